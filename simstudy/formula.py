@@ -1,0 +1,140 @@
+"""The formula language: arithmetic on floats, some functions, sum(...) over the coordinates and E(...) over S.
+
+A formula is parsed by Python's parser but never run by it. It has no loops and no big integers, so it always ends.
+"""
+
+import ast
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import scipy
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError, unknown
+
+MAX_LENGTH, MAX_DEPTH, MAX_EXPECTATIONS = 2000, 100, 20
+CONSTANTS = {"pi": math.pi, "e": math.e}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
+    ast.USub: np.negative, ast.UAdd: np.positive,
+}  # fmt: skip
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(np, name)
+        for name in [
+            "sqrt",
+            "exp",
+            "expm1",
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+            "abs",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+        ]
+    },
+    "atan": np.arctan,
+    "erf": lambda x: scipy.special.erf(x),
+    "erfc": lambda x: scipy.special.erfc(x),
+    "gamma": lambda x: scipy.special.gamma(x),
+    "lgamma": lambda x: scipy.special.gammaln(x),
+    "Phi": lambda x: scipy.special.ndtr(x),
+    "phi": lambda x: np.exp(-x * x / 2) / math.sqrt(2 * math.pi),
+    "min": lambda *values: reduce(np.minimum, values),
+    "max": lambda *values: reduce(np.maximum, values),
+}
+REDUCTIONS = {"E": "S", "sum": "mu"}  # and the variable that each runs over
+Reduction = Callable[[Callable[[Array], Array]], float]
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        """The parsed formula. Raises InputError for anything outside the language."""
+        if len(self.text) > MAX_LENGTH:
+            raise InputError(f"a formula may have at most {MAX_LENGTH} characters")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                source = " ".join(self.text.replace("^", "**").replace("\N{MINUS SIGN}", "-").split())
+                tree = ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise InputError(
+                f"cannot read the formula {self.text!r:.80}: {getattr(error, 'msg', 'too deeply nested')}"
+            ) from None
+        if _validate(tree, 0) > MAX_EXPECTATIONS:
+            raise InputError(f"a formula may have at most {MAX_EXPECTATIONS} uses of E and sum")
+        return tree
+
+    def __call__(self, values: Mapping[str, Any], reductions: Mapping[str, Reduction] | None = None) -> Any:
+        """The formula's value, given the names' values and the meaning of E and sum."""
+        known: dict[ast.expr, float] = {}
+
+        def value(node: Any, inner: Mapping[str, Any]) -> Any:
+            match node:
+                case ast.Constant():
+                    return np.float64(min(node.value, 10**308))
+                case ast.Name(id=name):
+                    return _look_up(name, {**CONSTANTS, **values, **inner})
+                case ast.UnaryOp():
+                    return _OPERATORS[type(node.op)](value(node.operand, inner))
+                case ast.BinOp():
+                    return _OPERATORS[type(node.op)](value(node.left, inner), value(node.right, inner))
+            name = node.func.id
+            if name in FUNCTIONS:
+                return FUNCTIONS[name](*(value(argument, inner) for argument in node.args))
+            if not reductions:
+                raise InputError(f"{name}(...) cannot be used here: an estimator does not know mu")
+            if node not in known:  # it sees only its own variable, so it is worked out once however it is nested
+                known[node] = reductions[name](lambda v: value(node.args[0], {REDUCTIONS[name]: v}) + np.zeros_like(v))
+            return known[node]
+
+        with np.errstate(all="ignore"):
+            return value(self.tree, {})
+
+
+def _look_up(name: str, values: Mapping[str, Any]) -> Any:
+    if name in values:
+        return np.asarray(values[name], np.float64)
+    for reduction, variable in REDUCTIONS.items():
+        if name == variable:
+            raise InputError(f"{name} has a meaning only directly inside {reduction}(...)")
+    raise InputError(unknown("name", name, values))
+
+
+def _validate(node: ast.expr, depth: int) -> int:
+    """Returns the number of reductions."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"a formula may nest at most {MAX_DEPTH} operations")
+    match node:
+        case ast.Name():
+            return 0
+        case ast.Constant(value=number) if type(number) in (int, float):
+            return 0
+        case ast.UnaryOp(op=operator, operand=operand) if type(operator) in _OPERATORS:
+            return _validate(operand, depth + 1)
+        case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
+            return _validate(left, depth + 1) + _validate(right, depth + 1)
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+            if name not in FUNCTIONS and name not in REDUCTIONS:
+                raise InputError(unknown("function", name, [*REDUCTIONS, *FUNCTIONS]))
+            if len(arguments) < 2 if name in ("min", "max") else len(arguments) != 1:
+                raise InputError(
+                    f"{name} takes {'two or more arguments' if name in ('min', 'max') else 'one argument'}"
+                )
+            return (name in REDUCTIONS) + sum(_validate(argument, depth + 1) for argument in arguments)
+    raise InputError(
+        f"a formula cannot hold {ast.unparse(node)!r:.60}: it has only numbers, names, + - * / ^ and functions"
+    )

@@ -1,0 +1,167 @@
+"""What a config is made of. An item is a frozen object whose fields are its parameters.
+
+The fields are the schema: validation, sweeps, `simstudy list`, the JSON Schema and the catalogue all derive from them.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
+
+from simstudy.errors import InputError, unknown
+
+LARGEST = 1e100
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Tells the config's grammar how to read a parameter."""
+
+    name: str
+
+
+VECTOR = Mark("vector")  # a list is one value, and a list of lists sweeps
+PATH = Mark("path")  # text is a file, relative to the config
+SINGLE = Mark("single")  # never sweeps
+
+
+def as_number(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        shown = str(value).lower() if isinstance(value, bool) else "nothing" if value is None else f"{value!r:.60}"
+        raise ValueError(f"must be a number, not {shown}")
+    if not abs(value) <= (LARGEST if isinstance(value, float | int) else np.float64(LARGEST)):
+        raise ValueError(f"must be a finite number, of size at most {LARGEST:g}, not {value!s:.30}")
+    return float(value) + 0.0
+
+
+def as_integer(value: Any) -> int:
+    if not as_number(value).is_integer():
+        raise ValueError(f"must be a whole number, not {value}")
+    return int(value)
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(np.asarray(value, object).tolist()) if np.ndim(np.asarray(value, object)) else (value,)
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def number_or(*words: str, least: float = -LARGEST) -> Any:
+    """The annotations of a parameter that is a number or one of some words."""
+
+    def validate(value: Any) -> float | str:
+        if isinstance(value, str):
+            if value.lower() not in words:
+                raise ValueError(f"{unknown('value', value, words)}, or give a number")
+            return value.lower()
+        if as_number(value) < least:
+            raise ValueError(f"must be at least {least:g}, not {value}")
+        return as_number(value)
+
+    return PlainValidator(validate, json_schema_input_type=float | Literal[words])
+
+
+AnyCase = BeforeValidator(_lower)
+Number = Annotated[float, BeforeValidator(as_number)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(as_number)]
+NonNegative = Annotated[float, Field(ge=0), BeforeValidator(as_number)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(as_number)]
+Rate = Annotated[float, Field(gt=0, lt=1), BeforeValidator(as_number)]
+Correlation = Annotated[float, Field(gt=-1, lt=1), BeforeValidator(as_number)]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(as_integer)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(as_integer)]
+Flag = Annotated[bool, Field(strict=True)]
+Numbers = Annotated[tuple[Number, ...], Field(min_length=1), BeforeValidator(_as_tuple), VECTOR]
+File = Annotated[str, PATH]
+Matrix = Annotated[Any, WithJsonSchema({"type": "string"}), PATH, SINGLE]
+
+
+class Item(BaseModel):
+    """The base of estimators, means, priors, noises and checks."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+    key: ClassVar[str] = ""  # its name in a config
+
+    def __init__(self, /, **parameters: Any) -> None:
+        try:
+            super().__init__(**parameters)
+        except ValidationError as error:
+            raise _explain(error, type(self)) from None
+
+    def model_post_init(self, context: Any, /) -> None:
+        self.check()
+
+    def check(self) -> None:
+        """Raise an InputError if the parameters do not fit together."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def _explain(error: ValidationError, kind: type[Item]) -> InputError:
+    problem = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
+    place, cause = problem["loc"][:2], problem.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(cause.cause, place + cause.place)
+    if problem["type"] == "extra_forbidden":
+        return InputError(unknown("parameter", place[0], kind.model_fields), place)
+    if problem["type"] == "missing":
+        return InputError(f"needs the parameter {place[0]!r}")
+    if problem["type"] == "literal_error":
+        words = [
+            word for part in annotations(kind, str(place[0])) if get_origin(part) is Literal for word in get_args(part)
+        ]
+        return InputError(unknown("value", problem["input"], words), place)
+    wording = problem["msg"].replace("Input should", "must").replace("a valid boolean", "true or false")
+    return InputError(str(cause) if cause else f"{wording}, not {problem['input']!r:.60}", place)
+
+
+@cache
+def annotations(kind: type[Item], name: str) -> tuple[Any, ...]:
+    """Every type and mark in a parameter's annotation."""
+    if name not in kind.model_fields:
+        return ()
+    parts = [kind.model_fields[name].annotation, *kind.model_fields[name].metadata]
+    for part in parts:
+        parts.extend(get_args(part))
+    return tuple(parts)
+
+
+Kind = TypeVar("Kind", bound=Item)
+
+
+def table(*kinds: type[Kind]) -> dict[str, type[Kind]]:
+    return {kind.key: kind for kind in kinds}
+
+
+def look_up(what: str, name: object, kinds: Mapping[str, type[Kind]]) -> type[Kind]:
+    if not isinstance(name, str) or name.lower() not in kinds:
+        raise InputError(unknown(what, name, kinds))
+    return kinds[name.lower()]
+
+
+def show(value: Any) -> str:
+    """A value as it stands in a name: exactly, and short."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, np.ndarray | tuple | list) and np.size(np.asarray(value, object)) > 8:
+        content = repr(value.tolist() if isinstance(value, np.ndarray) else list(value))
+        return f"[{len(value)} values #{hashlib.sha256(content.encode()).hexdigest()[:8]}]"
+    if isinstance(value, np.ndarray | tuple | list):
+        return f"[{' '.join(map(show, value))}]"
+    return str(getattr(value, "__name__", value))
+
+
+def named(name: str, parameters: Iterable[tuple[str, Any]], shown: Callable[[Any], str] = show) -> str:
+    inside = ", ".join(f"{key}={shown(value)}" for key, value in parameters)
+    return f"{name}({inside})" if inside else name

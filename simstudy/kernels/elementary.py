@@ -1,0 +1,62 @@
+"""log, exp, sine and cosine as branch-free polynomials, which LLVM can vectorise and libm's cannot be.
+
+The coefficients are Chebyshev fits (mpmath's `chebyfit`), highest power first. Errors are within a few units in the last place.
+"""
+
+import numpy as np
+
+from simstudy.kernels.jit import inline
+from simstudy.kernels.simd import fma, from_bits, to_bits
+
+U = np.uint64
+LOG_2, LOG_2_REST = 0.6931471805599453, 2.3190468138462996e-17
+_ROOT_HALF, _ONE = U(0x3FE6A09E667F3BCD), U(0x3FF0000000000000)
+_MANTISSA, _TWO_TO_52 = U(2**52 - 1), U(0x4330000000000000)
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+
+# fmt: off
+_ATANH = (0.14616449685043406, 0.15331721600556042, 0.18182889125261723, 0.2222221113479508, 0.28571428625975487,
+          0.39999999999899505, 0.666666666666667, 2.0)
+_SINE = (1.5918129294866608e-10, -2.5051131845003624e-08, 2.755731610255244e-06, -0.00019841269836758574,
+         0.008333333333330948, -0.16666666666666666, 1.0)
+_COSINE = (-1.1367998654022494e-11, 2.0875886738047052e-09, -2.7557315566341895e-07, 2.480158729369346e-05,
+           -0.0013888888888880775, 0.04166666666666664, -0.5, 1.0)
+_EXP = (2.510520637395701e-08, 2.7626357241447223e-07, 2.7557255425746435e-06, 2.4801504346997686e-05,
+        0.00019841269874800493, 0.0013888888932488599, 0.008333333333326141, 0.04166666666657314, 0.1666666666666667,
+        0.5000000000000006, 1.0, 1.0)
+# fmt: on
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    value = coefficients[0]
+    for k in range(1, len(coefficients)):
+        value = fma(value, x, coefficients[k])
+    return value
+
+
+@inline
+def log(x: float) -> float:
+    """For positive x that is not subnormal."""
+    bits = to_bits(x) + (_ONE - _ROOT_HALF)
+    exponent = from_bits((bits >> U(52)) | _TWO_TO_52) - (2.0**52 + 1023)
+    mantissa = from_bits((bits & _MANTISSA) + _ROOT_HALF)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return fma(exponent, LOG_2, s * _polynomial(_ATANH, s * s))
+
+
+@inline
+def exp(x: float) -> float:
+    """Exactly 0 below -300, so that no product of two results is subnormal, which is slow. For x below 709."""
+    shifted = fma(x, 1 / LOG_2, _ROUNDER)
+    exponent = shifted - _ROUNDER
+    rest = fma(exponent, -LOG_2_REST, fma(exponent, -LOG_2, x))
+    scale = from_bits((to_bits(shifted) << U(52)) + _ONE) if x > -300.0 else 0.0
+    return _polynomial(_EXP, rest if x > -300.0 else 0.0) * scale
+
+
+@inline
+def sine_cosine(angle: float) -> tuple[float, float]:
+    """For angles within pi/4 of zero."""
+    square = angle * angle
+    return angle * _polynomial(_SINE, square), _polynomial(_COSINE, square)

@@ -1,0 +1,68 @@
+"""The decorators that compile kernels, and the cache that they share.
+
+numba notices a change to a kernel's own file, but not to a file that it imports. So kernels import only from the `SHARED`
+files, and the cache folder is named after their contents.
+"""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+SHARED = ("jit", "simd", "elementary", "linear", "monotone")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str | None:
+    sources = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in SHARED)
+    home = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(home, "simstudy", hashlib.sha256(sources).hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the interpreter lock, and cache if any folder is writable."""
+    users = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _CACHE  # numba reads this once, when it decorates
+    try:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=_CACHE is not None))
+    finally:
+        numba.config.CACHE_DIR = users
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call."""
+    return cast(Function, numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True))
+
+
+def inline(function: Function) -> Function:
+    """A helper that is always inlined, so that the loop around it can be vectorised."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, error_model="numpy", **options))
+
+
+class _Announcer(event.Listener):
+    def on_start(self, happening: Any) -> None:
+        module = happening.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith(__package__ or ""):
+            logging.getLogger("simstudy").info("Compiling kernels for this machine (first use only)")
+
+    def on_end(self, happening: Any) -> None:
+        """Only the start is news."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,155 @@
+"""The posterior of mu given x ~ N(mu, se^2), when the prior is a mixture of normals. Variance 0 makes an atom.
+
+`prior` has the rows log weight, mean and variance.
+"""
+
+import math
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.kernels.elementary import exp, log
+from simstudy.kernels.jit import helper, inline, kernel
+
+TILE = 128
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+@helper
+def _shares(prior: Array, x: Array, se: Array, shares: Array, log_marginal: Array) -> None:
+    """shares[k, i]: the posterior probability of component k. At most TILE values at a time."""
+    mass = shares[prior.shape[1]]
+    for i in range(x.size):
+        log_marginal[i], mass[i] = -math.inf, 0.0
+    for k in range(prior.shape[1]):
+        log_weight, mean, variance, share = prior[0, k], prior[1, k], prior[2, k], shares[k]
+        for i in range(x.size):
+            share[i] = log_weight - 0.5 * (x[i] - mean) ** 2 / (se[i] * se[i] + variance)
+            log_marginal[i] = share[i] if share[i] > log_marginal[i] else log_marginal[i]
+    for k in range(prior.shape[1]):
+        variance, share = prior[2, k], shares[k]
+        for i in range(x.size):
+            share[i] = exp(share[i] - log_marginal[i]) / math.sqrt(se[i] * se[i] + variance)
+            mass[i] += share[i]
+    for i in range(x.size):
+        log_marginal[i] += log(mass[i] / _ROOT_TWO_PI)
+        mass[i] = 1 / mass[i]
+    for k in range(prior.shape[1]):
+        share = shares[k]
+        for i in range(x.size):
+            share[i] *= mass[i]
+
+
+@inline
+def _update(mean: float, variance: float, x: float, se: float) -> tuple[float, float]:
+    """One component's posterior mean and variance."""
+    pull = variance / (variance + se * se)
+    return mean + pull * (x - mean), pull * se * se
+
+
+@kernel
+def moments(prior: Array, x: Array, se: Array) -> Array:
+    """The rows: log marginal density, posterior mean, posterior variance."""
+    out, shares = np.zeros((3, x.size)), np.empty((prior.shape[1] + 1, TILE))
+    for start in range(0, x.size, TILE):
+        part = slice(start, start + TILE)
+        values, sds, means, variances = x[part], se[part], out[1][part], out[2][part]
+        _shares(prior, values, sds, shares, out[0][part])
+        for k in range(prior.shape[1]):
+            centre, spread, share = prior[1, k], prior[2, k], shares[k]
+            for i in range(values.size):
+                means[i] += share[i] * _update(centre, spread, values[i], sds[i])[0]
+        for k in range(prior.shape[1]):
+            centre, spread, share = prior[1, k], prior[2, k], shares[k]
+            for i in range(values.size):
+                mean, variance = _update(centre, spread, values[i], sds[i])
+                variances[i] += share[i] * (variance + (mean - means[i]) ** 2)
+    return out
+
+
+@inline
+def _gather(prior: Array, shares: Array, i: int, x: float, se: float, least: float, parts: Array) -> int:
+    """The share, mean and sd of each component that has more than the `least` share."""
+    count = 0
+    for k in range(prior.shape[1]):
+        if shares[k, i] > least:
+            mean, variance = _update(prior[1, k], prior[2, k], x, se)
+            parts[count, 0], parts[count, 1], parts[count, 2] = shares[k, i], mean, math.sqrt(variance)
+            count += 1
+    return count
+
+
+@inline
+def _sides(parts: Array, count: int, t: float, reach: float) -> tuple[float, float, float, float]:
+    """The probabilities below, at and above t, and the density there. Tails beyond `reach` sds count as empty."""
+    below, at, above, density = 0.0, 0.0, 0.0, 0.0
+    for k in range(count):
+        share, distance, sd = parts[k, 0], t - parts[k, 1], parts[k, 2]
+        if sd == 0.0 and distance == 0.0:
+            at += share
+            continue
+        tail = 0.0
+        if abs(distance) < reach * sd:
+            tail = 0.5 * math.erfc(abs(distance) / (sd * math.sqrt(2.0)))
+            density += share * exp(-0.5 * (distance / sd) ** 2) / (sd * _ROOT_TWO_PI)
+        below += share * (1 - tail if distance > 0 else tail)
+        above += share * (tail if distance > 0 else 1 - tail)
+    return below, at, above, density
+
+
+@kernel
+def sides(prior: Array, x: Array, se: Array, t: Array) -> Array:
+    """The rows: Pr(mu < t), Pr(mu = t), Pr(mu > t)."""
+    out, shares, parts = np.empty((3, x.size)), np.empty((prior.shape[1] + 1, TILE)), np.empty((prior.shape[1], 3))
+    for start in range(0, x.size, TILE):
+        part = slice(start, start + TILE)
+        _shares(prior, x[part], se[part], shares, out[0][part])
+        for i in range(start, min(start + TILE, x.size)):
+            count = _gather(prior, shares, i - start, x[i], se[i], 0.0, parts)
+            out[0, i], out[1, i], out[2, i], _ = _sides(parts, count, t[i], 12.0 if count > 8 else 38.0)
+    return out
+
+
+@kernel
+def quantiles(prior: Array, x: Array, se: Array, p: float, out: Array) -> None:
+    """The least t with Pr(mu <= t) >= p, by Newton's method within a bracket. `out` comes holding a guess."""
+    shares, parts = np.empty((prior.shape[1] + 1, TILE)), np.empty((prior.shape[1], 3))
+    unused = np.empty(TILE)
+    for start in range(0, x.size, TILE):
+        _shares(prior, x[start : start + TILE], se[start : start + TILE], shares, unused)
+        for i in range(start, min(start + TILE, x.size)):
+            count = _gather(prior, shares, i - start, x[i], se[i], 1e-13 * min(p, 1 - p), parts)
+            low, high, narrowest = math.inf, -math.inf, math.inf
+            for k in range(count):
+                low, high = min(low, parts[k, 1] - 9 * parts[k, 2]), max(high, parts[k, 1] + 9 * parts[k, 2])
+                narrowest = min(narrowest, parts[k, 2]) if parts[k, 2] > 0 else narrowest
+            for k in range(count):  # the answer is an atom, or lies between two, where the cdf is smooth
+                if parts[k, 2] == 0.0 and low <= parts[k, 1] <= high:
+                    below, at, _, _ = _sides(parts, count, parts[k, 1], 8.0)
+                    low, high = parts[k, 1] if below < p else low, parts[k, 1] if below + at >= p else high
+            t = out[i] if low < out[i] < high else (low + high) / 2
+            for _ in range(200 if low < high else 0):
+                below, _, _, density = _sides(parts, count, t, 8.0)
+                low, high = (t, high) if below < p else (low, t)
+                step = (p - below) / density
+                if abs(step) < 1e-5 * narrowest:
+                    t += step
+                    break
+                t = t + step if low < t + step < high else (low + high) / 2
+            out[i] = t
+
+
+@kernel
+def interpolate(low: float, step: float, means: Array, slopes: Array, x: Array, out: Array, out_slopes: Array) -> None:
+    """A cubic Hermite table of a posterior mean, and its slope, at x. NaN beyond the table."""
+    last = means.size - 1
+    for i in range(x.size):
+        position = (x[i] - low) * (1 / step)
+        inside = (position >= 0) & (position < last)
+        at = np.uint64(np.int64(position if inside else 0.0))
+        after = at + np.uint64(1)
+        u, rise = position - at, (means[after] - means[at]) * (1 / step)
+        cubic = slopes[at] + slopes[after] - 2 * rise
+        square = rise - slopes[at] - cubic
+        out[i] = means[at] + step * u * (slopes[at] + u * (square + u * cubic)) if inside else math.nan
+        out_slopes[i] = slopes[at] + u * (2 * square + 3 * u * cubic)

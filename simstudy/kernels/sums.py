@@ -1,0 +1,135 @@
+"""The sums over coordinates from which a block is scored.
+
+`mu` has one row, or one for each repetition; `z` is the noise, x - mu. A rule's scores are the four rows
+loss = |estimate - mu|^2, covariance = z . (estimate - mu), residual = |estimate - x|^2, and divergence.
+"""
+
+import math
+
+from simstudy.arrays import Array
+from simstudy.kernels.jit import kernel
+from simstudy.kernels.simd import WIDTH, fma, load, store, total, vector
+
+
+@kernel
+def split_means(mu: Array, direction: Array, out: Array) -> None:
+    """Write each mu as out[0] times the unit diagonal plus out[1] times a unit `direction` at right angles to it."""
+    n = mu.shape[1]
+    for row in range(mu.shape[0]):
+        first = mu[row, 0]  # taken off before the mean is, so that a constant vector leaves exactly nothing
+        excess, square = vector(0.0), vector(0.0)
+        for i in range(0, n, WIDTH):
+            excess = excess + (load(mu, row, i, first) - first)
+        mean = total(excess) / n
+        for i in range(n):
+            direction[row, i] = mu[row, i] - first - mean
+        for i in range(0, n, WIDTH):
+            centred = load(direction, row, i, 0.0)
+            square = fma(centred, centred, square)
+        length = math.sqrt(total(square))
+        scale = 1 / length if length > 0 else 0.0
+        for i in range(n):
+            direction[row, i] *= scale
+        out[0, row], out[1, row] = (first + mean) * math.sqrt(n), length
+
+
+@kernel
+def split_noise(z: Array, direction: Array, out: Array) -> None:
+    """The noise along the unit diagonal, along `direction`, and its squared length at right angles to both."""
+    n = z.shape[1]
+    unit, last = 1 / math.sqrt(n), direction.shape[0] - 1
+    for row in range(z.shape[0]):
+        plain, along, square = vector(0.0), vector(0.0), vector(0.0)
+        for i in range(0, n, WIDTH):
+            noise = load(z, row, i, 0.0)
+            plain = plain + noise
+            along = fma(noise, load(direction, min(row, last), i, 0.0), along)
+            square = fma(noise, noise, square)
+        first, second = total(plain) * unit, total(along)
+        out[0, row], out[1, row] = first, second
+        out[2, row] = max(total(square) - first * first - second * second, 0.0)
+
+
+@kernel
+def squared_lengths(z: Array, out: Array) -> None:
+    for row in range(z.shape[0]):
+        square = vector(0.0)
+        for i in range(0, z.shape[1], WIDTH):
+            noise = load(z, row, i, 0.0)
+            square = fma(noise, noise, square)
+        out[row] = total(square)
+
+
+@kernel
+def score_estimates(mu: Array, z: Array, estimate: Array, out: Array) -> None:
+    """The loss, covariance and residual of estimates that were written out."""
+    last = mu.shape[0] - 1
+    for row in range(z.shape[0]):
+        loss, covariance, residual = vector(0.0), vector(0.0), vector(0.0)
+        for i in range(0, z.shape[1], WIDTH):
+            noise = load(z, row, i, 0.0)
+            error = load(estimate, row, i, 0.0) - load(mu, min(row, last), i, 0.0)
+            change = error - noise
+            loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
+            residual = fma(change, change, residual)
+        out[0, row], out[1, row], out[2, row] = total(loss), total(covariance), total(residual)
+
+
+@kernel
+def observe(mu: Array, z: Array, out: Array) -> None:
+    """out = mu + z. NumPy's broadcasting is slow on short rows."""
+    last = mu.shape[0] - 1
+    for row in range(z.shape[0]):
+        for i in range(0, z.shape[1], WIDTH):
+            store(out, row, i, load(mu, min(row, last), i, 0.0) + load(z, row, i, 0.0))
+
+
+@kernel
+def squared_distances(means: Array, noise: Array, centre: float, shrunk: float, precision: float, out: Array) -> None:
+    """S: the squared distance of x from a point `centre` along the diagonal (`shrunk` = 1), or from the diagonal (0).
+
+    `means` and `noise` are as `split_means` and `split_noise` give them; `means` has one column, or one a repetition.
+    """
+    varies = means.shape[1] > 1
+    fixed = means[0, 0], means[1, 0]
+    for row in range(out.size):
+        first = shrunk * ((means[0, row] if varies else fixed[0]) - centre + noise[0, row])
+        second = (means[1, row] if varies else fixed[1]) + noise[1, row]
+        out[row] = (first * first + second * second + noise[2, row]) * precision
+
+
+@kernel
+def score_spherical(means: Array, noise: Array, centre: float, shrunk: float, shrinkage: Array, out: Array) -> None:
+    """The loss, covariance and residual of x - g (x - centre). No term cancels, however far mu is from the centre."""
+    varies = means.shape[1] > 1
+    fixed = means[0, 0], means[1, 0]
+    for row in range(shrinkage.size):
+        g, z1, z2, rest = shrinkage[row], noise[0, row], noise[1, row], noise[2, row]
+        mu1, mu2 = (means[0, row] if varies else fixed[0]) - centre, means[1, row] if varies else fixed[1]
+        g1 = g * shrunk
+        error1, error2 = (1 - g1) * z1 - g1 * mu1, (1 - g) * z2 - g * mu2
+        out[0, row] = error1 * error1 + error2 * error2 + (1 - g) * (1 - g) * rest
+        out[1, row] = error1 * z1 + error2 * z2 + (1 - g) * rest
+        out[2, row] = (g1 * (mu1 + z1)) ** 2 + (g * (mu2 + z2)) ** 2 + g * g * rest
+
+
+@kernel
+def plane_squares(noise: Array, out: Array) -> None:
+    for row in range(out.size):
+        out[row] = noise[0, row] * noise[0, row] + noise[1, row] * noise[1, row] + noise[2, row]
+
+
+@kernel
+def spherical_divergence(s: Array, shrinkage: Array, slope: Array, n: int, dimension: int, out: Array) -> None:
+    """The divergence of a rule that takes g(S) off in `dimension` of its n directions; `slope` is g'(S)."""
+    for row in range(out.size):
+        out[row] = n - dimension * shrinkage[row] - 2 * s[row] * slope[row]
+
+
+@kernel
+def unbiased_risk(residual: Array, divergence: Array, variance: float, n: int) -> None:
+    """Turn |estimate - x|^2 into Stein's unbiased risk estimate, and the divergence into the covariance that it
+    estimates, both in place. `variance` is the mean of the variances."""
+    for row in range(residual.size):
+        residual[row] += variance * (2 * divergence[row] - n)
+        divergence[row] *= variance

@@ -1,0 +1,147 @@
+"""Rules that act on each coordinate through a threshold, and the two ways of choosing the threshold from the data.
+
+Within t of zero a rule takes `inner` times x off x; beyond, it takes off `outer` times t. The soft threshold is (1, 1),
+the hard threshold (1, 0) and limited translation (b, b). For coordinate i of a row, t = thresholds[row] * sds[0, i].
+`thresholds` may have one value for all rows, and `sds` is None where they are all 1.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.kernels.jit import inline, kernel
+from simstudy.kernels.simd import WIDTH, copysign, fma, if_above, load, store, total, vector
+
+U = np.uint64
+
+
+@inline
+def _rule(x: Any, t: Any, inner: float, outer: float) -> tuple[Any, Any]:
+    """What is taken off x, and the slope of the estimate."""
+    size = copysign(x, 1.0)
+    return if_above(size, t, copysign(t * outer, x), x * inner), if_above(size, t, 1.0, 1.0 - inner)
+
+
+@kernel
+def apply(
+    x: Array, thresholds: Array, sds: Array | None, inner: float, outer: float, out: Array, divergence: Array
+) -> None:
+    """Write the estimates, and the sum of their slopes weighted by the squares of `sds`."""
+    n = x.shape[1]
+    for row in range(x.shape[0]):
+        t, slopes = thresholds[min(row, thresholds.size - 1)], vector(0.0)
+        for i in range(0, n, WIDTH):
+            sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
+            value = load(x, row, i, 0.0)
+            cut, slope = _rule(value, sd * t, inner, outer)
+            store(out, row, i, value - cut)
+            slopes = fma(slope, sd * sd, slopes)
+        divergence[row] = total(slopes) - (-n % WIDTH * (1.0 - inner) if sds is None else 0.0)
+
+
+@kernel
+def score(mu: Array, z: Array, thresholds: Array, sds: Array | None, inner: float, outer: float, out: Array) -> None:
+    """The four scores of `sums`, without writing the estimates."""
+    n, last = z.shape[1], mu.shape[0] - 1
+    for row in range(z.shape[0]):
+        t = thresholds[min(row, thresholds.size - 1)]
+        loss, covariance, residual, slopes = vector(0.0), vector(0.0), vector(0.0), vector(0.0)
+        for i in range(0, n, WIDTH):
+            sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
+            mean, noise = load(mu, min(row, last), i, 0.0), load(z, row, i, 0.0)
+            value = mean + noise
+            cut, slope = _rule(value, sd * t, inner, outer)
+            error = value - cut - mean
+            loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
+            residual, slopes = fma(cut, cut, residual), fma(slope, sd * sd, slopes)
+        out[0, row], out[1, row], out[2, row] = total(loss), total(covariance), total(residual)
+        out[3, row] = total(slopes) - (-n % WIDTH * (1.0 - inner) if sds is None else 0.0)
+
+
+@kernel
+def minimise_sure(x: Array, sigmas: Array, limit: float, out: Array) -> None:
+    """For each row, the soft threshold in [0, limit * sigma] that minimises SURE, exactly and without sorting.
+
+    In units of sigma, SURE(t) = n - 2 #{|x| <= t} + sum min(x^2, t^2), so the minimum is at 0 or at some |x|. A histogram
+    of |x| bounds SURE in each bin, and only the few bins that could hold the minimum are searched.
+    """
+    n = x.shape[1]
+    bins = max(n // 4, 1)
+    width = limit / bins
+    slot, link = np.empty(n, np.uint32), np.empty(n, np.int32)
+    head, sums = np.empty(bins + 1, np.int32), np.empty((bins + 1, 2))
+    floors, members = np.empty(bins), np.empty(n)
+    for row in range(x.shape[0]):
+        unit = 1 / sigmas[min(row, sigmas.size - 1)]
+        for b in range(bins + 1):
+            head[b], sums[b, 0], sums[b, 1] = -1, 0.0, 0.0
+        for i in range(n):
+            slot[i] = np.int32(min(float(bins), abs(x[row, i]) * (unit / width)))
+        for i in range(n):
+            at = slot[i]
+            link[i], head[at] = head[at], i
+            sums[at, 0] += 1.0
+            sums[at, 1] += (x[row, i] * unit) ** 2
+        count, squares, ceiling = 0.0, 0.0, 0.0
+        for b in range(bins):  # SURE - n: a floor within the bin, and its value at the bin's upper edge
+            inside, more = sums[b, 0], sums[b, 1]
+            sums[b, 0], sums[b, 1] = count, squares
+            floors[b] = squares + (n - count) * (b * width) ** 2 - 2 * (count + inside)
+            count, squares = count + inside, squares + more
+            ceiling = min(ceiling, squares + (n - count) * ((b + 1) * width) ** 2 - 2 * count)
+        best, out[row] = 0.0, 0.0
+        for b in range(bins):
+            if floors[b] > ceiling + 1e-9 * n:
+                continue
+            found, i = 0, head[b]
+            while i >= 0:
+                members[found] = abs(x[row, i])
+                found, i = found + 1, link[i]
+            _sort(members, found)
+            count, squares = sums[b, 0], sums[b, 1]
+            for k in range(found):
+                square = (members[k] * unit) ** 2
+                count, squares = count + 1, squares + square
+                sure = squares + (n - count) * square - 2 * count
+                if sure < best:
+                    best, out[row] = sure, members[k]
+
+
+@inline
+def _sort(values: Array, count: int) -> None:
+    """Shell's sort of the first `count` values. They are few, and numba's own sort takes seconds to compile."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, count):
+            value, j = values[i], i
+            while j >= gap and values[j - gap] > value:
+                values[j] = values[j - gap]
+                j -= gap
+            values[j] = value
+        gap //= 3
+
+
+@kernel
+def step_up(statistics: Array, critical: Array, out: Array) -> None:
+    """For each row, critical[k - 1] for the largest k such that k statistics reach it; infinity if there is none.
+
+    `critical` decreases. Starting from k = n, the count of statistics that reach critical[k - 1] falls to that k.
+    """
+    n = statistics.shape[1]
+    left = np.empty(n)
+    for row in range(statistics.shape[0]):
+        source, count = statistics[row], n
+        while count > 0:
+            level, kept = critical[count - 1], 0
+            for i in range(count):
+                value = source[i]
+                left[U(kept)] = value
+                kept += value >= level
+            if kept == count:
+                break
+            source, count = left, kept
+        out[row] = critical[count - 1] if count > 0 else math.inf

@@ -1,0 +1,137 @@
+"""Adaptive quadrature of vectorised functions, and expectations over the noncentral chi-square."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import scipy
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+
+Function = Callable[[Array], Array]
+_MOST_PANELS = 200_000
+
+
+class DivergenceError(InputError):
+    """An integral that is infinite, or that quadrature cannot resolve."""
+
+
+@cache
+def gauss_legendre(count: int) -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(count)
+
+
+@cache
+def _lobatto() -> tuple[Array, Array]:
+    """Twelve nodes on [0, 1]. They include both ends, so that no kink can hide between the last node and the edge."""
+    polynomial = np.polynomial.Legendre.basis(11)
+    nodes = np.concatenate([[-1.0], polynomial.deriv().roots(), [1.0]])
+    weights = 1 / polynomial(nodes) ** 2
+    return (nodes + 1) / 2, weights / weights.sum()
+
+
+def integrate(function: Function, edges: Array, tolerance: float = 1e-12, floor: float = 0.0) -> float:
+    """The integral from edges[0] to edges[-1], halving each panel until that changes nothing.
+
+    It calls `function` once for all the panels of a round; scipy.integrate.quad, which calls it for each point, takes
+    fifty times as long. The error is near `tolerance` times the integral of the absolute value, plus `floor`.
+    """
+    nodes, weights = _lobatto()
+
+    def panels(starts: Array, widths: Array) -> Array:
+        with np.errstate(all="ignore"):
+            values = function((starts[:, None] + widths[:, None] * nodes).ravel())
+        if not np.isfinite(values).all():
+            raise DivergenceError("the integrand is infinite or undefined")
+        return np.asarray((values.reshape(-1, nodes.size) * weights).sum(axis=1) * widths)
+
+    starts, widths = edges[:-1], np.diff(edges)
+    coarse, result, size = panels(starts, widths), 0.0, 0.0
+    most = min(8 * starts.size + 2000, _MOST_PANELS)
+    for _ in range(48):
+        starts, widths = np.concatenate([starts, starts + widths / 2]), np.tile(widths / 2, 2)
+        fine = panels(starts, widths)
+        errors = np.abs(fine.reshape(2, -1).sum(axis=0) - coarse)
+        rough = np.tile(errors > tolerance * (size + np.abs(fine).sum()) + floor, 2)
+        result, size = result + fine[~rough].sum(), size + np.abs(fine[~rough]).sum()
+        starts, widths, coarse = starts[rough], widths[rough], fine[rough]
+        if not starts.size:
+            return float(result)
+        if starts.size > most:
+            break
+    raise DivergenceError("the integral does not converge")
+
+
+def log_poisson(k: Array, mean: Array | float) -> Array:
+    """log(mean^k exp(-mean) / k!), for real k > -1. For large k, in a form whose terms do not cancel (Loader, 2000)."""
+    large = np.maximum(k, 30.0)
+    excess = (mean - large) / large
+    inverse = 1 / large**2
+    stirling = (1 / 12 - inverse * (1 / 360 - inverse * (1 / 1260 - inverse / 1680))) / large
+    with np.errstate(divide="ignore"):
+        log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(mean / large))
+    saddle = large * (log_ratio - excess) - 0.5 * np.log(2 * math.pi * large) - stirling
+    return np.where(k >= 30, saddle, scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1))
+
+
+def power_at_zero(function: Function, unit: float = 1.0) -> float:
+    """The p for which function(s) behaves as s^-p when s is tiny; 0 if it is bounded."""
+    with np.errstate(all="ignore"):
+        near, nearer = np.abs(function(np.array([1e-18, 1e-24]) * unit))
+        if np.isinf(nearer):
+            return math.inf
+        return max(round(float(np.log10(nearer / near)) / 6, 2), 0.0) if near > 0 and nearer > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    """The law of S = scale * chi-square(df, noncentrality): a mixture of central ones, with df + 2K and K Poisson."""
+
+    df: int
+    noncentrality: float
+    scale: float = 1.0
+
+    @cached_property
+    def mixture(self) -> tuple[Array, Array]:
+        """Values of K and their weights. A wide Poisson law is sampled every quarter sd, which is exact to rounding."""
+        mean = self.noncentrality / 2
+        if mean == 0:
+            return np.zeros(1), np.ones(1)
+        sd = math.sqrt(mean)
+        counts = np.arange(max(math.floor(mean - 12 * sd - 40), 0), mean + 12 * sd + 40, max(sd // 4, 1.0))
+        weights = np.exp(log_poisson(counts, mean))
+        return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
+
+    def expect(self, function: Function, kink: float | None = None) -> float:
+        """E[function(S)]. Raises DivergenceError if that is infinite."""
+        if power_at_zero(function, self.scale) >= self.df / 2:
+            raise DivergenceError("the expectation diverges near S = 0")
+        counts, weights = self.mixture
+        shapes, mean = self.df / 2 + counts, self.df + self.noncentrality
+        sd = math.sqrt(2 * self.df + 4 * self.noncentrality)
+
+        def density(t: Array) -> Array:  # of t = log(S / E[S])
+            terms = np.exp(log_poisson(shapes, mean / 2 * np.exp(t)[:, None]))
+            return np.asarray((terms * (shapes * weights)).sum(axis=1))
+
+        def integrand(t: Array) -> Array:
+            mass = density(t)
+            return np.where(mass > 0, function(self.scale * mean * np.exp(t)) * mass, 0.0)
+
+        bulk = np.log1p(
+            np.array([k * sd / mean for k in (-39, -12, -6, -3, -1.5, 0, 1.5, 3, 6, 12, 39) if k * sd > -0.9 * mean])
+        )
+        below = bulk[0] - np.array([150.0, 75, 35, 16, 8, 4, 2, 1] if mean < 50 * sd else [])
+        edges = np.concatenate([below, bulk, [math.log1p((39 * sd + 1200) / mean)]])
+        if kink and edges[0] < (extra := math.log(kink / self.scale / mean)) < edges[-1]:
+            edges = np.sort(np.append(edges, extra))
+        tolerance = max(1e-12, 1e-15 * mean / sd)  # the rounding of S itself, in sds
+        result = integrate(integrand, edges, tolerance)
+        with np.errstate(all="ignore"):
+            ends = np.abs(integrand(edges[[0, -1]]))
+        if not ends.max() * sd / mean <= 1e-10 * (abs(result) + np.abs(integrand(bulk)).max() * sd / mean):
+            raise DivergenceError("the expectation diverges, or converges too slowly to compute")
+        return result / integrate(density, edges, tolerance) if mean > 1e8 else result
