@@ -1,0 +1,1 @@
+"""Priors, their posteriors, and priors fitted to data."""
