@@ -1,0 +1,230 @@
+"""What every estimator is: parameters, and one method that takes a block of data to its estimates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy import kernels
+from simstudy.arrays import Array, as_floats, as_sds
+from simstudy.bayes.priors import Prior
+from simstudy.errors import InputError
+from simstudy.estimators.draws import Draws
+from simstudy.estimators.setting import Design, Setting
+from simstudy.items import SINGLE, Item, number_or
+
+LOSS, COVARIANCE, RESIDUAL, DIVERGENCE = range(4)  # the rows of a block's scores
+Toward = Annotated[float | str, number_or("zero", "mean")]
+Centre = float | Literal["mean"]
+
+
+def as_centre(toward: float | str) -> Centre:
+    return "mean" if toward == "mean" else 0.0 if toward == "zero" else float(toward)
+
+
+@dataclass
+class Fit:
+    """The estimates of a block, one row for each data set.
+
+    `divergence` is the sum of d estimate_i / d x_i for each row, or None where Stein's lemma fails. Under unequal
+    variances, each term is weighted by its variance over the mean variance.
+    """
+
+    estimate: Array
+    divergence: Array | None = None
+    fallbacks: Array | None = None  # 1 in the rows where a safeguard replaced the fit
+    parameter: Array | None = None  # what a tuned rule chose
+    fixed_divergence: Array | None = None  # its divergence with that choice held fixed, which gives the minimised SURE
+    priors: Sequence[Prior] | None = None  # behind the posterior intervals: one, or one for each row
+    failures: dict[int, str] = field(default_factory=dict)  # row -> what went wrong
+
+
+class Path(NamedTuple):
+    """The rules among which a tuned rule chooses."""
+
+    parameter: str
+    rule: Callable[[float], "Estimator"]
+    grid: Array
+
+
+class Estimator(Item):
+    """Subclasses declare their parameters as annotated fields, and define `fit`."""
+
+    label: Annotated[str | None, SINGLE] = None
+
+    unequal_variances: ClassVar[bool] = False  # whether `fit` takes a sigma for each coordinate
+    compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        """Estimate the mean of each row of x, which may be overwritten. `sigma` has shape (1, 1), (rows, 1) or (1, n)."""
+        raise NotImplementedError
+
+    def bind(self, setting: Setting) -> "Estimator":
+        """The rule to use in this setting. Raises InputError if there is none."""
+        return self
+
+    def score(self, draws: Draws, out: Array) -> Fit | None:
+        """Fill the four rows of scores. Families that can do so without writing out their estimates override this."""
+        fit = self.attempt(draws.observe(), draws.sigma, draws.seed)
+        kernels.sums.score_estimates(draws.mu, draws.z, fit.estimate, out)
+        out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+        return fit
+
+    def attempt(self, x: Array, sigma: Array, seed: int) -> Fit:
+        """`fit`, with its exceptions and wrong shapes recorded against the rows that cause them."""
+        original = x.copy() if self.is_users else x
+        try:
+            return self._checked(x, sigma)
+        except Exception as error:
+            if not self.is_users:
+                raise
+            return blame(
+                lambda row: self._checked(original[row : row + 1], sigma[row % len(sigma)][None]), x.shape, error
+            )
+
+    def _checked(self, x: Array, sigma: Array) -> Fit:
+        fit = self.fit(x, sigma.copy())
+        fit.estimate = as_estimate(fit.estimate, x.shape)
+        if fit.divergence is not None:
+            fit.divergence = np.zeros(len(x)) + fit.divergence
+        return fit
+
+    def pole_in(self, n: int) -> tuple[Centre, float] | None:
+        """Where the estimate is unbounded, and the p for which it is x - (x - centre) / S^p near there."""
+        return None
+
+    def path(self, setting: Setting) -> Path | None:
+        """For a bound rule that is tuned by SURE."""
+        return None
+
+    def cost(self, n: int) -> float:
+        """Roughly the nanoseconds that one repetition takes. It sets the size of a unit of work."""
+        return 20.0 * n
+
+    @property
+    def is_selective(self) -> bool:
+        """Whether a non-zero estimate is a discovery."""
+        return False
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it runs a user's code."""
+        return not type(self).__module__.startswith("simstudy.")
+
+    @property
+    def is_erratic(self) -> bool:
+        """Whether its loss may have a heavy tail that nothing here predicts, so that the tail must be watched."""
+        return self.is_users
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "__call__" in vars(cls):
+            raise TypeError(f"{cls.__name__} must define fit(x, sigma), not __call__: studies use fit")
+        if "fit" in vars(cls) and "score" not in vars(cls):
+            cls.score = Estimator.score  # type: ignore[method-assign]  # an inherited shortcut would score another rule
+
+    def __call__(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array:
+        """The estimate for one vector x, or for each row. `sigma` is one sd, or one for each coordinate.
+
+        The context, for rules that need it, is `design` (a matrix), `rows` or `prior`.
+        """
+        problem = Problem.of(x, sigma, **context)
+        return problem.solve(self).estimate.reshape(problem.shape)
+
+    def divergence(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
+        problem = Problem.of(x, sigma, **context)
+        return problem.each(self._divergence_of(problem.solve(self)))
+
+    def sure(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
+        """Stein's unbiased estimate of the total squared error."""
+        problem = Problem.of(x, sigma, **context)
+        fit = problem.solve(self)
+        return problem.each(problem.sure(fit.estimate, self._divergence_of(fit)))
+
+    def _divergence_of(self, fit: Fit) -> Array:
+        if fit.divergence is None:
+            raise InputError(
+                f"{self.key or type(self).__name__} has no divergence and no SURE: it jumps, or its slope is not known"
+            )
+        return fit.divergence
+
+
+def as_estimate(result: Any, shape: tuple[int, ...]) -> Array:
+    estimate = np.asarray(result)
+    if estimate.dtype.kind not in "fiub":
+        raise TypeError(f"returned {result!r:.40}, not real numbers")
+    if estimate.shape != shape:
+        raise ValueError(f"returned shape {estimate.shape} for data of shape {shape}")
+    return np.require(estimate, np.float64, "CAW")
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:300]
+
+
+def blame(call: Callable[[int], object], shape: tuple[int, ...], error: BaseException) -> Fit:
+    """After a block has failed: the rows that fail on their own, or all of them if none does."""
+    fit = Fit(np.zeros(shape))
+    for row in range(shape[0]):
+        try:
+            call(row)
+        except (Exception, SystemExit) as own:
+            fit.failures[row] = describe_error(own)
+    fit.failures = fit.failures or dict.fromkeys(range(shape[0]), describe_error(error))
+    fit.estimate[list(fit.failures)] = np.nan
+    return fit
+
+
+def bind(rule: Estimator, setting: Setting) -> Estimator:
+    if setting.sds.size > 1 and not rule.unequal_variances:
+        raise InputError(
+            "it needs equal variances. For unequal ones there are sure_linear, the thresholds and the fitted priors"
+        )
+    return rule.bind(setting)
+
+
+def setting_of(
+    n: int, sigma: ArrayLike, design: ArrayLike | None = None, rows: int | None = None, prior: Prior | None = None
+) -> Setting:
+    """The setting of a call from Python."""
+    matrix = None if design is None else as_floats(design, "design")
+    if matrix is not None and (matrix.ndim != 2 or len(matrix) != n or not matrix.any()):
+        raise InputError(f"design must be a matrix with {n} rows that is not all zero, but has shape {matrix.shape}")
+    truth = None if prior is None else lambda: prior
+    return Setting(
+        n, as_sds(sigma, "sigma", n), design=None if matrix is None else Design(matrix), rows=rows, truth=truth
+    )
+
+
+class Problem(NamedTuple):
+    """A user's own data, as a block."""
+
+    x: Array
+    shape: tuple[int, ...]
+    setting: Setting
+
+    @classmethod
+    def of(cls, x: ArrayLike, sigma: ArrayLike, **context: Any) -> "Problem":
+        values = as_floats(x, "x")
+        if values.ndim not in (1, 2) or not values.size:
+            raise InputError(f"x must be a vector, or have one row for each data set, but has shape {values.shape}")
+        return cls(np.atleast_2d(values), values.shape, setting_of(values.shape[-1], sigma, **context))
+
+    def solve(self, rule: Estimator) -> Fit:
+        with np.errstate(all="ignore"):
+            fit = bind(rule, self.setting).attempt(self.x.copy(), self.setting.sds[None], 0)
+        if not np.isfinite(fit.estimate).all():
+            raise InputError(
+                f"{rule.key or type(rule).__name__} failed: {next(iter(fit.failures.values()), 'it is not defined at this x')}"
+            )
+        return fit
+
+    def sure(self, estimate: Array, divergence: Array) -> Array:
+        result = np.sum((estimate - self.x) ** 2, axis=1)
+        kernels.sums.unbiased_risk(result, divergence.copy(), float(np.mean(self.setting.sds**2)), self.setting.n)
+        return np.asarray(result)
+
+    def each(self, values: Array) -> Array | float:
+        return float(values[0]) if len(self.shape) == 1 else values

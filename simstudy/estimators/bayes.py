@@ -1,0 +1,139 @@
+"""Empirical Bayes rules: fit a prior to x, then summarise each posterior."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field
+
+from simstudy.arrays import Array
+from simstudy.bayes import deconvolution, mixing, point_slab
+from simstudy.bayes.fit import FitError, PriorFit
+from simstudy.bayes.priors import Normal, Prior, as_observations
+from simstudy.errors import InputError
+from simstudy.estimators.base import Estimator, Fit
+from simstudy.estimators.threshold import Threshold, in_sigmas
+from simstudy.items import AnyCase, Numbers, Positive, as_integer, look_up, table
+
+
+class EmpiricalBayes(Estimator):
+    unequal_variances = True
+    summary: Annotated[Literal["mean", "median"], AnyCase] = "mean"
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        """`se` has one value, or one for each x, all positive and finite."""
+        raise NotImplementedError
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        priors: list[Prior] = []
+        failures = {}
+        for row, values in enumerate(x):
+            se = sigma[row % len(sigma)]
+            try:
+                priors.append(self.fit_prior(values, se).prior)
+            except FitError as error:
+                failures[row], x[row] = str(error), np.nan
+                priors.append(Normal())
+                continue
+            posterior = priors[-1].posterior(values, se)
+            x[row] = posterior.mean if self.summary == "mean" else posterior.quantile(0.5)
+        return Fit(x, priors=priors, failures=failures)
+
+    def cost(self, n: int) -> float:
+        return 5e5 + 100.0 * n
+
+    @property
+    def is_selective(self) -> bool:
+        return self.summary == "median"
+
+
+class Deconvolution(EmpiricalBayes):
+    """Efron's Bayesian deconvolution: an atom at zero plus a natural spline with `df` degrees of freedom, penalised.
+
+    `points` puts the prior on those atoms in place of a smooth support, and `edges` bins the data.
+    """
+
+    key = "deconvolution"
+    df: Annotated[int, Field(ge=1, le=30), BeforeValidator(as_integer)] = 4
+    penalty: Positive = 0.1
+    points: Numbers | None = None
+    edges: Numbers | None = None
+
+    def check(self) -> None:
+        for name in ("points", "edges"):
+            values = getattr(self, name)
+            if values and not (self.df + 2 <= len(values) <= 2000 and np.diff(values).min() > 0):
+                raise InputError(f"must be {self.df + 2} to 2000 rising numbers", (name,))
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        if self.edges and se.size > 1:
+            raise FitError("bins need equal standard errors")
+        points, edges = (np.array(values) if values else None for values in (self.points, self.edges))
+        return deconvolution.deconvolve(x, se, self.df, self.penalty, points, edges)
+
+
+class NPMLE(EmpiricalBayes):
+    """Kiefer and Wolfowitz's nonparametric maximum likelihood prior, to an optimality gap of 1e-6."""
+
+    key = "npmle"
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        return mixing.npmle(x, se)
+
+    @property
+    def is_selective(self) -> bool:
+        return False  # it has no atom at exactly zero
+
+
+class ScaleMixture(EmpiricalBayes):
+    """An atom at zero plus a mixture of normals centred there: any symmetric, bell-shaped prior."""
+
+    key = "scale_mixture"
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        return mixing.scale_mixture(x, se)
+
+
+class PointNormal(EmpiricalBayes):
+    """An atom at zero plus one normal, by marginal likelihood."""
+
+    key = "point_normal"
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        return point_slab.point_normal(x, se)
+
+
+class PointLaplace(EmpiricalBayes):
+    """An atom at zero plus a Laplace density, by marginal likelihood (Johnstone and Silverman, 2004).
+
+    `max_threshold` bounds the slab's weight below, so that no value beyond that many sigmas has posterior median 0.
+    """
+
+    key = "point_laplace"
+    max_threshold: Threshold | None = None
+
+    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+        return point_slab.point_laplace(
+            x, se, None if self.max_threshold is None else min(in_sigmas(self.max_threshold, x.size), 30.0)
+        )
+
+
+FITS: dict[str, type[EmpiricalBayes]] = table(Deconvolution, NPMLE, ScaleMixture, PointNormal, PointLaplace)
+
+
+def fit_prior(name: str, x: ArrayLike, se: ArrayLike = 1.0, **parameters: Any) -> PriorFit:
+    """Fit a prior to x ~ N(mu, se^2). Values whose standard error is 0 or infinite take no part in the fit.
+
+    >>> fit = fit_prior("npmle", [-0.5, 0.5, 19.5, 20.5])
+    >>> fit.posterior_mean([1.0, 19.0]).round(2) + 0.0
+    array([ 0., 20.])
+    """
+    rule = look_up("prior", name, FITS)(**parameters)
+    values, sds = as_observations(x, se)
+    least, most = sds.min(), sds.max()
+    if least == 0 or most == np.inf:
+        usable = (sds > 0) & (sds < np.inf)
+        if not usable.any():
+            raise FitError("no value has a standard error that is above 0 and finite")
+        return fit_prior(name, values[usable], sds[usable], **parameters)
+    return rule.fit_prior(values, sds[:1] if least == most else sds)

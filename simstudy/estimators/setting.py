@@ -1,0 +1,47 @@
+"""What an estimator may know before it sees the data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.bayes.priors import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A regression's matrix, factored at most once."""
+
+    matrix: Array
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """An orthonormal basis of the columns' span, and the squared singular values."""
+        basis, values, _ = np.linalg.svd(self.matrix, full_matrices=False)
+        kept = values > values[0] * max(self.matrix.shape) * np.finfo(np.float64).eps
+        return np.ascontiguousarray(basis[:, kept]), values[kept] ** 2
+
+    @cached_property
+    def gram(self) -> Array | None:
+        """X'X, where that is smaller than X."""
+        return self.matrix.T @ self.matrix if self.matrix.shape[0] > self.matrix.shape[1] else None
+
+    @cached_property
+    def is_collinear(self) -> bool:
+        """Whether a lasso's active columns can be dependent: the rank falls short, or a column is repeated."""
+        repeated = np.unique(np.abs(self.matrix), axis=1).shape[1] < self.matrix.shape[1]
+        return bool(repeated or self.spectrum[1].size < min(self.matrix.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    n: int
+    sds: Array  # of x: one value if they are equal, else n
+    variance_df: float | None = None  # set where the estimator is given an estimate of sigma in place of sigma
+    design: Design | None = None
+    rows: int | None = None  # where x is a matrix, row by row
+    truth: Callable[[], Prior] | None = None  # for the oracle alone
+    values: Mapping[str, float] = field(default_factory=dict)  # the scenario's parameters, for formulas
+    needs_estimates: bool = True

@@ -1,0 +1,153 @@
+"""Linear smoothers with one penalty, and the search for the penalty that minimises SURE.
+
+Each works in a basis that makes it (nearly) diagonal, so that SURE for many rows and penalties is one matrix product.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+import scipy
+
+from simstudy.arrays import Array
+from simstudy.estimators.base import Centre, Fit
+
+Product = Callable[[Array, Array], Array]
+STEP = 0.25  # of the grid, in the log of the penalty
+
+
+def _crossed(rows: Array, weights: Array) -> Array:
+    """Every row of data with every penalty."""
+    return rows @ weights.T
+
+
+def _paired(rows: Array, weights: Array) -> Array:
+    """Each row of data with its own penalty."""
+    return np.asarray(np.einsum("...j,...j->...", rows, weights))
+
+
+class Smoother(Protocol):
+    """`penalties` is a column. The trace is weighted as `Fit.divergence` is."""
+
+    limits: tuple[float, float]  # below the first penalty nothing is smoothed, and above the second everything is
+
+    def transform(self, x: Array) -> Array: ...
+
+    def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
+        """The residual sum of squares, up to a constant for each row, and the trace."""
+
+    def smooth(self, x: Array, coefficients: Array, penalties: Array) -> tuple[Array, Array]:
+        """The estimates and the trace."""
+
+
+def smooth(smoother: Smoother, x: Array, sigma: Array, penalty: float | str) -> Fit:
+    coefficients = smoother.transform(x)
+    if not isinstance(penalty, str):
+        return Fit(*smoother.smooth(x, coefficients, np.full((1, 1), penalty)))
+    penalties = _minimise_sure(smoother, coefficients, np.mean(sigma**2, axis=1))
+    estimate, trace = smoother.smooth(x, coefficients, penalties[:, None])
+    return Fit(estimate, parameter=penalties, fixed_divergence=trace)  # SURE can have two dips, so the choice can jump
+
+
+def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) -> Array:
+    """The lowest point of a grid, then the lowest point of two parabolas, each through three points around it."""
+    grid = np.arange(math.log(smoother.limits[0]), math.log(smoother.limits[1]), STEP)
+    pieces = np.array_split(grid, min(grid.size, 1 + grid.size * coefficients.shape[1] // 2**18))
+    parts = [smoother.residuals(coefficients, np.exp(piece)[:, None], _crossed) for piece in pieces]
+    curve = np.concatenate([squares + 2 * variances[:, None] * trace for squares, trace in parts], axis=1)
+    best = curve.argmin(axis=1)
+    inner = best.clip(1, grid.size - 2)
+    guess = grid[inner] + STEP * _vertex(*(curve[np.arange(len(curve)), inner + k] for k in (-1, 0, 1)))
+    around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 10)[:, None], _paired) for k in (-1, 0, 1)]
+    guess += STEP / 10 * _vertex(*(squares + 2 * variances * trace for squares, trace in around))
+    return np.where(best == 0, 0.0, np.exp(np.where(best == inner, guess, grid[best])))
+
+
+def _vertex(left: Array, middle: Array, right: Array) -> Array:
+    bend = left - 2 * middle + right
+    return np.asarray(np.clip((left - right) / (2 * np.where(bend > 0, bend, np.inf)), -1, 1))
+
+
+class Diagonal:
+    """Takes the share penalty / (eigenvalue + penalty) off each coefficient.
+
+    With a `basis` this is ridge regression. Without one, the coefficients are x - centre, and it is the Bayes rule for
+    a normal prior of variance 1 / penalty, with the precisions of x as eigenvalues.
+    """
+
+    def __init__(self, eigenvalues: Array, basis: Array | None = None, centre: Centre = 0.0) -> None:
+        self.eigenvalues, self.basis, self.centre = eigenvalues, basis, centre
+        self.limits = 1e-7 * eigenvalues.min(), 1e7 * eigenvalues.max()
+        weights = np.ones(eigenvalues.size) if basis is not None else 1 / eigenvalues / np.mean(1 / eigenvalues)
+        self._weights = weights * (1 - (centre == "mean") / eigenvalues.size)
+
+    def transform(self, x: Array) -> Array:
+        if self.basis is not None:
+            return x @ self.basis
+        return np.asarray(x - (x.mean(axis=1, keepdims=True) if self.centre == "mean" else self.centre))
+
+    def _shares(self, penalties: Array) -> tuple[Array, Array]:
+        shares = penalties / (self.eigenvalues + penalties)
+        return shares, self.eigenvalues.size - shares @ self._weights
+
+    def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
+        shares, trace = self._shares(penalties)
+        return product(coefficients * coefficients, shares * shares), trace
+
+    def smooth(self, x: Array, coefficients: Array, penalties: Array) -> tuple[Array, Array]:
+        shares, trace = self._shares(penalties)
+        if self.basis is not None:
+            return np.matmul((1 - shares) * coefficients, self.basis.T, out=x), trace
+        return np.subtract(x, shares * coefficients, out=x), trace
+
+
+class Spline:
+    """The cubic smoothing spline on the points 1 to n, in O(n log n).
+
+    Reinsch's form is fit = x - penalty Q gamma with (R + penalty Q'Q) gamma = Q'x, where Q takes second differences. In
+    the sine basis R is diagonal (r), and Q'Q is diagonal (t^2) plus w w' within the odd and within the even frequencies.
+    So Sherman and Morrison's formula gives gamma = (b - kappa w) / D, with b = Q'x and D = r + penalty t^2.
+    """
+
+    def __init__(self, n: int) -> None:
+        angles = np.arange(1, n - 1) * math.pi / (n - 1)
+        self.n, self.limits = n, (1e-8, 1e4 * (n / math.pi) ** 4)
+        self._t, self._r = 4 * np.sin(angles / 2) ** 2, (2 + np.cos(angles)) / 3
+        self._w = 2 / math.sqrt(n - 1) * np.sin(angles)
+
+    def transform(self, x: Array) -> Array:
+        line = x[:, :1] + (x[:, -1:] - x[:, :1]) * np.linspace(0, 1, self.n)[1:-1]  # which Q takes to 0
+        return np.asarray(-self._t * scipy.fft.dst(x[:, 1:-1] - line, type=1, norm="ortho", overwrite_x=True))
+
+    def _halves(self, coefficients: Array, penalties: Array, product: Product) -> list[Any]:
+        """For the odd and the even frequencies: b, w, penalty t / D, kappa, and their part of the trace."""
+        halves = []
+        for half in (slice(0, None, 2), slice(1, None, 2)):
+            b, t, r, w = np.ascontiguousarray(coefficients[:, half]), self._t[half], self._r[half], self._w[half]
+            inverse = 1 / (r + penalties * (t * t))
+            spread = w * inverse
+            gain = penalties[:, 0] / (1 + penalties[:, 0] * (spread @ w))
+            trace = inverse @ r - gain * ((spread * spread) @ r)
+            halves.append((b, w, penalties * t * inverse, gain * product(b, spread), trace))
+        return halves
+
+    def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
+        squares, trace = np.zeros(1), np.full(1, 2.0)
+        for b, w, pull, kappa, part in self._halves(coefficients, penalties, product):
+            pull *= pull
+            squares = (
+                squares + product(b * b, pull) - 2 * kappa * product(b * w, pull) + kappa**2 * (pull @ (w * w) + 1)
+            )
+            trace = trace + part
+        return squares, trace
+
+    def smooth(self, x: Array, coefficients: Array, penalties: Array) -> tuple[Array, Array]:
+        trace = np.full(1, 2.0)
+        for parity, (b, w, pull, kappa, part) in enumerate(self._halves(coefficients, penalties, _paired)):
+            coefficients[:, parity::2] = pull * (b - kappa[:, None] * w)
+            x[:, 0] -= kappa / math.sqrt(2)
+            x[:, -1] -= kappa / math.sqrt(2) * (-1) ** parity
+            trace = trace + part
+        x[:, 1:-1] += scipy.fft.dst(coefficients, type=1, norm="ortho", overwrite_x=True)
+        return x, trace

@@ -1,0 +1,228 @@
+"""Rules that shrink x straight toward a centre, by an amount that depends only on its distance from there."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Centre, Estimator, Fit, Toward, as_centre
+from simstudy.estimators.draws import Draws, scratch
+from simstudy.estimators.setting import Setting
+from simstudy.formula import Formula
+from simstudy.items import NonNegative, Number, as_number, show
+from simstudy.quadrature import power_at_zero
+
+
+class Spherical(Estimator):
+    """x - g(S) (x - centre), where S = |x - centre|^2 / sigma^2.
+
+    A subclass defines `shrinkage`, which is g. That is enough for the estimate, SURE, the reduced sampler and exact risk.
+    """
+
+    compiled = True
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        """g(S). `n` is the number of directions that are shrunk, which is one fewer toward the mean."""
+        raise NotImplementedError
+
+    def slope(self, s: Array, n: int) -> Array:
+        """g'(S). By default a central difference, good to about 1e-10."""
+        return (self.shrinkage(s * (1 + 2e-6), n) - self.shrinkage(s * (1 - 2e-6), n)) / (4e-6 * s)
+
+    @property
+    def centre(self) -> Centre:
+        """The parameter `toward`, if the rule has one."""
+        return as_centre(getattr(self, "toward", 0.0))
+
+    def dimension(self, n: int) -> int:
+        return n - (self.centre == "mean")
+
+    def pole_in(self, n: int) -> tuple[Centre, float] | None:
+        power = (
+            power_at_zero(lambda s: self.shrinkage(s, self.dimension(n)) + np.zeros_like(s)) if self.is_erratic else 0.0
+        )
+        return (self.centre, power) if power > 0.5 else None
+
+    def bind(self, setting: Setting) -> Estimator:
+        if (pole := self.pole_in(setting.n)) and self.dimension(setting.n) <= 4 * pole[1] - 2:
+            raise InputError(
+                f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. A positive part would not be"
+            )
+        return self
+
+    def cost(self, n: int) -> float:
+        return 5.0
+
+    def _shrink(self, s: Array, n: int, divergence: Array) -> Array:
+        dimension = self.dimension(n)
+        g, slope = (_full(f(s.copy() if self.is_users else s, dimension), s) for f in (self.shrinkage, self.slope))
+        kernels.sums.spherical_divergence(s, g, slope, n, dimension, divergence)
+        return g
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        centre = x.mean(axis=1, keepdims=True) if self.centre == "mean" else self.centre
+        x -= centre
+        divergence = np.empty(len(x))
+        g = self._shrink(np.einsum("ij,ij->i", x, x) / sigma[:, 0] ** 2, x.shape[1], divergence)
+        x *= (1 - g)[:, None]
+        x += centre
+        return self.report(x, divergence, g)
+
+    def report(self, x: Array, divergence: Array, g: Array) -> Fit:
+        return Fit(x, divergence)
+
+    def score(self, draws: Draws, out: Array) -> Fit | None:
+        centre, s = self.centre, scratch("s", 1, draws.rows)[0]
+        place = (0.0, 0.0) if centre == "mean" else (centre * math.sqrt(draws.n), 1.0)
+        kernels.sums.squared_distances(*draws.plane, *place, draws.sigma[0, 0] ** -2, s)
+        if len(draws.sigma) > 1:
+            s *= (draws.sigma[0, 0] / draws.sigma[:, 0]) ** 2
+        kernels.sums.score_spherical(*draws.plane, *place, self._shrink(s, draws.n, out[DIVERGENCE]), out)
+        return None
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        if "shrinkage" in vars(cls) and "slope" not in vars(cls):  # an inherited slope would be another rule's
+            cls.slope = Spherical.slope  # type: ignore[method-assign]
+        if "shrinkage" in vars(cls) and "score" not in vars(cls) and cls.fit is Spherical.fit:
+            cls.score = Spherical.score  # type: ignore[method-assign]
+
+
+def _full(values: Any, like: Array) -> Array:
+    values = np.asarray(values, np.float64)
+    return values if values.shape == like.shape and values.flags.carray else np.full(like.shape, values)
+
+
+def is_spherical(rule: Estimator) -> bool:
+    """False for a subclass that has replaced `fit`."""
+    return type(rule).fit is Spherical.fit
+
+
+class MLE(Spherical):
+    """x itself: the maximum likelihood estimate."""
+
+    key = "mle"
+    unequal_variances = True
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return np.zeros_like(s)
+
+    slope = shrinkage
+
+    def score(self, draws: Draws, out: Array) -> Fit | None:
+        draws.noise_squares(out[LOSS])
+        out[COVARIANCE], out[RESIDUAL], out[DIVERGENCE] = out[LOSS], 0.0, draws.n
+        return None
+
+
+class Linear(Spherical):
+    """centre + factor (x - centre)."""
+
+    key = "linear"
+    unequal_variances = True
+    factor: Number
+    toward: Toward = "zero"
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return np.full_like(s, 1 - self.factor)
+
+    def slope(self, s: Array, n: int) -> Array:
+        return np.zeros_like(s)
+
+
+class JamesStein(Spherical):
+    """g = constant / S. The constant is n - 2 by default, and n - 3 toward the mean.
+
+    Where sigma^2 is estimated on nu degrees of freedom, the constant is multiplied by nu / (nu + 2).
+    """
+
+    key = "james_stein"
+    toward: Toward = "zero"
+    constant: NonNegative | None = None
+
+    def constant_in(self, dimension: int) -> float:
+        return float(dimension - 2) if self.constant is None else self.constant
+
+    def bind(self, setting: Setting) -> Estimator:
+        if self.constant is None and setting.n < 3:
+            raise InputError(
+                f"James-Stein needs n >= 3, since its constant is n - 2, but n is {setting.n}. Below that, use james_stein_plus with a constant"
+            )
+        super().bind(setting)
+        if df := setting.variance_df:
+            return self.model_copy(update={"constant": self.constant_in(self.dimension(setting.n)) * df / (df + 2)})
+        return self
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return self.constant_in(n) / s if self.constant_in(n) else np.zeros_like(s)
+
+    def slope(self, s: Array, n: int) -> Array:
+        return -self.constant_in(n) / (s * s) if self.constant_in(n) else np.zeros_like(s)
+
+    def pole_in(self, n: int) -> tuple[Centre, float] | None:
+        if type(self) is JamesStein and self.constant_in(self.dimension(n)):
+            return self.centre, 1.0
+        return super().pole_in(n)
+
+
+class JamesSteinPlus(JamesStein):
+    """The positive part of James-Stein: g = min(constant / S, 1), so that x is never pushed past the centre."""
+
+    key = "james_stein_plus"
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return np.minimum(super().shrinkage(s, n), 1.0)
+
+    def slope(self, s: Array, n: int) -> Array:
+        return super().slope(np.maximum(s, self.constant_in(n)), n) * (s > self.constant_in(n))
+
+
+class Strawderman(Spherical):
+    """Strawderman's (1971) Bayes rule, which is admissible. With a = 1/2 it dominates the MLE from n = 5."""
+
+    key = "strawderman"
+    a: Annotated[float, Field(ge=0, lt=1), BeforeValidator(as_number)] = 0.5
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return kernels.strawderman.shrinkage(np.ascontiguousarray(s), n / 2 - self.a + 1)[0]
+
+    def slope(self, s: Array, n: int) -> Array:
+        return kernels.strawderman.shrinkage(np.ascontiguousarray(s), n / 2 - self.a + 1)[1]
+
+    def cost(self, n: int) -> float:
+        return 50.0 + 10 * math.sqrt(n)
+
+
+class Shrink(Spherical):
+    """centre + factor (x - centre), where the factor is a formula in S = |x - centre|^2, n and sigma, the sd of x."""
+
+    key = "shrink"
+    factor: Annotated[str, BeforeValidator(show)]
+    toward: Toward = "zero"
+    _values: Mapping[str, float] = {}
+
+    @cached_property
+    def _formula(self) -> Formula:
+        return Formula(self.factor)
+
+    def check(self) -> None:
+        _ = self._formula.tree
+
+    def bind(self, setting: Setting) -> Estimator:
+        bound = self.model_copy()
+        bound._values = {**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]}
+        return Spherical.bind(bound, setting)  # which evaluates the formula, so an unknown name is an error now
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return np.asarray(1 - self._formula({**self._values, "S": s * self._values["sigma"] ** 2}) + np.zeros_like(s))
+
+    @property
+    def is_erratic(self) -> bool:
+        return True

@@ -1,0 +1,125 @@
+"""Tweedie's formula, with the marginal density estimated (Lindsey's method) or known (the oracle)."""
+
+from functools import cache, cached_property
+from typing import Annotated
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.bayes.priors import Normal, Prior
+from simstudy.errors import InputError
+from simstudy.estimators.base import Estimator, Fit
+from simstudy.estimators.draws import scratch
+from simstudy.estimators.setting import Setting
+from simstudy.estimators.spherical import Linear
+from simstudy.items import Flag, Numbers, as_integer
+from simstudy.quadrature import gauss_legendre
+
+BINS, NODES = 97, 192
+
+
+@cache
+def _basis(degree: int, bins: int | None) -> tuple[Array, Array]:
+    """Legendre polynomials and their slopes, at the bins' centres or else at the quadrature's nodes."""
+    u = np.linspace(-1, 1, bins) if bins else gauss_legendre(NODES)[0]
+    values, slopes = np.empty((2, degree + 1, u.size))
+    kernels.lindsey.legendre(u, values, slopes)
+    return values, slopes
+
+
+class Tweedie(Estimator):
+    """x + sigma^2 (log f)'(x), with log f a polynomial fitted to the histogram of x: 97 bins, or those with these centres.
+
+    Safeguards keep it near or below the MLE's risk at any n. Without them it is the textbook rule, whose risk can be
+    hundreds of times the MLE's; with no `centres`, that is fitted without bins, and has a SURE.
+    """
+
+    key = "tweedie"
+    compiled = True
+    degree: Annotated[int, Field(ge=2, le=12), BeforeValidator(as_integer)] = 5
+    centres: Numbers | None = None
+    safeguards: Flag = True
+
+    def check(self) -> None:
+        if self.centres is not None:
+            steps = np.diff(self.centres)
+            if steps.size <= self.degree or steps.min() <= 0 or np.ptp(steps) > 1e-6 * steps.min():
+                raise InputError(f"must be more than {self.degree + 1} numbers that rise in equal steps", ("centres",))
+
+    def bind(self, setting: Setting) -> Estimator:
+        if not self.safeguards and setting.n < self.degree:
+            raise InputError(f"without safeguards it needs n >= degree = {self.degree}, but n is {setting.n}")
+        return self
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        sigmas, ends = sigma[:, 0].copy(), np.array([self.centres[0], self.centres[-1]] if self.centres else [])
+        bins, extra = len(self.centres) if self.centres else BINS, np.empty(len(x))
+        if self.safeguards:
+            kernels.lindsey.guarded(x, sigmas, *_basis(self.degree, bins), ends, x, extra)
+            return Fit(x, fallbacks=extra)
+        basis = _basis(self.degree, bins if self.centres else None)[0]
+        kernels.lindsey.textbook(x, sigmas, basis, gauss_legendre(NODES)[1], ends, x, extra)
+        return Fit(x, None if self.centres else extra)
+
+    def cost(self, n: int) -> float:
+        return 3000 + 3.0 * n
+
+    @property
+    def is_erratic(self) -> bool:
+        return not self.safeguards or self.is_users
+
+
+class Oracle(Estimator):
+    """The posterior mean under the true prior and sigma. For a fixed mu, the prior is the distribution of its coordinates."""
+
+    key = "oracle"
+    unequal_variances = True
+
+    def bind(self, setting: Setting) -> Estimator:
+        if setting.truth is None:
+            raise InputError("the oracle needs the true prior: pass prior=")
+        prior = setting.truth()
+        if isinstance(prior, Normal) and setting.sds.size == 1 and not setting.needs_estimates:
+            return Linear(factor=prior.variance / (prior.variance + setting.sds[0] ** 2), toward=prior.mean)
+        prior.components(setting.sds.min())  # raises if the prior is beyond the limits
+        return PosteriorMean(prior=prior, sds=tuple(setting.sds))
+
+
+class PosteriorMean(Estimator):
+    """The oracle, once it knows its prior. The slope of a posterior mean is the posterior variance over sigma^2."""
+
+    unequal_variances = True
+    compiled = True
+    prior: Prior
+    sds: tuple[float, ...]
+
+    def _exactly(self, x: Array, sds: Array) -> tuple[Array, Array]:
+        posterior = self.prior.posterior(x, sds)
+        return posterior.mean, posterior.variance / sds**2
+
+    @cached_property
+    def _table(self) -> tuple[float, float, Array, Array]:
+        """The rule every sigma / 64 over the prior's bulk, for cubic interpolation."""
+        sd = self.sds[0]
+        weights, means, variances = self.prior.components(sd)
+        reach = 9 * np.sqrt(sd**2 + variances * (weights > 1e-4))
+        middle, step = means[weights.argmax()], sd / 64
+        low, high = max((means - reach).min(), middle - 2**16 * step), min((means + reach).max(), middle + 2**16 * step)
+        return low, step, *self._exactly(low + step * np.arange((high - low) // step + 2), np.array([sd]))
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        sds, flat = np.array(self.sds), x.reshape(-1)
+        if sds.size > 1:
+            estimate, slopes = self._exactly(flat, np.tile(sds, len(x)))
+            slopes = slopes.reshape(x.shape) * (sds**2 / np.mean(sds**2))
+        else:
+            estimate, slopes = np.empty(flat.size), scratch("slopes", 1, flat.size)[0]
+            kernels.posterior.interpolate(*self._table, flat, estimate, slopes)
+            if (beyond := np.isnan(estimate)).any():
+                estimate[beyond], slopes[beyond] = self._exactly(flat[beyond], sds)
+        return Fit(estimate.reshape(x.shape), np.einsum("ij->i", slopes.reshape(x.shape)), priors=[self.prior])
+
+    def cost(self, n: int) -> float:
+        return n * (3.0 if len(self.sds) == 1 else 200.0)

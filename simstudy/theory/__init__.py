@@ -1,0 +1,85 @@
+"""Exact risks, chosen by the estimator's type.
+
+The closed forms read a rule's parameters but never call its code, so that theory and simulation cannot share a mistake.
+A subclass is another rule, so only an exact type counts.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy.arrays import Array, as_vector
+from simstudy.bayes.priors import Prior
+from simstudy.errors import InputError
+from simstudy.estimators import regression, spherical, threshold, tweedie
+from simstudy.estimators.base import Estimator, bind, setting_of
+from simstudy.theory import bayes, coordinatewise, linear, radial
+from simstudy.theory.model import Levels, Model
+
+RISKS: dict[type, Callable[[Any, Model], float | None]] = {
+    spherical.MLE: linear.mle,
+    spherical.Linear: linear.linear,
+    regression.Ridge: linear.ridge,
+    regression.SmoothingSpline: linear.spline,
+    spherical.JamesStein: radial.james_stein,
+    spherical.JamesSteinPlus: radial.positive_part,
+    regression.TunedLinear: radial.positive_part,
+    spherical.Strawderman: radial.strawderman,
+    threshold.SoftThreshold: coordinatewise.risk,
+    threshold.HardThreshold: coordinatewise.risk,
+    threshold.LimitedTranslation: coordinatewise.risk,
+    tweedie.PosteriorMean: bayes.oracle,
+}
+
+
+def risk(rule: Estimator, model: Model) -> float | None:
+    """The exact risk of a bound rule, or None where none is known."""
+    formula = RISKS.get(type(rule)) or (radial.any_rule if spherical.is_spherical(rule) else None)
+    value = None if formula is None else formula(rule, model)
+    return None if value is None else float(value)
+
+
+def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
+    if type(rule) is spherical.MLE:
+        return np.zeros(model.n) + model.sds**2
+    if type(rule) is spherical.JamesStein:
+        return radial.james_stein_coordinates(rule, model)
+    return coordinatewise.coordinate_risks(rule, model) if RISKS.get(type(rule)) is coordinatewise.risk else None
+
+
+def degrees_of_freedom(rule: Estimator, model: Model) -> float | None:
+    """In units of the mean variance, for the rule whose divergence cannot give them."""
+    return coordinatewise.degrees_of_freedom(rule, model) if type(rule) is threshold.HardThreshold else None
+
+
+def false_discovery_rate(rule: Estimator, model: Model) -> float | None:
+    """Benjamini and Hochberg's theorem: the true null share times the level."""
+    if type(rule) is not threshold.FdrThreshold or rule.side != "both" or isinstance(rule.null_share, str):
+        return None
+    return model.null_share() * min(rule.q / rule.null_share, 1.0) if model.is_independent_normal else None
+
+
+def exact_risk(
+    rule: Estimator, mu: ArrayLike | Prior, sigma: ArrayLike = 1.0, n: int | None = None, **context: Any
+) -> float:
+    """E|estimate - mu|^2 for x ~ N(mu, sigma^2). With a prior and n in place of the vector mu, the Bayes risk.
+
+    >>> from simstudy import estimator
+    >>> exact_risk(estimator("james_stein"), [0.0] * 10)
+    2.0
+    """
+    if not isinstance(rule, Estimator):
+        raise InputError(f"the rule must come from simstudy.estimator(...) or be an Estimator, not {rule!r:.60}")
+    truth = mu if isinstance(mu, Prior) else Levels.of(as_vector(mu, "mu"))
+    if (size := n if isinstance(truth, Prior) else truth.values.size) is None:
+        raise InputError("a Bayes risk needs n")
+    setting = setting_of(size, sigma, **context)
+    model = Model(size, setting.sds, truth, design=setting.design)
+    value = risk(bind(rule, model.setting(rows=setting.rows)), model)
+    if value is None:
+        raise InputError(
+            f"no exact risk is known for {rule.key or type(rule).__name__} here: simulate it with simstudy.run"
+        )
+    return value

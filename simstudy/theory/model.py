@@ -1,0 +1,108 @@
+"""The law of the data, as far as theory needs it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Array, Indices
+from simstudy.bayes.priors import Normal, NormalMixture, Prior
+from simstudy.bayes.sample import condense
+from simstudy.estimators.base import Centre
+from simstudy.estimators.setting import Design, Setting
+from simstudy.quadrature import ChiSquare
+
+
+class Levels(NamedTuple):
+    """A fixed mu as runs of equal values, so that a simple one costs the same at any n."""
+
+    values: Array
+    counts: Indices
+
+    @classmethod
+    def of(cls, vector: Array) -> "Levels":
+        return cls(vector, np.ones(vector.size, np.int64))
+
+    def vector(self) -> Array:
+        return np.repeat(self.values, self.counts)
+
+    def mean(self) -> float:
+        first = self.values[0]  # so that equal values give exactly their value
+        return float(first + np.sum(self.counts * (self.values - first)) / self.counts.sum())
+
+    def squared_distance(self, centre: Centre) -> float:
+        return float(np.sum(self.counts * (self.values - (self.mean() if centre == "mean" else centre)) ** 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    n: int
+    sds: Array  # one value if they are equal, else n
+    truth: Levels | Prior
+    is_normal: bool = True  # each coordinate is
+    is_uncorrelated: bool = True
+    variance_df: float | None = None  # set where estimators get an estimate of sigma
+    design: Design | None = None
+
+    @property
+    def is_independent_normal(self) -> bool:
+        """With known variances: where SURE is unbiased."""
+        return self.is_normal and self.is_uncorrelated and self.variance_df is None
+
+    @property
+    def is_spherical(self) -> bool:
+        return self.is_normal and self.is_uncorrelated and self.sds.size == 1
+
+    @property
+    def variance(self) -> float:
+        """The mean of the variances."""
+        return float(self.sds[0] ** 2 if self.sds.size == 1 else np.mean(self.sds**2))
+
+    def setting(self, **more: Any) -> Setting:
+        return Setting(self.n, self.sds, self.variance_df, self.design, truth=self.prior, **more)
+
+    def prior(self) -> Prior:
+        """The prior or, for a fixed mu, the distribution of its coordinates."""
+        if isinstance(self.truth, Prior):
+            return self.truth
+        values, slots = np.unique(self.truth.values, return_inverse=True)
+        counts = np.bincount(slots, self.truth.counts)
+        if values.size > 2000:  # bins this narrow change the posterior by less than 1e-10
+            values, _, counts = condense(self.truth.vector(), self.sds.min(keepdims=True), width=0.004)
+        return NormalMixture.of(counts, values, np.zeros(values.size))
+
+    def null_share(self) -> float:
+        if isinstance(self.truth, Prior):
+            return self.truth.null_probability()
+        return float(self.truth.counts[self.truth.values == 0].sum() / self.n)
+
+    def squared_distance(self, centre: Centre) -> float:
+        """E|mu - centre|^2."""
+        if isinstance(self.truth, Levels):
+            return self.truth.squared_distance(centre)
+        mean, variance = self.truth.moments()
+        return (self.n - 1) * variance if centre == "mean" else self.n * (variance + (mean - centre) ** 2)
+
+    def law(self, centre: Centre) -> ChiSquare | None:
+        """Of S = |x - centre|^2 / sigma^2, where that is a multiple of a chi-square."""
+        dimension = self.n - (centre == "mean")
+        if not self.is_spherical or dimension == 0:
+            return None
+        if isinstance(self.truth, Levels):
+            return ChiSquare(dimension, self.squared_distance(centre) / self.variance)
+        if not isinstance(self.truth, Normal):
+            return None
+        total = self.variance + self.truth.variance
+        offset = 0.0 if centre == "mean" else self.truth.mean - centre
+        return ChiSquare(dimension, self.n * offset**2 / total, total / self.variance)
+
+    def rare_loss(self, repetitions: int) -> float:
+        """A bound on the risk from parts of the prior that so many repetitions may well never draw."""
+        if isinstance(self.truth, Levels):
+            return 0.0
+        weights, means, variances = self.truth.components(math.inf)
+        sizes = variances + (means - means[weights.argmax()]) ** 2 + self.variance
+        order = np.argsort(-sizes)
+        rare = order[np.cumsum(weights[order]) * self.n * repetitions < 20]
+        return float(self.n * np.sum(weights[rare] * sizes[rare]))

@@ -1,0 +1,137 @@
+"""Risks of the spherical rules, for a fixed mu or a normal prior.
+
+Each is the mean of a function of S, with S a multiple of a noncentral chi-square: a central one on k = n + 2K degrees of
+freedom, K Poisson. Below, n is the number of directions that are shrunk, c = n - 2, and a is the rule's constant.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy
+
+from simstudy.arrays import Array
+from simstudy.bayes.priors import Prior
+from simstudy.estimators.spherical import JamesStein, Spherical, Strawderman
+from simstudy.quadrature import ChiSquare, DivergenceError, integrate, log_poisson
+from simstudy.theory.model import Levels, Model
+
+
+def _total(risk: float, law: ChiSquare, model: Model) -> float:
+    """Add the direction that is not shrunk, if there is one, and the unit."""
+    return model.variance * (risk + model.n - law.df)
+
+
+def _constant(rule: JamesStein, n: int) -> float:
+    return n - 2.0 if rule.constant is None else rule.constant
+
+
+def _plain(a: float, law: ChiSquare) -> float:
+    """n - a (2c - a) E[1/S], arranged so that nothing cancels at any n."""
+    (counts, weights), c = law.mixture, law.df - 2
+    terms = (2 * c * counts + (a - c) ** 2) / (c + 2 * counts)
+    return float(2 + c * (1 - 1 / law.scale) + np.sum(weights * terms) / law.scale)
+
+
+def james_stein(rule: JamesStein, model: Model) -> float | None:
+    n, law = model.n - (rule.centre == "mean"), model.law(rule.centre)
+    a = _constant(rule, n)
+    if a == 0:
+        return model.n * model.variance
+    if law is None:
+        inverse = _mean_inverse(rule, model)
+        return None if inverse is None else model.variance * (n - a * (2 * (n - 2) - a) * inverse)
+    if df := model.variance_df:  # E[s^2] = 1 and E[s^4] = 1 + 2 / df, for s^2 the estimate over sigma^2
+        inflation = 1 + 2 / df
+        return _total(n - (n - _plain(a * inflation, law)) / inflation, law, model)
+    return _total(_plain(a, law), law, model)
+
+
+def _mean_inverse(rule: JamesStein, model: Model) -> float | None:
+    """E[1/S] under any prior: the integral over t of E[exp(-t S)], which is the nth power of one coordinate's."""
+    if not (isinstance(model.truth, Prior) and model.is_spherical) or model.variance_df or rule.centre == "mean":
+        return None
+    if math.isinf(model.truth.moments()[1]) or (
+        model.truth.key == "uniform" and model.truth.moments()[1] > 1e4 * model.variance
+    ):
+        return None
+    weights, means, variances = model.truth.components(model.sds[0])
+    offsets, spreads = (means - rule.centre) ** 2 / model.variance, 1 + variances / model.variance
+
+    def integrand(log_t: Array) -> Array:
+        t = np.exp(log_t)[:, None]
+        logs = -t * offsets / (1 + 2 * t * spreads) - 0.5 * np.log1p(2 * t * spreads)
+        drop = np.sum(weights * np.expm1(logs), axis=1)
+        log_mean = np.where(drop > -0.5, np.log1p(drop), np.log(np.sum(weights * np.exp(logs), axis=1)))
+        return np.exp(log_t + model.n * log_mean)
+
+    start = -math.log(model.n * np.sum(weights * (offsets + spreads)))
+    return integrate(integrand, np.linspace(start - 36, 70, 40))
+
+
+def james_stein_coordinates(rule: JamesStein, model: Model) -> Array | None:
+    law = model.law(rule.centre)
+    if law is None or rule.centre == "mean" or model.variance_df or not isinstance(model.truth, Levels) or model.n < 3:
+        return None
+    (counts, weights), a = law.mixture, _constant(rule, model.n)
+    k, squares = model.n + 2 * counts, (model.truth.vector() - rule.centre) ** 2 / model.variance
+    own = np.sum(weights / (k * (k - 2))) + squares * np.sum(weights / (k * (k + 2)))  # E[x_i^2 / S^2]
+    return np.asarray(model.variance * (1 - 2 * a * np.sum(weights / (k - 2)) + (a * a + 4 * a) * own))
+
+
+def positive_part(rule: JamesStein, model: Model) -> float | None:
+    if (law := model.law(rule.centre)) is None or model.variance_df:
+        return None
+    n, a = law.df, _constant(rule, law.df)
+    saving = a * (2 * (n - 2) - a)
+    if a == 0:
+        return model.n * model.variance
+    if n < 3:  # the plain rule's risk is infinite, so there is nothing to correct
+        return _total(law.expect(lambda s: np.where(s < a, s - n, n - saving / s), kink=a), law, model)
+    counts, weights = law.mixture
+    k, cut = n + 2 * counts, a / law.scale
+    cdf, density = scipy.special.gammainc(k / 2, cut / 2), np.exp(log_poisson(k / 2 - 1, cut / 2)) / 2
+    inverse = saving / (law.scale * (k - 2))
+    # E[(2n - S - saving / S); S < a], with the cdfs on k - 2 and k + 2 written through that on k.
+    gained = cdf * (2 * n - law.scale * k - inverse) + 2 * density * (a - inverse)
+    return _total(_plain(a, law) - float(np.sum(weights * gained)), law, model)
+
+
+def strawderman(rule: Strawderman, model: Model) -> float | None:
+    if (law := model.law(0.0)) is None or model.variance_df:
+        return None
+    n, p = law.df, law.df / 2 - rule.a + 1
+
+    def sure(s: Array) -> Array:
+        y = s / 2
+        low = y < p - 30 * math.sqrt(p) if p > 1000 else y < p / 2  # where the gamma functions may underflow
+        g = p / y * scipy.special.gammainc(p + 1, y) / scipy.special.gammainc(p, y)
+        g[low] = p / (p + 1) * _kummer(p + 2, y[low]) / _kummer(p + 1, y[low])
+        return np.asarray(n - g * (2 * (n - 2) - g * s) - 2 * (2 * p - g * s) * (1 - g))
+
+    return _total(law.expect(sure), law, model)
+
+
+def _kummer(b: float, y: Array) -> Array:
+    """1F1(1; b; y) for y well below b."""
+    total, term, k = np.ones_like(y), np.ones_like(y), 0
+    while term.max(initial=0) > 1e-17:
+        term *= y / (b + k)
+        total, k = total + term, k + 1
+    return total
+
+
+def any_rule(rule: Spherical, model: Model) -> float | None:
+    """n + E[g^2 S] - 2 E[g x.z], by quadrature. It needs no derivative, so it also holds where Stein's lemma fails."""
+    if (law := model.law(rule.centre)) is None or model.variance_df:
+        return None
+    n, shifted = law.df, ChiSquare(law.df + 2, law.noncentrality, law.scale)
+
+    def g(s: Array) -> Any:
+        return rule.shrinkage(s.copy(), n) + np.zeros_like(s)
+
+    try:
+        risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale))
+        return _total(risk + (2 * law.noncentrality * shifted.expect(g) if law.noncentrality else 0), law, model)
+    except DivergenceError:
+        return None
