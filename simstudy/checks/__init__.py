@@ -1,0 +1,1 @@
+"""Verdicts: on a study, on two results, on Stein's identity, and on a user's estimator."""

@@ -1,0 +1,69 @@
+"""Digests of everything that determines a scenario's numbers. Work is reused only under an equal digest."""
+
+import hashlib
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.engine.plan import Job
+from simstudy.estimators.user_code import UserCode
+from simstudy.items import PATH, Item, annotations
+
+LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")
+_NOT_NUMERICAL = ("cli", "report", "analysis", "checks")
+
+
+class _UnknownError(Exception):
+    """Something whose behaviour no digest can capture, such as a live Python object."""
+
+
+@cache
+def version_of(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+@cache
+def code_digest() -> str:
+    """Of our own numerical source, and the versions of the libraries under it."""
+    root = Path(__file__).parents[1]
+    files = sorted(file for file in root.rglob("*.py") if file.relative_to(root).parts[0] not in _NOT_NUMERICAL)
+    return _digest([[file.read_text(encoding="utf-8") for file in files], [version_of(name) for name in LIBRARIES]])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def _describe(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, list | tuple):
+        return [_describe(part) for part in value]
+    if isinstance(value, dict):
+        return [(str(key), _describe(part)) for key, part in value.items()]
+    if isinstance(value, UserCode):
+        return value.reference, value.digest
+    if isinstance(value, Item) and type(value).__module__.startswith("simstudy."):
+        # Files count by the numbers that were read from them, wherever they now are.
+        own = {key: part for key, part in value.parameters.items() if PATH not in annotations(type(value), key)}
+        return value.key, _describe(own), _describe(getattr(value, "content", None))
+    raise _UnknownError
+
+
+def input_digests(jobs: list[Job]) -> list[str | None]:
+    """Of what the user gave for each job of one study; None where that cannot be known."""
+    try:
+        shared = _digest(_describe([jobs[0].estimators, jobs[0].measures, jobs[0].variance_reduction, jobs[0].seed]))
+        scenarios = [job.scenario for job in jobs]
+        own = [_describe([s.name, s.n, s.sigma, s.observations, s.truth.item, s.noise.item]) for s in scenarios]
+    except _UnknownError:
+        return [None] * len(jobs)
+    return [_digest([shared, job.pairs, part]) for job, part in zip(jobs, own, strict=True)]

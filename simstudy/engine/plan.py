@@ -1,0 +1,154 @@
+"""How one scenario is simulated: its bound rules, its sampler, the quantities to average, and its units of work.
+
+Nothing here depends on timing, on the number of workers or on the number of repetitions, so neither do the results.
+"""
+
+import math
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from simstudy import theory
+from simstudy.bayes.priors import Normal
+from simstudy.engine.sampler import Sampler
+from simstudy.estimators.base import Estimator, bind
+from simstudy.estimators.bayes import EmpiricalBayes
+from simstudy.estimators.spherical import JamesStein
+from simstudy.estimators.tweedie import PosteriorMean
+from simstudy.streams import key_of
+from simstudy.study.config import BY_COORDINATE, Study
+from simstudy.study.scenario import Scenario
+from simstudy.theory.model import Levels
+
+UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
+Quantity = tuple[str, str]  # an estimator, and what is measured of it
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that determines a scenario's numbers. It is what workers are sent."""
+
+    scenario: Scenario = field(compare=False)
+    estimators: dict[str, Estimator] = field(compare=False)
+    measures: tuple[str, ...] = field(compare=False)
+    pairs: tuple[tuple[str, str], ...] = field(compare=False)  # whose losses are compared
+    variance_reduction: bool = field(compare=False)
+    seed: int = field(compare=False)
+    token: str = ""  # tells copies of one job from another job
+
+
+def jobs_of(study: Study) -> list[Job]:
+    pairs: list[set[tuple[str, str]]] = [set() for _ in study.scenarios]
+    for claim in study.claims:
+        for index in claim.scenarios if claim.over not in (None, "mle") else ():
+            pairs[index].add((claim.estimator, claim.over or ""))
+    rules, options, run = (
+        {name: entry.item for name, entry in study.estimators.items()},
+        study.options,
+        uuid.uuid4().hex,
+    )
+    return [
+        Job(
+            scenario,
+            rules,
+            study.measures,
+            tuple(sorted(pairs[index])),
+            options.variance_reduction,
+            options.seed,
+            f"{run}{index}",
+        )
+        for index, scenario in enumerate(study.scenarios)
+    ]
+
+
+class Plan:
+    """A block's scores are a matrix with a column for each repetition. Row 0 is the MLE's loss, and each rule has four
+    rows from `first_row`, then any that its measures need. A quantity is one row, or the difference of two."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.model = job, job.scenario.model()
+        self.key = key_of(job.seed, job.scenario.name)
+        self.setting = job.scenario.setting(self.model, needs_estimates=bool(job.measures))
+        self.rules = {name: bind(rule, self.setting) for name, rule in job.estimators.items()}
+        self.rows: dict[Quantity, int] = {("mle", "noise"): 0}
+        self.quantities: dict[Quantity, tuple[int, int]] = {}
+        self.extras: dict[str, list[str]] = {}  # for each rule, the measures that need its estimates
+        self.fixed: dict[str, Estimator] = {}  # the rules on a tuned rule's path, where theory cannot say which is best
+        for name, rule in self.rules.items():
+            self._lay_out(name, rule)
+        for name, other in job.pairs:
+            self.quantities[name, f"over {other}"] = self.rows[other, "loss"], self.rows[name, "loss"]
+        self.sampler = Sampler(
+            self.model, job.scenario.noise.item, list(self.rules.values()), any(self.extras.values())
+        )
+        self.is_compiled = all(rule.compiled for rule in self.rules.values())
+        n, everything = self.model.n, [*self.rules.values(), *self.fixed.values()]
+        self.cost = (
+            self.sampler.cost + sum(rule.cost(n) for rule in everything) + 20 * n * sum(map(len, self.extras.values()))
+        )
+        self.unit_rows = min(2 ** max(int(math.log2(UNIT / self.cost)), 0), self.sampler.rows)
+        # A user's function may be slow beyond any guess, so its units start small, and grow with the work already done.
+        unknown = [rule.cost(1) for rule in everything if rule.is_users and not rule.compiled]
+        self._ramp = None if not unknown else (4, 8) if max(unknown) > 1000 else (128, 2)
+
+    def _row(self, name: str, what: str) -> int:
+        return self.rows.setdefault((name, what), len(self.rows))
+
+    def _lay_out(self, name: str, rule: Estimator) -> None:
+        model, asked = self.model, set(self.job.measures)
+        loss, covariance, sure, divergence = (
+            self._row(name, what) for what in ("loss", "covariance", "sure", "divergence")
+        )
+        found = {"risk": (loss, -1), "gain": (0, loss), "covariance": (covariance, -1)}
+        if model.is_independent_normal:
+            found |= {"sure": (sure, -1), "sure error": (sure, loss), "divergence error": (divergence, covariance)}
+        path = rule.path(self.setting) if "optimism" in asked else None
+        wanted = {
+            "optimism": path is not None,
+            "fdr": rule.is_selective and ("fdr" in asked or theory.false_discovery_rate(rule, model) is not None),
+            "power": rule.is_selective and "power" in asked and model.null_share() < 1,
+            "coverage": "coverage" in asked and isinstance(rule, EmpiricalBayes | PosteriorMean),
+        }
+        self.extras[name] = [measure for measure, needed in wanted.items() if needed]
+        plain = [
+            *self.extras[name],
+            *(["controlled", "checked"] if self.job.variance_reduction and rule.key != "mle" else []),
+        ]
+        if type(rule) is JamesStein and self._estimates_bayes_factor(rule):
+            plain.append("factor")
+        found |= {what: (self._row(name, what), -1) for what in plain}
+        if path:  # its row holds the minimised SURE
+            found |= {"minimised sure": found["optimism"], "optimism": (loss, found["optimism"][0])}
+        if path and theory.risk(path.rule(path.grid[0]), model) is None:
+            for step, value in enumerate(path.grid):
+                self.fixed[f"{name}\0{step}"] = path.rule(value)
+                found[f"fixed {step}"] = self._row(f"{name}\0{step}", "loss"), -1
+        if "coordinate_risk" in asked:
+            self.extras[name].append("coordinates")
+        if BY_COORDINATE.intersection(asked) - {"coordinate_risk"} and isinstance(model.truth, Levels):
+            self.extras[name].append("groups")
+        self.quantities |= {(name, what): pair for what, pair in found.items()}
+
+    def _estimates_bayes_factor(self, rule: JamesStein) -> bool:
+        """Whether the article's claim applies: that 1 - (n - 2) / S is unbiased for A / (A + 1)."""
+        prior, plain = self.model.truth, rule.centre == 0 and rule.constant is None
+        return plain and isinstance(prior, Normal) and prior.mean == 0 and self.model.is_independent_normal
+
+    def units(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """From a boundary between units. Only the last can be cut short."""
+        while start < stop:
+            end = start + self.unit_size(start)
+            yield start, min(end, stop)
+            start = end
+
+    def unit_size(self, start: int) -> int:
+        """A power of two that divides `start`, so that no unit straddles two blocks."""
+        if self._ramp is None:
+            return int(self.unit_rows)
+        return int(min(self.unit_rows, 1 << (max(self._ramp[0], start // self._ramp[1]).bit_length() - 1)))
+
+
+@lru_cache(maxsize=16)
+def plan_of(job: Job) -> Plan:
+    return Plan(job)

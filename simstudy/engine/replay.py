@@ -1,0 +1,47 @@
+"""Drawing one repetition again."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from simstudy.engine.block import seed_of
+from simstudy.engine.plan import Job, Plan
+from simstudy.engine.sampler import rows_of
+from simstudy.engine.workers import one_blas_thread
+from simstudy.streams import key_of
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`table` has mu, x and a column for each estimator. `weight` is not 1 where sampling favoured a pole."""
+
+    table: pd.DataFrame
+    losses: dict[str, float]
+    failures: dict[str, str]
+    weight: float
+
+
+def replay(job: Job, repetition: int, repetitions: int) -> Replay:
+    """Its whole unit is run again, since a random estimator's stream runs through the unit."""
+    plan = Plan(job)
+    block, row = divmod(repetition, plan.sampler.rows)
+    offset = repetition - row
+    start, stop = next(unit for unit in plan.units(offset, repetitions) if unit[1] > repetition)
+    with np.errstate(all="ignore"), one_blas_thread():
+        whole = plan.sampler.draw(plan.key, block, stop - offset)
+        draws, at = rows_of(whole, start - offset, stop - offset), repetition - start
+        if plan.sampler.is_reduced:
+            draws, at = (
+                plan.sampler.complete(rows_of(whole, row, row + 1), key_of(plan.key, "direction", repetition)),
+                0,
+            )
+        mu = draws.mu[at % len(draws.mu)].copy()
+        estimates, failures = {}, {}
+        for name, rule in plan.rules.items():
+            fit = rule.attempt(draws.observe(), draws.sigma, seed_of(plan.key, name, start))
+            estimates[name] = fit.estimate[at].copy()
+            failures |= {name: fit.failures[at]} if at in fit.failures else {}
+    table = pd.DataFrame(np.column_stack([mu, mu + draws.z[at], *estimates.values()]), columns=["mu", "x", *estimates])
+    losses = {name: float(np.sum((estimate - mu) ** 2)) for name, estimate in estimates.items()}
+    return Replay(table, losses, failures, 1.0 if draws.weights is None else float(draws.weights[at]))

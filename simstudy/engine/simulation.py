@@ -1,0 +1,57 @@
+"""A study's scenarios, from their plans to their outcomes."""
+
+import math
+import time
+
+from simstudy.engine import precision, workers
+from simstudy.engine.block import simulate
+from simstudy.engine.fingerprint import input_digests
+from simstudy.engine.outcome import Outcome
+from simstudy.engine.plan import jobs_of, plan_of
+from simstudy.engine.runner import Progress, Runner
+from simstudy.engine.store import Store
+from simstudy.study.config import Study
+
+
+class Simulation:
+    def __init__(self, study: Study) -> None:
+        self.study, jobs = study, jobs_of(study)
+        self.outcomes = [Outcome(plan_of(job), inputs) for job, inputs in zip(jobs, input_digests(jobs), strict=True)]
+        self.computed = 0  # repetitions, as against those that were taken from the store
+
+    def run(self, store: Store | None, jobs: int | None, on_cluster: bool, progress: Progress | None) -> None:
+        runner = Runner([outcome.track for outcome in self.outcomes], store, jobs, on_cluster, progress)
+        try:
+            while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
+                runner.advance(targets)
+        finally:
+            self.computed = runner.computed
+
+    def _targets(self) -> list[int]:
+        if self.study.precision:
+            return [precision.next_target(outcome, self.study.precision) for outcome in self.outcomes]
+        return [self.study.options.repetitions] * len(self.outcomes)
+
+    def forecast(self, jobs: int | None) -> tuple[list[int], float]:
+        """Each scenario's repetitions and the seconds that they will take, from a short trial of some of them."""
+        stride = math.ceil(len(self.outcomes) / 8)
+        wanted, targets, seconds = self.study.precision, self._targets(), 0.0
+        for first in range(0, len(self.outcomes), stride):
+            trial = self.outcomes[first]
+            track, began = trial.track, 0.0
+            units = list(plan_of(track.job).units(0, min(targets[first], 2**17)))
+            with workers.one_blas_thread():
+                simulate(track.job, [(0, 1)])  # to compile
+                for unit in units:
+                    began = began or time.perf_counter()
+                    (tally,) = simulate(track.job, [unit])
+                    if (spent := time.perf_counter() - began) > 0.2 or unit == units[-1]:
+                        break
+            for index in range(first, min(first + stride, len(targets))):
+                if wanted:
+                    track.tally = tally
+                    needed = tally.repetitions * 1.2 * precision.shortfall(trial, wanted)
+                    targets[index] = int(min(max(needed, targets[index]), wanted.max_repetitions))
+                seconds += targets[index] * spent / unit[1] * self.outcomes[index].track.cost / track.cost
+            track.tally = None
+        return targets, seconds / (jobs or workers.cores())

@@ -1,0 +1,166 @@
+"""Finished work, in one SQLite file. Only the driver writes it, and holds its lock for as long as it lives."""
+
+import hashlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from simstudy.engine.fingerprint import code_digest
+from simstudy.engine.tally import Tally
+from simstudy.errors import InputError
+from simstudy.estimators.user_code import digest_of_file
+
+FORMAT = 1
+APPLICATION = 0x53494D53  # "SIMS"
+INTERVAL = 1.0  # seconds between commits
+_SCHEMA = """
+CREATE TABLE tallies (
+    key TEXT NOT NULL,             -- the digest of the scenario's inputs and of the code
+    repetitions INTEGER NOT NULL,  -- it holds the first so many
+    whole INTEGER NOT NULL,        -- it ends between two units, so a run can go on from it
+    kept INTEGER NOT NULL,         -- a run ended on it; others are dropped once they are passed
+    header TEXT NOT NULL,          -- JSON: the arrays' names and shapes, failures, files read
+    numbers BLOB NOT NULL,         -- the arrays, as little-endian doubles
+    checksum TEXT NOT NULL,
+    PRIMARY KEY (key, repetitions)
+)"""
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path, self._committed = path, time.monotonic()
+        self._pending: dict[tuple[str, int], tuple[Tally, bool]] = {}
+        self._latest: dict[str, int] = {}
+        self._digest = cache(digest_of_file)
+        with self._errors():
+            self._database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            self._open()
+        except BaseException:
+            self._database.close()
+            raise
+
+    def _open(self) -> None:
+        with self._errors():
+            self._database.execute("PRAGMA locking_mode = EXCLUSIVE")  # the system frees the lock when a process dies
+            self._database.execute("BEGIN EXCLUSIVE")
+            application, version, tables = (
+                self._database.execute(query).fetchone()[0]
+                for query in ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+            )
+            if not tables:
+                for statement in (_SCHEMA, f"PRAGMA application_id = {APPLICATION}", f"PRAGMA user_version = {FORMAT}"):
+                    self._database.execute(statement)
+            elif application != APPLICATION:
+                raise InputError(f"{self.path}: this is not a simstudy store. Choose another folder with --out")
+            elif version != FORMAT:
+                raise InputError(
+                    f"{self.path}: it has format {version}, and this simstudy reads {FORMAT}. Upgrade simstudy, or choose another folder"
+                )
+            self._database.execute("COMMIT")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            kind = getattr(error, "sqlite_errorname", "")
+            if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+                raise InputError(
+                    f"{self.path.parent}: another run is using this folder. Wait for it, or choose another with --out"
+                ) from None
+            if kind.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+                raise InputError(
+                    f"{self.path}: cannot be written ({error}). Is the disk full, or read-only? Earlier results are whole"
+                ) from None
+            raise self._damage(str(error)) from None
+
+    def _damage(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.path}: the store is damaged ({cause}). The results beside it are whole; delete this file to compute them again"
+        )
+
+    def find(self, inputs: str, repetitions: int) -> Tally | None:
+        """The most work that a run of so many repetitions can use."""
+        key = _key(inputs)
+        query = "SELECT repetitions, whole, header, numbers, checksum FROM tallies WHERE key = ?1"
+        with self._errors():
+            rows = self._database.execute(
+                f"{query} AND (repetitions = ?2 OR whole AND repetitions < ?2) ORDER BY 1 DESC", (key, repetitions)
+            )
+            for count, whole, header, numbers, checksum in rows:
+                if not isinstance(numbers, bytes) or checksum != _checksum(key, count, whole, header, numbers):
+                    raise self._damage("a checksum does not match")
+                tally = _decode(header, numbers, bool(whole))
+                if all(self._digest(path) == digest for path, digest in tally.reads.items()):
+                    return tally
+        return None
+
+    def note(self, inputs: str, tally: Tally, kept: bool) -> None:
+        """It is written by the next commit."""
+        key = _key(inputs)
+        passed = (key, self._latest.get(key, -1))
+        if passed in self._pending and not self._pending[passed][1]:
+            del self._pending[passed]
+        self._pending[key, tally.repetitions], self._latest[key] = (tally, kept), tally.repetitions
+        if time.monotonic() - self._committed > INTERVAL:
+            self.commit()
+
+    def commit(self) -> None:
+        with self._errors():
+            if self._database.in_transaction:  # an interrupt cut the last commit short
+                self._database.execute("ROLLBACK")
+            self._database.execute("BEGIN")
+            for (key, count), (tally, kept) in self._pending.items():
+                (header, numbers), whole = _encode(tally), tally.is_whole
+                self._database.execute(
+                    "DELETE FROM tallies WHERE key = ? AND NOT kept AND repetitions < ?", (key, count * whole)
+                )
+                row = key, count, whole, kept, header, numbers, _checksum(key, count, whole, header, numbers)
+                self._database.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            self._database.execute("COMMIT")
+        self._pending, self._committed = {}, time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._database.close()
+
+
+def _key(inputs: str) -> str:
+    return f"{inputs[:32]}{code_digest()[:16]}"
+
+
+def _checksum(key: str, count: int, whole: int, header: str, numbers: bytes) -> str:
+    return hashlib.sha256(f"{key} {count} {bool(whole)} {header}".encode() + numbers).hexdigest()[:16]
+
+
+def _encode(tally: Tally) -> tuple[str, bytes]:
+    arrays = [(name, None, getattr(tally, name)) for name in ("moments", "events", "worst")]
+    arrays += [(name, index, array) for name in ("tails", "groups") for index, array in getattr(tally, name).items()]
+    header = {
+        "arrays": [(name, index, array.shape) for name, index, array in arrays],
+        "failures": tally.failures,
+        "reads": tally.reads,
+    }
+    return json.dumps(header), b"".join(array.astype("<f8").tobytes() for _, _, array in arrays)
+
+
+def _decode(text: str, numbers: bytes, whole: bool) -> Tally:
+    header, values = json.loads(text), np.frombuffer(numbers, "<f8").astype(np.float64)
+    failures = {
+        int(index): [(repetition, why) for repetition, why in found] for index, found in header["failures"].items()
+    }
+    fields = {"tails": {}, "groups": {}, "failures": failures, "reads": header["reads"]}
+    for name, index, shape in header["arrays"]:
+        array, values = np.split(values, [np.prod(shape)])
+        (fields if index is None else fields[name])[name if index is None else index] = array.reshape(shape)
+    return Tally(**fields, is_whole=whole)

@@ -1,0 +1,144 @@
+"""Where batches of units run: here, on threads, on processes or on a Dask cluster. This is the only joblib import."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy
+from threadpoolctl import threadpool_limits
+
+from simstudy.engine.block import simulate
+from simstudy.engine.fingerprint import code_digest
+from simstudy.engine.plan import Job
+from simstudy.engine.tally import Tally
+from simstudy.errors import InputError
+
+_MISMATCH = (
+    "runs another version of simstudy, or of numpy, scipy, numba or scikit-learn. Install the same versions everywhere"
+)
+
+
+@dataclass
+class Batch:
+    """Units of one or more scenarios. It is opaque to joblib, which would otherwise scatter its parts to one Dask worker,
+    and lose them with that worker."""
+
+    parts: list[tuple[int, Job, list[tuple[int, int]]]]  # the scenario's index, its job, its units
+    cost: float
+    code: str | None = None  # the driver's digest, where the batch goes to another process
+
+    def __call__(self) -> "Done":
+        if self.code is not None:
+            _prepare_worker(self.code)
+        began = time.perf_counter()
+        tallies = [(index, simulate(job, units)) for index, job, units in self.parts]
+        return Done(tallies, self.cost, time.perf_counter() - began)
+
+
+@dataclass
+class Done:
+    tallies: list[tuple[int, list[Tally]]]
+    cost: float
+    seconds: float
+
+
+def one_blas_thread() -> Any:
+    """Its thread count changes the last bits. Only libraries that are already loaded can be limited."""
+    _ = scipy.linalg, np.linalg
+    return threadpool_limits(1)
+
+
+@cache
+def _prepare_worker(code: str) -> None:
+    if code != code_digest():
+        raise InputError(f"a worker {_MISMATCH}")
+    one_blas_thread()
+
+
+def cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def can_send(job: Job) -> bool:
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(job)
+    except Exception:
+        return False
+    return True
+
+
+def in_order(batches: Iterator[Batch], backend: str, workers: int) -> Iterator[Done]:
+    """`backend` is joblib's: threading, loky or dask. One call serves them all, as each call costs over 10 ms."""
+    import joblib
+
+    def tasks() -> Iterator[Any]:
+        for batch in batches:
+            batch.code = None if backend == "threading" else code_digest()
+            yield joblib.delayed(_run)(batch)
+
+    options = {"max_nbytes": None, "initializer": _die_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
+    try:
+        with joblib.parallel_config(backend=backend, **options):
+            yield from joblib.Parallel(n_jobs=workers, return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")(
+                tasks()
+            )
+    except BrokenExecutor:
+        raise InputError(
+            "a worker process died: a plug-in may have crashed it, or used up the memory. Finished work is kept"
+        ) from None
+
+
+def _run(batch: Batch) -> Done:
+    return batch()
+
+
+def _die_with(driver: int) -> None:
+    """joblib's worker processes would outlive a driver that is killed."""
+    import threading
+
+    def watch() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[bool]:
+    """Connect to the scheduler at this address, or else find an active Dask client. Says whether there is a cluster."""
+    if address is None and "distributed" not in sys.modules:
+        yield False
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            'a scheduler needs Dask: install simstudy with the extra, as in pip install ".[dask]"'
+        ) from None
+    with ExitStack() as stack:
+        try:
+            client = (
+                stack.enter_context(distributed.Client(address, timeout=10))
+                if address
+                else distributed.default_client()
+            )
+        except (OSError, ValueError) as error:
+            if address:
+                raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+            client = None
+        for worker, digest in client.run(code_digest, on_error="return").items() if client else ():
+            if digest != code_digest():
+                raise InputError(f"the worker at {worker} {_MISMATCH}")
+        yield client is not None

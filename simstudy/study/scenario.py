@@ -1,0 +1,92 @@
+"""One n, sigma, noise and mean or prior."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import InputError, at
+from simstudy.estimators.setting import Setting
+from simstudy.items import named, show
+from simstudy.study.means import Mean
+from simstudy.study.noise import Noise
+from simstudy.study.sweeps import Entry
+from simstudy.theory.model import Model
+
+MAX_SIGNAL = 1e12  # in sigmas: beyond it, x = mu + noise keeps under four digits of the noise
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """Light enough to keep a hundred thousand of: vectors are made on demand."""
+
+    n: int
+    sigma: float
+    observations: int
+    truth: Entry[Any]  # of a Mean or a Prior
+    noise: Entry[Noise]
+
+    @cached_property
+    def name(self) -> str:
+        """Made from its content alone. It also names the random stream, so other scenarios cannot change the draws."""
+        parts = [named(self.truth.item.key, self.truth.shown.items()), f"n={self.n}"]
+        parts += [
+            f"{key}={show(value)}"
+            for key, value in (("sigma", self.sigma), ("observations", self.observations))
+            if value != 1
+        ]
+        if self.noise.item.key != "normal":
+            parts.append(f"noise={named(self.noise.item.key, self.noise.shown.items())}")
+        return ", ".join(parts)
+
+    @property
+    def sd(self) -> float:
+        return self.sigma / math.sqrt(self.observations)
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """What describes it in the summary. Every fixed mean has a norm, whether or not that is one of its parameters."""
+        columns = {
+            "scenario": self.name,
+            "family": self.truth.item.key,
+            "noise": self.noise.item.key,
+            "n": self.n,
+            "sigma": self.sigma,
+        }
+        given = {"prior_df" if key == "df" else key: value for key, value in self.truth.shown.items()}
+        given |= {f"noise_{key}": value for key, value in self.noise.shown.items()}
+        columns |= {key: value if isinstance(value, int | float | str) else show(value) for key, value in given.items()}
+        if isinstance(self.truth.item, Mean) and "norm" not in columns:
+            columns["norm"] = math.sqrt(self.truth.item.levels(self.n).squared_distance(0.0))
+        return columns | {"observations": self.observations}
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The names that a formula may use."""
+        return {key: value for key, value in self.columns.items() if not isinstance(value, str)} | {"d": self.n}
+
+    def model(self) -> Model:
+        """Raises InputError if the scenario is impossible."""
+        truth, noise = self.truth.item, self.noise.item
+        with at(*self.noise.place):
+            sds = self.sd * noise.sds(self.n)
+        with at(*self.truth.place):
+            design, truth = (
+                (truth.design_for(self.n), truth.levels(self.n)) if isinstance(truth, Mean) else (None, truth)
+            )
+            size = np.abs(truth.values if isinstance(truth, tuple) else [truth.moments()[0], _spread(truth)]).max()
+            if size > MAX_SIGNAL * sds.min():
+                raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
+        return Model(self.n, sds, truth, noise.is_normal, noise.is_uncorrelated, noise.variance_df, design)
+
+    def setting(self, model: Model, needs_estimates: bool) -> Setting:
+        values = {key: value for key, value in self.values.items() if key != "norm"}  # an estimator may not know mu
+        return model.setting(
+            rows=getattr(self.truth.item, "rows", None), values=values, needs_estimates=needs_estimates
+        )
+
+
+def _spread(prior: Any) -> float:
+    return float(prior.parameters.get("scale") or math.sqrt(prior.moments()[1]))

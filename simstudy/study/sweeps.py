@@ -1,0 +1,183 @@
+"""The one grammar: an item is `name` or `name: {parameters}`, and a list or a range in place of a value sweeps it."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from simstudy.errors import InputError, Place, unknown
+from simstudy.estimators.user_code import UserCode
+from simstudy.items import PATH, SINGLE, VECTOR, AnyCase, Item, Kind, Number, annotations, as_integer, look_up, show
+
+MAX_SWEEP = 100_000
+
+
+class Range(Item):
+    start: Number
+    to: Number
+    steps: Annotated[int, Field(ge=1, le=MAX_SWEEP), BeforeValidator(as_integer)]
+    scale: Annotated[Literal["linear", "log"], AnyCase] = "linear"
+
+    def values(self, whole: bool) -> list[Any]:
+        if self.scale == "log" and min(self.start, self.to) <= 0:
+            raise InputError("a log range needs both ends above 0")
+        if self.steps == 1 and self.start != self.to:
+            raise InputError("counts the values, both ends included, so it must be at least 2", ("steps",))
+        values = (np.geomspace if self.scale == "log" else np.linspace)(self.start, self.to, self.steps).tolist()
+        if whole:
+            return list(dict.fromkeys(math.floor(value + 0.5) for value in values))
+        # 0.30000000000000004 becomes the 0.3 that a user would type, so that the scenario has the same name and draws.
+        step = abs(self.to - self.start) / self.steps
+        digits = [12 - math.floor(math.log10(value if self.scale == "log" else step or 1)) for value in values]
+        return list(dict.fromkeys(round(value, places) + 0.0 for value, places in zip(values, digits, strict=True)))
+
+
+def fold_keys(mapping: Any, valid: Collection[str], what: str = "key", others: bool = False) -> dict[str, Any]:
+    """A mapping with its keys spelled as in `valid`, whatever their letter case."""
+    if not isinstance(mapping, Mapping):
+        raise InputError(f"must be a mapping such as {{{next(iter(valid), 'name')}: ...}}, not {show(mapping):.60}")
+    folded: dict[str, Any] = {}
+    for key, value in mapping.items():
+        name = str(key).lower() if str(key).lower() in valid else str(key)
+        if name not in valid and not others:
+            spaced = " Put a space after the colon." if ":" in name else ""
+            raise InputError(unknown(what, key, valid) + spaced, (name,))
+        if name in folded:
+            raise InputError("is given twice", (name,))
+        folded[name] = value
+    return folded
+
+
+def is_list(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple | range)
+        or np.ndim(getattr(value, "values", value) if hasattr(value, "shape") else 0) > 0
+    )
+
+
+def _expand(value: Any, whole: bool) -> list[Any]:
+    keys = fold_keys(value, ("from", "to", "steps", "scale"))
+    if missing := [key for key in ("from", "to", "steps") if key not in keys]:
+        raise InputError(f"a range needs {missing[0]!r}, as in {{from: 0, to: 10, steps: 41}}")
+    try:
+        return Range(start=keys.pop("from"), **keys).values(whole)
+    except InputError as error:
+        raise InputError(error.cause, ("from",) if error.place == ("start",) else error.place) from None
+
+
+def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
+    """The values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
+    if SINGLE in marks:
+        return [value]
+    parts = [part.item() if isinstance(part, np.generic) else part for part in (value if is_list(value) else [value])]
+    if not parts:
+        raise InputError("the list is empty")
+    if VECTOR in marks:
+        if not any(is_list(part) or isinstance(part, Mapping) for part in parts):
+            return [parts if is_list(value) else value]
+        return [_expand(part, False) if isinstance(part, Mapping) else part for part in parts]
+    values = []
+    for part in parts:
+        if isinstance(part, Mapping) and (marks or "from" in part):
+            found = _expand(part, int in marks)
+            integers = not marks and isinstance(part["from"], int) and all(number.is_integer() for number in found)
+            values += list(map(int, found)) if integers else found
+        else:
+            values.append(part)
+        if len(values) > MAX_SWEEP:
+            raise InputError(f"a sweep is limited to {MAX_SWEEP:,} values")
+    return values
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Kind]):
+    """One item of a sweep, with its parameters as the config gave them."""
+
+    item: Kind
+    given: dict[str, Any]
+    swept: tuple[str, ...] = ()
+    place: Place = ()
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """Its parameters, with files named as they were typed."""
+        kind = type(self.item)
+        typed = {
+            name: value
+            for name, value in self.given.items()
+            if PATH in annotations(kind, name) and isinstance(value, str)
+        }
+        return self.item.parameters | typed
+
+
+@dataclass(frozen=True)
+class Sweep(Generic[Kind]):
+    """An item of the config, which can be counted before it is built."""
+
+    kind: type[Kind]
+    values: dict[str, list[Any]]
+    swept: tuple[str, ...]
+    place: Place
+
+    @classmethod
+    def read(cls, raw: Any, what: str, kinds: Mapping[str, type[Kind]], place: Place) -> "Sweep[Kind]":
+        if isinstance(raw, Mapping) and len(raw) != 1:
+            raise InputError(
+                f"an item is one name with its parameters indented below it, but this has the keys {', '.join(map(str, raw))}",
+                place,
+            )
+        name, parameters = next(iter(raw.items())) if isinstance(raw, Mapping) else (raw, None)
+        inner, key = (*place, str(name).lower()), None
+        try:
+            kind = look_up(what, name, kinds)
+            given = fold_keys(
+                {} if parameters is None else parameters,
+                kind.model_fields,
+                "parameter",
+                kind.model_config["extra"] == "allow",
+            )
+            values = {}
+            for key, value in given.items():
+                values[key] = sweep(value, annotations(kind, key))
+        except InputError as error:
+            raise InputError(error.cause, (*inner, *([key] if key else []), *error.place)) from None
+        swept = tuple(key for key, value in given.items() if len(values[key]) > 1 or _is_sweep(value, values[key][0]))
+        return cls(kind, values, swept, inner)
+
+    def __len__(self) -> int:
+        return min(math.prod(map(len, self.values.values())), 10**15)
+
+    def entries(self, folder: Path) -> Iterator[Entry[Kind]]:
+        resolved: dict[tuple[str, str], Any] = {}
+        for combination in product(*self.values.values()):
+            given = dict(zip(self.values, combination, strict=True))
+            parameters, key = dict(given), None
+            try:
+                for key, value in given.items():
+                    if isinstance(value, str | Path):
+                        if (key, str(value)) not in resolved:
+                            resolved[key, str(value)] = _resolve(str(value), annotations(self.kind, key), folder)
+                        parameters[key] = resolved[key, str(value)]
+                key = None
+                item = self.kind(**parameters)
+            except InputError as error:
+                raise InputError(error.cause, (*self.place, *([key] if key else []), *error.place)) from None
+            yield Entry(item, given, self.swept, self.place)
+
+
+def _is_sweep(raw: Any, only: Any) -> bool:
+    """Whether a single value was written as a sweep, so that its name stays the same as the sweep grows."""
+    return is_list(raw) and not is_list(only)
+
+
+def _resolve(text: str, marks: tuple[Any, ...], folder: Path) -> Any:
+    if UserCode in marks:
+        code = UserCode.find(text, folder)
+        code.refresh()
+        return code
+    return str(folder / Path(text).expanduser()) if PATH in marks and text.lower() != "gaussian" else text
