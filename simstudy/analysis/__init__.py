@@ -1,0 +1,1 @@
+"""Empirical Bayes on a user's own values: table, fits, estimates."""

@@ -1,0 +1,108 @@
+"""The steps of an analysis: table, fits, estimates, report."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from simstudy import folders
+from simstudy.analysis.findings import in_words
+from simstudy.analysis.observations import Observations
+from simstudy.analysis.workflow import Analysis, Choices
+from simstudy.errors import InputError, unknown
+from simstudy.record import FORMAT, check_format
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUMMARY = "summary.json"
+EXAMPLES = {
+    "prostate": (
+        "prostate_singh2002.csv",
+        "Data: 6033 z-values computed from the prostate study of Singh et al. (2002), as the R package sda distributes it. "
+        "They differ slightly (by under 0.07) from Efron's own vector, so some figures differ slightly from his article's.",
+    )
+}
+
+
+class AnalysisResult(Analysis):
+    """An analysis that can be drawn and saved."""
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, by name, as matplotlib figures."""
+        from simstudy.report.analysis import analysis_figures
+
+        return {chart.name: chart.draw() for chart in analysis_figures(self)}
+
+    def plot(self, name: str = "shrinkage") -> "Figure":
+        if name not in (figures := self.figures()):
+            raise InputError(unknown("figure", name, figures))
+        return figures[name]
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write estimates.csv, summary.json, prior.csv, the figures and the report."""
+        from simstudy.report.analysis import write_analysis_report
+
+        if previous := folders.claim(Path(out), SUMMARY):
+            check_format(Path(out), previous)
+        source = self.observations.table.path.resolve() if self.observations.table else None
+        if previous and source in [Path(out, name).resolve() for name in previous["files"]]:
+            raise InputError(f"{out}: the results would replace the input file. Choose another folder with --out")
+        with folders.replacing(Path(out), SUMMARY, {"format": FORMAT, **self.summary}) as staging:
+            self.observations.write_beside(self.own_columns, staging / "estimates.csv")
+            if self.fit:
+                self.prior.to_csv(staging / "prior.csv", index=False, lineterminator="\n")
+            write_analysis_report(self, staging)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [
+                *in_words(self.summary),
+                *(f"Note: {note}" for note in self.summary["notes"]),
+                *filter(None, [self.credit]),
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        from simstudy.report.analysis import analysis_fragment
+
+        return analysis_fragment(self)
+
+
+def analyze(
+    x: ArrayLike | os.PathLike[str] | None = None,
+    se: ArrayLike | None = None,
+    *,
+    column: str | None = None,
+    se_column: str | None = None,
+    example: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **choices: Any,
+) -> AnalysisResult:
+    """Empirical Bayes estimates for x ~ N(mu, se^2). x is an array, in which NaN is missing, or the path of a table.
+
+    The choices are `prior`, `q`, `side`, `null`, `level` and `t_df`, as on the command line, and `degree` and `centres`
+    for Tweedie's formula. Nothing is written unless `out` names a folder.
+
+    >>> analyze(example="prostate").summary["discoveries"]
+    59
+    """
+    chosen, credit = Choices(**choices), None
+    if (x is None) == (example is None):
+        raise InputError("give either a file of values, or --example prostate")
+    if example is not None:
+        if example.lower() not in EXAMPLES:
+            raise InputError(unknown("example", example, EXAMPLES))
+        name, credit = EXAMPLES[example.lower()]
+        x = Path(__file__).parent / "data" / name
+    is_file = isinstance(x, str | os.PathLike)
+    if (se is not None) if is_file else (column or se_column):
+        raise InputError("`column` and `se_column` go with a file, and `se` with an array")
+    observations = (
+        Observations.read(Path(x), column, se_column) if isinstance(x, str | os.PathLike) else Observations.of(x, se)
+    )  # type: ignore[arg-type]
+    result = AnalysisResult(observations, chosen, credit)
+    if out is not None:
+        result.save(out)
+    return result

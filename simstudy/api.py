@@ -1,0 +1,161 @@
+"""The steps of a study: config, simulation, summary, verdicts, report."""
+
+import logging
+import os
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simstudy import folders
+from simstudy.errors import InputError, unknown
+from simstudy.study.config import Options, Source, read_study
+
+if TYPE_CHECKING:
+    from simstudy.checks.comparison import Comparison
+    from simstudy.engine.replay import Replay
+    from simstudy.engine.runner import Progress
+    from simstudy.engine.simulation import Simulation
+    from simstudy.result import Result
+
+Folder = str | os.PathLike[str]
+PARTIAL = "partial"  # the subfolder for a stopped run's result, where the folder itself holds a finished one
+log = logging.getLogger("simstudy")
+
+
+def run(
+    config: Source,
+    jobs: int | None = None,
+    out: Folder | None = None,
+    *,
+    scheduler: str | None = None,
+    progress: "Progress | None" = None,
+) -> "Result":
+    """Simulate and check a study, given as a YAML file or as a dict of the same form.
+
+    It uses `jobs` cores (all by default), or the Dask cluster of the `scheduler` or of an active client; the numbers are
+    the same in every case. Nothing is written unless `out` names a folder, where work is then also stored and resumed.
+
+    >>> result = run({"n": 10, "means": ["zero"], "estimators": ["james_stein"]})
+    >>> result.summary.theory.tolist(), result.passed
+    ([2.0], True)
+    """
+    study, jobs = read_study(config), _cores(jobs)
+
+    # Imported only now, so that an error in the config does not wait for pandas.
+    from simstudy.engine.simulation import Simulation
+    from simstudy.engine.store import Store
+    from simstudy.engine.workers import cluster
+    from simstudy.record import MANIFEST, check_format
+
+    with ExitStack() as stack:
+        on_cluster, store, previous = stack.enter_context(cluster(scheduler)), None, None
+        if out is not None:
+            if previous := folders.claim(Path(out), MANIFEST, has_store=True):
+                check_format(Path(out), previous)
+            store = stack.enter_context(Store(Path(out, folders.STORE)))
+            folders.sweep_staging(Path(out))
+        simulation = Simulation(study)
+        try:
+            simulation.run(store, jobs, on_cluster, progress)
+        except KeyboardInterrupt:
+            if out is not None and any(outcome.track.tally for outcome in simulation.outcomes):
+                _result(simulation, True).save(
+                    place := Path(out, PARTIAL) if previous and not previous["partial"] else out
+                )
+                log.warning("The partial result so far is in %s", place)
+            raise
+        result = _result(simulation, False)
+        if out is not None:
+            if reused := sum(outcome.tally.repetitions for outcome in simulation.outcomes) - simulation.computed:
+                log.warning("Reused %s stored repetitions", f"{max(reused, 0):,}")
+            log.info("Writing the report")
+            result.save(out)
+            folders.remove(Path(out, PARTIAL), MANIFEST)
+        return result
+
+
+def _cores(jobs: int | None) -> int | None:
+    if jobs is not None and (type(jobs) is not int or jobs == 0 or not -1 <= jobs <= 1024):
+        raise InputError(f"jobs must be a number of cores from 1 to 1024, or -1 for all of them, not {jobs!r}")
+    return None if jobs == -1 else jobs
+
+
+def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, str, int]], list[str], float]:
+    """Each scenario's name, sampler and repetitions; the estimators; and the seconds that a fresh run would take."""
+    study, jobs = read_study(config), _cores(jobs)
+
+    from simstudy.engine.simulation import Simulation
+
+    simulation = Simulation(study)
+    counts, seconds = simulation.forecast(jobs)
+    rows = [
+        (outcome.scenario.name, outcome.method, count)
+        for outcome, count in zip(simulation.outcomes, counts, strict=True)
+    ]
+    return rows, list(study.estimators), seconds
+
+
+def _result(simulation: "Simulation", stopped: bool) -> "Result":
+    from simstudy.checks.verdicts import check_table
+    from simstudy.engine import curves, manifest, summary
+    from simstudy.record import FORMAT
+    from simstudy.result import Result
+
+    study, started = simulation.study, [outcome for outcome in simulation.outcomes if outcome.track.tally]
+    result = Result(
+        summary.summary_table(study, started),
+        check_table(study, simulation.outcomes),
+        {"format": FORMAT, **manifest.describe(simulation, stopped)},
+        summary.coordinate_table(started) if "coordinate_risk" in study.measures else None,
+        _make_curves=None if stopped else partial(curves.exact_curves, study),
+        _config_folder=study.folder.resolve(),
+    )
+    for table in (result.summary, result.checks, result.coordinates) if stopped else ():
+        if table is not None:
+            table["partial"] = True
+    return result
+
+
+def load(folder: Folder) -> "Result":
+    """The result that a run wrote to this folder."""
+    from simstudy.result import Result
+
+    result = Result.read(Path(folder))
+    result._config_folder = Path(folder).resolve() / result.manifest.pop("config_folder", ".")
+    return result
+
+
+def compare(first: "Result | Folder", second: "Result | Folder", alpha: float = 0.001) -> "Comparison":
+    """Whether two results differ by more than Monte Carlo error. `alpha` is the chance of any false difference."""
+    from simstudy.checks.comparison import compare_records
+
+    a, b = (load(result) if isinstance(result, str | os.PathLike) else result for result in (first, second))
+    return compare_records(a, b, Options(alpha=alpha).alpha)
+
+
+def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
+    """One repetition of a stored study. Repetitions count from 0, and `scenario` is a name or a position from 0.
+
+    Like `run`, it runs any `python:` code that the study's config names.
+    """
+    from simstudy.engine import replay as engine
+    from simstudy.engine.fingerprint import input_digests
+    from simstudy.engine.plan import jobs_of
+
+    result = load(folder)
+    names, scenario = list(result.manifest["scenarios"]), str(scenario)
+    name = names[int(scenario)] if scenario.isdecimal() and int(scenario) < len(names) else scenario
+    if name not in names:
+        raise InputError(unknown("scenario", name, names))
+    stored = result.manifest["scenarios"][name]
+    if not 0 <= repetition < stored["repetitions"]:
+        raise InputError(f"this scenario has the repetitions 0 to {stored['repetitions'] - 1}, not {repetition}")
+    if stored["inputs"] is None:
+        raise InputError(
+            "this study had live Python objects in it, which cannot be rebuilt. Name them as file.py:name to replay it"
+        )
+    job = jobs_of(read_study(result.manifest["config"], result._config_folder))[names.index(name)]
+    if not (input_digests([job])[0] or "").startswith(stored["inputs"]):
+        log.warning("A data file or plug-in has changed since this result was made, so this may not be what was scored")
+    return engine.replay(job, repetition, stored["repetitions"])

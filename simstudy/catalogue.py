@@ -1,0 +1,135 @@
+"""What a config can name, derived from the code: as text, as Markdown and as a JSON Schema. And the shipped configs."""
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from simstudy.items import SINGLE, VECTOR, Item, annotations, show
+from simstudy.study.config import MEASURES, SECTIONS, Options, Precision, Sizes
+from simstudy.study.sweeps import Range
+
+
+def shipped_configs() -> dict[str, Path]:
+    """A wheel has them inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def _parameters(kind: type[Item]) -> list[str]:
+    fields = {name: field for name, field in kind.model_fields.items() if name != "label"}
+    ordered = sorted(fields.items(), key=lambda pair: not pair[1].is_required())
+    return [
+        name if field.is_required() else f"[{name}]" if field.default is None else f"{name}={show(field.default)}"
+        for name, field in ordered
+    ]
+
+
+def _entries() -> Iterator[tuple[str, list[tuple[str, list[str], str]]]]:
+    for section, (_, kinds) in SECTIONS.items():
+        yield (
+            section,
+            [
+                (name, _parameters(kind), " ".join(inspect.cleandoc(kind.__doc__ or "").split()))
+                for name, kind in kinds.items()
+            ],
+        )
+    yield "measures", [(name, [], words) for name, words in MEASURES.items()]
+
+
+_LEGEND = "A bare parameter is required, one in square brackets is optional, and name=value gives a default. Every estimator takes label."
+
+
+def as_text() -> str:
+    lines = []
+    for section, entries in _entries():
+        lines.append(f"{section}:")
+        for name, parameters, words in entries:
+            lines += [
+                f"  {name}" + f" {{{', '.join(parameters)}}}" * bool(parameters),
+                textwrap.indent(textwrap.fill(words, 90), " " * 6),
+            ]
+        lines.append("")
+    return "\n".join(
+        [
+            *lines,
+            textwrap.fill(f"configs for `simstudy init`: {', '.join(shipped_configs())}", 96),
+            "",
+            textwrap.fill(_LEGEND, 96),
+        ]
+    )
+
+
+def as_markdown() -> str:
+    lines = [
+        "# Catalogue",
+        "",
+        f"Everything that a [config](config.md) can name. {_LEGEND}",
+        "",
+        "`make docs` generates this page from the code.",
+    ]
+    for section, entries in _entries():
+        lines += ["", f"## {section}", "", "| Name | Parameters | What it is |", "| --- | --- | --- |"]
+        for name, parameters, words in entries:
+            lines.append(
+                f"| `{name}` | {', '.join(f'`{p}`' for p in parameters)} | " + words.replace("|", r"\|") + " |"
+            )
+    return "\n".join(lines)
+
+
+def _bare(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        return {key: _bare(value) for key, value in schema.items() if key != "title" or not isinstance(value, str)}
+    return [_bare(part) for part in schema] if isinstance(schema, list) else schema
+
+
+def _object(kind: type[Item], sweeps: bool) -> dict[str, Any]:
+    schema = _bare(kind.model_json_schema())
+    for name, single in schema.setdefault("properties", {}).items():
+        marks = annotations(kind, name)
+        if sweeps and SINGLE not in marks:
+            one = {
+                "anyOf": [single, *([{"$ref": "#/$defs/range"}] if {int, float} & set(filter(callable, marks)) else [])]
+            }
+            one["anyOf"] += [{"type": "number"}] * (VECTOR in marks)
+            schema["properties"][name] = {"anyOf": [*one["anyOf"], {"type": "array", "items": one}]}
+    return dict(schema)
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors: it completes names, and flags what is plainly wrong. `simstudy run` checks much more."""
+    span = _object(Range, False)
+    span["properties"] = {"from": span["properties"].pop("start"), **span["properties"]}
+    definitions: dict[str, Any] = {
+        "range": span | {"required": ["from", "to", "steps"]},
+        "measures": {"enum": list(MEASURES)},
+    }
+    for section, (_, kinds) in SECTIONS.items():
+        objects = {name: _object(kind, True) | {"type": ["object", "null"]} for name, kind in kinds.items()}
+        mapping = {
+            "type": "object",
+            "properties": objects,
+            "additionalProperties": False,
+            "minProperties": 1,
+            "maxProperties": 1,
+        }
+        definitions[section] = {
+            "anyOf": [{"enum": [name for name, schema in objects.items() if "required" not in schema]}, mapping]
+        }
+    definitions["checks"] = definitions["checks"]["anyOf"][1]
+    properties = _object(Options, False)["properties"] | (sizes := _object(Sizes, True)["properties"])
+    properties |= {"d": sizes["n"], "precision": _object(Precision, False)}
+    for section in (*SECTIONS, "measures"):
+        item = {"$ref": f"#/$defs/{section}"}
+        properties[section] = {"anyOf": [item, {"type": "array", "items": item}]}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "simstudy config",
+        "type": "object",
+        "properties": properties,
+        "required": ["estimators"],
+        "additionalProperties": False,
+        "$defs": definitions,
+    }

@@ -1,0 +1,75 @@
+"""What surrounds a command: its progress bar, its messages, and how it is stopped."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+
+class _Messages(logging.Handler):
+    """Warnings are printed. Other news names the stage that the bar is in, or is printed once if there is no bar."""
+
+    def __init__(self, console: Console, announce: Callable[[str], None]) -> None:
+        super().__init__()
+        self.console, self.announce, self.seen = console, announce, set[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno < logging.WARNING and self.console.is_terminal:
+            self.announce(message)
+        elif message not in self.seen:
+            self.seen.add(message)
+            self.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
+    console, log = Console(stderr=True), logging.getLogger("simstudy")
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(description, total=None)
+        log.addHandler(handler := _Messages(console, lambda stage: bar.update(task, description=stage)))
+        log.setLevel(logging.INFO)
+
+        def advance(done: float, total: float) -> None:
+            if _signals:  # a library may have swallowed the interrupt
+                raise KeyboardInterrupt
+            if done < bar.tasks[0].completed:  # another round of a run to a precision
+                bar.reset(task)
+            bar.update(task, description=description, completed=done, total=total)
+
+        try:
+            yield advance
+        finally:
+            log.removeHandler(handler)
+
+
+_signals: list[int] = []
+
+
+@contextmanager
+def stoppable(advice: str) -> Iterator[None]:
+    """Ctrl-C and SIGTERM both end the command with this advice, and without waiting for work in flight."""
+
+    def interrupt(number: int, frame: Any) -> None:
+        _signals.append(number)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"Stopped. {advice}", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        os._exit(128 + (_signals[0] if _signals else signal.SIGINT))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

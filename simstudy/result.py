@@ -1,0 +1,76 @@
+"""What `run` and `load` return."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from simstudy import folders
+from simstudy.errors import InputError, unknown
+from simstudy.record import MANIFEST, Record, check_format
+from simstudy.report import terminal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(repr=False, eq=False)
+class Result(Record):
+    """`summary` and `checks` are the tables of summary.csv and checks.csv."""
+
+    _make_curves: Callable[[], pd.DataFrame | None] | None = (
+        None  # so that a run that draws nothing does not pay for them
+    )
+    _config_folder: Path | None = None
+
+    def _with_curves(self) -> Record:
+        if self._make_curves:
+            self.curves, self._make_curves = self._make_curves(), None
+        return self
+
+    def figures(self) -> dict[str, "Figure"]:
+        """Every figure of the report, by name, as a matplotlib figure that can be restyled and saved."""
+        from simstudy.report.figures import study_figures
+
+        return {chart.name: chart.draw() for chart in study_figures(self._with_curves())}
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """The main figure, or the one of this name."""
+        from simstudy.report.figures import study_figures
+
+        charts = {chart.name: chart for chart in study_figures(self._with_curves())}
+        if (name := name or next(iter(charts))) not in charts:
+            raise InputError(unknown("figure", name, charts))
+        return charts[name].draw()
+
+    def assert_passed(self) -> None:
+        """Raise an AssertionError that lists the checks that did not pass."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(
+                "\n".join([self.manifest["title"], *terminal.problem_lines(self, 20), terminal.verdict(self)])
+            )
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write the tables, the figures and the report to a folder that is new, empty, or holds an earlier result."""
+        from simstudy.report.pages import write_study_report
+
+        folder, manifest = Path(out), dict(self.manifest)
+        if previous := folders.claim(folder, MANIFEST, has_store=True):
+            check_format(folder, previous)
+        if self._config_folder:
+            manifest["config_folder"] = Path(os.path.relpath(self._config_folder, folder.resolve())).as_posix()
+        with folders.replacing(folder, MANIFEST, manifest) as staging:
+            manifest["tables"] = self._with_curves().write_tables(staging)
+            write_study_report(self, staging, str(out))
+
+    def __repr__(self) -> str:
+        return terminal.describe(self)
+
+    def _repr_html_(self) -> str:
+        from simstudy.report.pages import study_fragment
+
+        return study_fragment(self._with_curves())
