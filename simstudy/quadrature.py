@@ -105,7 +105,7 @@ class ChiSquare:
         weights = np.exp(log_poisson(counts, mean))
         return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
 
-    def expect(self, function: Function, kink: float | None = None) -> float:
+    def expect(self, function: Function, kink: float | None = None, tolerance: float = 1e-12) -> float:
         """E[function(S)]. Raises DivergenceError if that is infinite."""
         if power_at_zero(function, self.scale) >= self.df / 2:
             raise DivergenceError("the expectation diverges near S = 0")
@@ -128,7 +128,7 @@ class ChiSquare:
         edges = np.concatenate([below, bulk, [math.log1p((39 * sd + 1200) / mean)]])
         if kink and edges[0] < (extra := math.log(kink / self.scale / mean)) < edges[-1]:
             edges = np.sort(np.append(edges, extra))
-        tolerance = max(1e-12, 1e-15 * mean / sd)  # the rounding of S itself, in sds
+        tolerance = max(tolerance, 1e-15 * mean / sd)  # the rounding of S itself, in sds
         result = integrate(integrand, edges, tolerance)
         with np.errstate(all="ignore"):
             ends = np.abs(integrand(edges[[0, -1]]))

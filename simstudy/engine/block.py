@@ -11,7 +11,6 @@ from simstudy import kernels
 from simstudy.arrays import Array, Indices
 from simstudy.engine import measures
 from simstudy.engine.plan import Job, Plan, plan_of
-from simstudy.engine.sampler import rows_of
 from simstudy.engine.tally import MESSAGES, Tally, largest
 from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, describe_error
 from simstudy.estimators.draws import Draws, scratch
@@ -42,7 +41,7 @@ def simulate(job: Job, units: Sequence[tuple[int, int]]) -> list[Tally]:
             inside = list(group)
             whole = plan.sampler.draw(plan.key, block, inside[-1][1] - block * size)
             for start, stop in inside:
-                draws = rows_of(whole, start - block * size, stop - block * size)
+                draws = whole.part(start - block * size, stop - block * size)
                 scores = _score(plan, draws, plan.key, start)
                 for (name, what), coefficients in controls.items():
                     terms = zip(coefficients, _controls(plan, name, scores.rows, draws), strict=False)
@@ -80,7 +79,7 @@ def seed_of(key: int, name: str, start: int) -> int:
 def _score(plan: Plan, draws: Draws, key: int, start: int) -> _Scores:
     count, n, variance = len(plan.rules), draws.n, plan.model.variance
     scores = _Scores(scratch("scores", len(plan.rows), draws.rows), np.zeros((count, 2)), np.empty((count, 2)))
-    draws.noise_squares(scores.rows[0])
+    scores.rows[0] = draws.noise_squares
     for index, (name, rule) in enumerate(plan.rules.items()):
         first = plan.rows[name, "loss"]
         out = scores.rows[first : first + 4]
@@ -123,10 +122,7 @@ def _score(plan: Plan, draws: Draws, key: int, start: int) -> _Scores:
         scores.rows *= draws.weights
     for name, rule in plan.rules.items() if draws.weights is not None else ():
         if type(rule) is MLE:  # weights would only add noise to a constant
-            scores.rows[plan.rows[name, "sure"]], scores.rows[plan.rows[name, "divergence"]] = (
-                n * variance,
-                n * variance,
-            )
+            scores.rows[plan.rows[name, "sure"]] = n * variance
     return scores
 
 

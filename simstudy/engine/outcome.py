@@ -99,7 +99,11 @@ class Outcome:
     def risk(self, name: str, controlled: str = "controlled") -> Estimate | None:
         """With control variates, if they are on and they help."""
         plain, reduced = self.get(name, "risk"), self.get(name, controlled)
-        return reduced if plain and reduced and reduced.se < plain.se else plain
+        if not (plain and reduced and reduced.se < plain.se):
+            return plain
+        # The controls can explain a loss entirely, as they do James-Stein's at its centre. Rounding error remains.
+        floor = min(1e-12 * self.scenario.n * self.variance, plain.se)
+        return reduced if reduced.se > floor else reduced._replace(se=floor, skew=0.0)
 
     def heavy(self, name: str) -> str | None:
         """Why this estimator's loss has no standard error, if it has none."""

@@ -14,7 +14,7 @@ from simstudy.bayes.priors import Normal
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.bayes import EmpiricalBayes
-from simstudy.estimators.spherical import JamesStein
+from simstudy.estimators.spherical import MLE, JamesStein
 from simstudy.estimators.tweedie import PosteriorMean
 from simstudy.streams import key_of
 from simstudy.study.config import BY_COORDINATE, Study
@@ -100,7 +100,9 @@ class Plan:
         loss, covariance, sure, divergence = (
             self._row(name, what) for what in ("loss", "covariance", "sure", "divergence")
         )
-        found = {"risk": (loss, -1), "gain": (0, loss), "covariance": (covariance, -1)}
+        if type(rule) is MLE:  # its covariance term is its loss, and a repeated quantity is free
+            loss, covariance, divergence = 0, 0, sure
+        found = {"risk": (loss, -1), "covariance": (covariance, -1), "gain": (0, loss)}
         if model.is_independent_normal:
             found |= {"sure": (sure, -1), "sure error": (sure, loss), "divergence error": (divergence, covariance)}
         path = rule.path(self.setting) if "optimism" in asked else None

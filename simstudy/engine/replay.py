@@ -7,7 +7,6 @@ import pandas as pd
 
 from simstudy.engine.block import seed_of
 from simstudy.engine.plan import Job, Plan
-from simstudy.engine.sampler import rows_of
 from simstudy.engine.workers import one_blas_thread
 from simstudy.streams import key_of
 
@@ -30,10 +29,10 @@ def replay(job: Job, repetition: int, repetitions: int) -> Replay:
     start, stop = next(unit for unit in plan.units(offset, repetitions) if unit[1] > repetition)
     with np.errstate(all="ignore"), one_blas_thread():
         whole = plan.sampler.draw(plan.key, block, stop - offset)
-        draws, at = rows_of(whole, start - offset, stop - offset), repetition - start
+        draws, at = whole.part(start - offset, stop - offset), repetition - start
         if plan.sampler.is_reduced:
             draws, at = (
-                plan.sampler.complete(rows_of(whole, row, row + 1), key_of(plan.key, "direction", repetition)),
+                plan.sampler.complete(whole.part(row, row + 1), key_of(plan.key, "direction", repetition)),
                 0,
             )
         mu = draws.mu[at % len(draws.mu)].copy()

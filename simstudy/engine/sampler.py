@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
 from simstudy.estimators.base import Centre, Estimator
-from simstudy.estimators.draws import Draws, Plane, scratch, split_means
+from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
 from simstudy.estimators.spherical import is_spherical
 from simstudy.streams import Stream
 from simstudy.study.noise import Noise
@@ -19,6 +18,7 @@ from simstudy.theory.model import Levels, Model
 
 NUMBERS = 2**19  # in a block: few enough to stay in cache, and enough that threads seldom wait for the interpreter
 MOST_ROWS = 2**15
+SHORT = 32  # rows up to this length are interleaved
 _NOISE, _SIGMA, _PRIOR, _POLES = 0, 100, 200, 300  # the first substream of each
 
 
@@ -43,6 +43,8 @@ class Sampler:
         self.poles: list[Centre] = sorted(set(near), key=str) if model.is_spherical else []
         simple = model.is_spherical and isinstance(model.truth, Levels | Normal) and all(map(is_spherical, rules))
         self.is_reduced = simple and not self.poles and not needs_estimates
+        plain = model.is_spherical and not model.variance_df and isinstance(model.truth, Levels)
+        self._interleaves = plain and model.n <= SHORT and not self.poles and not self.is_reduced
         self.rows = MOST_ROWS if self.is_reduced else min(2 ** max(round(math.log2(NUMBERS / model.n)), 0), MOST_ROWS)
 
     @property
@@ -59,37 +61,43 @@ class Sampler:
 
     @cached_property
     def _fixed(self) -> tuple[Array, tuple[Array, Array]]:
+        """mu and Draws.axes, in the layout that is drawn."""
         assert isinstance(self.model.truth, Levels)
         mu = self.model.truth.vector()[None]
-        direction = np.empty_like(mu)
-        return mu, (split_means(mu, direction), direction)
+        means = split_means(mu, direction := np.empty_like(mu))
+        if self._interleaves:
+            mu, direction = mu.repeat(LANES, axis=1), direction.repeat(LANES, axis=1)
+        return mu, (means, direction)
 
     def draw(self, key: int, block: int, rows: int) -> Draws:
         """The first rows of a block. They are valid until this thread draws again."""
         model, n = self.model, self.model.n
-        draws = Draws(n, self.noise.reported_sigma(Stream(key, block, _SIGMA), model.sds, rows))
+        draws = Draws(rows, n, self.noise.reported_sigma(Stream(key, block, _SIGMA), model.sds, rows))
         if self.is_reduced:
-            return replace(draws, reduced=self._plane(key, block, rows))
-        draws.z = scratch("z", rows, n)
-        self.noise.draw(Stream(key, block, _NOISE), model.sds, draws.z)
+            draws.known_plane = self._plane(key, block, rows)
+            return draws
+        z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
+        self.noise.draw(Stream(key, block, _NOISE), model.sds, z)
         if isinstance(model.truth, Prior):
-            draws.mu = model.truth.sample(Stream(key, block, _PRIOR), scratch("mu", rows, n))
+            mu = model.truth.sample(Stream(key, block, _PRIOR), scratch("mu", rows, n))
         else:
-            draws.mu, draws.axes = self._fixed
+            mu, draws.axes = self._fixed
+        draws.layout = Layout(mu, z, self._interleaves)
         if self.poles:
             stream, draws.weights = Stream(key, block, _POLES), np.empty(rows)
             poles = np.array([math.nan if centre == "mean" else centre for centre in self.poles])
             uniform, radius = stream.uniform(np.empty(rows)), stream.normal(np.empty(rows), model.sds[0])
-            kernels.poles.resample(draws.mu, draws.z, model.sds[0], poles, uniform, radius, draws.weights)
+            kernels.poles.resample(mu, z, model.sds[0], poles, uniform, radius, draws.weights)
         return draws
 
     def _plane(self, key: int, block: int, rows: int) -> Plane:
         """Two normals and a chi-square stand for all n coordinates. One normal would do if all rules had one centre."""
         truth, n, sd = self.model.truth, self.model.n, self.model.sds[0]
-        stream, noise = Stream(key, block, _NOISE), scratch("z", 3, rows)
+        stream, noise = Stream(key, block, _NOISE), scratch("z", 4, rows)
         stream.normal(noise[0], sd)
         stream.normal(noise[1], sd if n > 1 else 0.0)
         stream.chi_square(noise[2], n - 2, sd * sd)
+        kernels.sums.complete_plane(noise)
         if isinstance(truth, Levels):
             return Plane(self._fixed_plane, noise)
         assert isinstance(truth, Normal)
@@ -114,19 +122,5 @@ class Sampler:
         axes, triangle = np.linalg.qr(spanning)
         axes, (means, noise) = axes * np.sign(np.diag(triangle)), draws.plane
         mu = self._fixed[0] if isinstance(self.model.truth, Levels) else (axes[:, :2] @ means[:n, 0])[None]
-        return Draws(
-            n, draws.sigma, mu, (axes @ np.append(noise[:2, 0], math.sqrt(noise[2, 0]))[:n])[None], seed=draws.seed
-        )
-
-
-def rows_of(draws: Draws, start: int, stop: int) -> Draws:
-    """Some rows of a block."""
-    if stop - start == draws.rows:
-        return draws
-
-    def cut(values: Array) -> Array:
-        return values[start:stop] if len(values) > 1 else values
-
-    plane = None if draws.z.size else Plane(*(np.ascontiguousarray(cut(part.T).T) for part in draws.plane))
-    weights = None if draws.weights is None else cut(draws.weights)
-    return Draws(draws.n, cut(draws.sigma), cut(draws.mu), cut(draws.z), draws.axes, weights, plane)
+        z = axes @ np.append(noise[:2, 0], math.sqrt(noise[2, 0]))[:n]
+        return Draws(1, n, draws.sigma, Layout(mu, z[None]))

@@ -1,7 +1,8 @@
 """A block of simulated data, as estimators score it."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from simstudy import kernels
 from simstudy.arrays import Array
 
+LANES = 8  # in the kernels' vectors
 _buffers = threading.local()
 
 
@@ -26,7 +28,8 @@ class Plane(NamedTuple):
     """All that a spherical rule depends on. Every centre that it can shrink toward is on the diagonal (1, ..., 1).
 
     `means` has two rows: mu along the diagonal, and its distance from the diagonal. It has one column, or one for each
-    repetition. `noise` has three rows: the noise in those two directions, and its squared length in all the others.
+    repetition. `noise` has four rows: the noise in those two directions, its squared length in all the others, and
+    its whole squared length.
     """
 
     means: Array
@@ -39,6 +42,14 @@ def split_means(mu: Array, direction: Array) -> Array:
     return means
 
 
+class Layout(NamedTuple):
+    """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors' lanes."""
+
+    mu: Array
+    z: Array
+    interleaved: bool = False
+
+
 @dataclass(eq=False)
 class Draws:
     """x = mu + z. `mu` has one row, or one for each repetition. The reduced sampler gives only the plane.
@@ -46,18 +57,30 @@ class Draws:
     `sigma` is what estimators are told, shaped to broadcast against x. `weights` are those of importance sampling.
     """
 
+    rows: int
     n: int
     sigma: Array
-    mu: Array = field(default_factory=lambda: np.empty((0, 0)))
-    z: Array = field(default_factory=lambda: np.empty((0, 0)))
-    axes: tuple[Array, Array] | None = None  # for a fixed mu: Plane.means, and the second direction
+    layout: Layout | None = None
+    axes: tuple[Array, Array] | None = None  # for a fixed mu: Plane.means, and the second direction in the layout of mu
     weights: Array | None = None
-    reduced: Plane | None = None
+    known_plane: Plane | None = None
     seed: int = 0  # for estimators that are random
 
+    @cached_property
+    def _by_rows(self) -> Layout:
+        assert self.layout is not None
+        if not self.layout.interleaved:
+            return self.layout
+        kernels.sums.deinterleave(self.layout.z, z := scratch("rows", self.rows, self.n))
+        return Layout(self.layout.mu[:, ::LANES].copy(), z)
+
     @property
-    def rows(self) -> int:
-        return int(self.z.shape[0] if self.reduced is None else self.reduced.noise.shape[1])
+    def mu(self) -> Array:
+        return self._by_rows.mu
+
+    @property
+    def z(self) -> Array:
+        return self._by_rows.z
 
     def observe(self) -> Array:
         """x, written anew for each estimator, so that none can change what another sees."""
@@ -67,19 +90,38 @@ class Draws:
 
     @property
     def plane(self) -> Plane:
-        if self.reduced is None:
+        if self.known_plane is None:
+            assert self.layout is not None
             direction = self.axes[1] if self.axes else scratch("direction", *self.mu.shape)
-            means, noise = (
-                self.axes[0] if self.axes else split_means(self.mu, direction),
-                scratch("plane", 3, self.rows),
+            means = self.axes[0] if self.axes else split_means(self.mu, direction)
+            kernels.sums.split_noise(
+                self.layout.z, direction, self.layout.interleaved, noise := scratch("plane", 4, self.rows)
             )
-            kernels.sums.split_noise(self.z, direction, noise)
-            self.reduced = Plane(means, noise)
-        return self.reduced
+            self.known_plane = Plane(means, noise)
+        return self.known_plane
 
-    def noise_squares(self, out: Array) -> None:
+    @cached_property
+    def noise_squares(self) -> Array:
         """|z|^2, which is the MLE's loss."""
-        if self.axes or not self.z.size:
-            kernels.sums.plane_squares(self.plane.noise, out)
+        if self.axes or self.layout is None:
+            return self.plane.noise[3]  # type: ignore[no-any-return]
+        kernels.sums.squared_lengths(self.z, squares := scratch("squares", 1, self.rows)[0])
+        return squares
+
+    def part(self, start: int, stop: int) -> "Draws":
+        """Some of the rows."""
+        if stop - start == self.rows:
+            return self
+
+        def cut(values: Array) -> Array:
+            return values[start:stop] if len(values) > 1 else values
+
+        part = Draws(stop - start, self.n, cut(self.sigma), weights=None if self.weights is None else cut(self.weights))
+        if self.layout is None:
+            part.known_plane = Plane(*(np.ascontiguousarray(cut(values.T).T) for values in self.plane))
         else:
-            kernels.sums.squared_lengths(self.z, out)
+            part.layout = Layout(cut(self.mu), cut(self.z))
+            part.axes = (
+                (self.axes[0], self.axes[1][:, ::LANES].copy()) if self.axes and self.layout.interleaved else self.axes
+            )
+        return part

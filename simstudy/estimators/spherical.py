@@ -31,9 +31,9 @@ class Spherical(Estimator):
         """g(S). `n` is the number of directions that are shrunk, which is one fewer toward the mean."""
         raise NotImplementedError
 
-    def slope(self, s: Array, n: int) -> Array:
-        """g'(S). By default a central difference, good to about 1e-10."""
-        return (self.shrinkage(s * (1 + 2e-6), n) - self.shrinkage(s * (1 - 2e-6), n)) / (4e-6 * s)
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        """-S g'(S), given g(S). By default a central difference, good to about 1e-10."""
+        return (self.shrinkage(s * (1 - 2e-6), n) - self.shrinkage(s * (1 + 2e-6), n)) / 4e-6
 
     @property
     def centre(self) -> Centre:
@@ -61,8 +61,8 @@ class Spherical(Estimator):
 
     def _shrink(self, s: Array, n: int, divergence: Array) -> Array:
         dimension = self.dimension(n)
-        g, slope = (_full(f(s.copy() if self.is_users else s, dimension), s) for f in (self.shrinkage, self.slope))
-        kernels.sums.spherical_divergence(s, g, slope, n, dimension, divergence)
+        g = _full(self.shrinkage(s.copy() if self.is_users else s, dimension), s)
+        kernels.sums.spherical_divergence(g, _full(self.decay(s, dimension, g), s), n, dimension, divergence)
         return g
 
     def fit(self, x: Array, sigma: Array) -> Fit:
@@ -89,8 +89,8 @@ class Spherical(Estimator):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         super().__pydantic_init_subclass__(**options)
-        if "shrinkage" in vars(cls) and "slope" not in vars(cls):  # an inherited slope would be another rule's
-            cls.slope = Spherical.slope  # type: ignore[method-assign]
+        if "shrinkage" in vars(cls) and "decay" not in vars(cls):  # an inherited one would be another rule's
+            cls.decay = Spherical.decay  # type: ignore[method-assign]
         if "shrinkage" in vars(cls) and "score" not in vars(cls) and cls.fit is Spherical.fit:
             cls.score = Spherical.score  # type: ignore[method-assign]
 
@@ -114,11 +114,16 @@ class MLE(Spherical):
     def shrinkage(self, s: Array, n: int) -> Array:
         return np.zeros_like(s)
 
-    slope = shrinkage
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        return g
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
-        draws.noise_squares(out[LOSS])
-        out[COVARIANCE], out[RESIDUAL], out[DIVERGENCE] = out[LOSS], 0.0, draws.n
+        out[LOSS], out[COVARIANCE], out[RESIDUAL], out[DIVERGENCE] = (
+            draws.noise_squares,
+            draws.noise_squares,
+            0.0,
+            draws.n,
+        )
         return None
 
 
@@ -133,7 +138,7 @@ class Linear(Spherical):
     def shrinkage(self, s: Array, n: int) -> Array:
         return np.full_like(s, 1 - self.factor)
 
-    def slope(self, s: Array, n: int) -> Array:
+    def decay(self, s: Array, n: int, g: Array) -> Array:
         return np.zeros_like(s)
 
 
@@ -163,8 +168,8 @@ class JamesStein(Spherical):
     def shrinkage(self, s: Array, n: int) -> Array:
         return self.constant_in(n) / s if self.constant_in(n) else np.zeros_like(s)
 
-    def slope(self, s: Array, n: int) -> Array:
-        return -self.constant_in(n) / (s * s) if self.constant_in(n) else np.zeros_like(s)
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        return g
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
         if type(self) is JamesStein and self.constant_in(self.dimension(n)):
@@ -178,10 +183,11 @@ class JamesSteinPlus(JamesStein):
     key = "james_stein_plus"
 
     def shrinkage(self, s: Array, n: int) -> Array:
-        return np.minimum(super().shrinkage(s, n), 1.0)
+        g = super().shrinkage(s, n)
+        return np.minimum(g, 1.0, out=g)
 
-    def slope(self, s: Array, n: int) -> Array:
-        return super().slope(np.maximum(s, self.constant_in(n)), n) * (s > self.constant_in(n))
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        return g - np.floor(g)  # 0 where g is 1
 
 
 class Strawderman(Spherical):
@@ -191,10 +197,10 @@ class Strawderman(Spherical):
     a: Annotated[float, Field(ge=0, lt=1), BeforeValidator(as_number)] = 0.5
 
     def shrinkage(self, s: Array, n: int) -> Array:
-        return kernels.strawderman.shrinkage(np.ascontiguousarray(s), n / 2 - self.a + 1)[0]
+        return kernels.strawderman.shrinkage(np.ascontiguousarray(s), n / 2 - self.a + 1)
 
-    def slope(self, s: Array, n: int) -> Array:
-        return kernels.strawderman.shrinkage(np.ascontiguousarray(s), n / 2 - self.a + 1)[1]
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        return g - (n / 2 - self.a + 1 - g * s / 2) * (1 - g)
 
     def cost(self, n: int) -> float:
         return 50.0 + 10 * math.sqrt(n)

@@ -70,7 +70,8 @@ class FixedThreshold(Thresholding):
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
         cut = self.cut(draws.n, draws.sigma)
-        kernels.threshold.score(draws.mu, draws.z, *cut, out)
+        assert draws.layout is not None
+        kernels.threshold.score(*draws.layout, *cut, out)
         if cut.inner != cut.outer:
             out[DIVERGENCE] = np.nan
         return None

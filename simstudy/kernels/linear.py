@@ -1,10 +1,11 @@
 """Small dense linear algebra for kernels. BLAS would cost more in calls than in arithmetic, and its bits vary."""
 
 import math
+from typing import Any
 
 from simstudy.arrays import Array
 from simstudy.kernels.jit import helper, inline
-from simstudy.kernels.simd import WIDTH, fma, load, total, vector
+from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
 
 
 @inline
@@ -14,6 +15,18 @@ def dot(a: Array, i: int, b: Array, j: int) -> float:
     for k in range(0, a.shape[1], WIDTH):
         sums = fma(load(a, i, k, 0.0), load(b, j, k, 0.0), sums)
     return float(total(sums))
+
+
+@inline
+def put_sums(out: Array, row: int, interleaved: bool, a: Any, b: Any, c: Any, d: Any) -> None:
+    """Write four sums over a row of data to the four rows of `out`. If interleaved, each lane is a repetition."""
+    if interleaved:
+        store(out, 0, WIDTH * row, a)
+        store(out, 1, WIDTH * row, b)
+        store(out, 2, WIDTH * row, c)
+        store(out, 3, WIDTH * row, d)
+    else:
+        out[0, row], out[1, row], out[2, row], out[3, row] = totals(a, b, c, d)
 
 
 @helper

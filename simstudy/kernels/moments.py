@@ -14,15 +14,18 @@ def of_differences(rows: Array, pairs: Indices) -> Array:
     out = np.empty((pairs.shape[0], 4))
     for k in range(pairs.shape[0]):
         a, b = pairs[k, 0], pairs[k, 1]
-        b, sign = (b, -1.0) if b >= 0 else (a, 0.0)
+        if k and a == pairs[k - 1, 0] and b == pairs[k - 1, 1]:
+            for j in range(4):
+                out[k, j] = out[k - 1, j]
+            continue
         shift, sample = 0.0, min(count, 32)  # one pass loses no digits about a point near the mean
         for i in range(sample):
-            shift += rows[a, i] + sign * rows[b, i]
+            shift += rows[a, i] - (rows[b, i] if b >= 0 else 0.0)
         shift /= sample
         first, second, third = vector(0.0), vector(0.0), vector(0.0)
-        padding = shift if b == a else 0.0
         for i in range(0, count, WIDTH):
-            deviation = fma(load(rows, b, i, padding), sign, load(rows, a, i, shift)) - shift
+            value = load(rows, a, i, shift)
+            deviation = (value - load(rows, b, i, 0.0) if b >= 0 else value) - shift
             square = deviation * deviation
             first, second, third = first + deviation, second + square, fma(square, deviation, third)
         mean, squares = total(first) / count, total(second)

@@ -115,6 +115,24 @@ def total(typing: Any, value: Any) -> Any:
     return types.float64(value), generate
 
 
+@intrinsic
+def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `total` of four vectors, with the same bits. Sharing the shuffles matters when rows are short."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def fold(u: Any, v: Any, order: list[int], half: int) -> Any:
+            masks = (ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), [i + k for i in order]) for k in (0, half))
+            return builder.fadd(*(builder.shuffle_vector(u, v, mask) for mask in masks))
+
+        pairs = (fold(*values[k : k + 2], [0, 1, 2, 3, 8, 9, 10, 11], 4) for k in (0, 2))
+        lanes = fold(*pairs, [0, 1, 4, 5, 8, 9, 12, 13], 2)
+        lanes = fold(lanes, lanes, [0, 2, 4, 6] * 2, 1)
+        sums = [builder.extract_element(lanes, ir.IntType(32)(k)) for k in range(4)]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(types.float64, 4)(a, b, c, d), generate
+
+
 def _place(context: Any, builder: Any, kind: Any, values: Any) -> tuple[Any, Any, Any]:
     """The address of matrix[row, column], whether eight numbers follow it in the row, and which lanes are inside."""
     matrix, row, column = context.make_array(kind)(context, builder, values[0]), values[1], values[2]

@@ -9,24 +9,21 @@ from simstudy.kernels.jit import kernel
 
 
 @kernel
-def shrinkage(s: Array, p: float) -> tuple[Array, Array]:
-    """g(S), and g'(S), which is minus half the variance of t.
-
-    With y = S / 2, the moments of t are ratios of incomplete gamma functions, which underflow. Below y = p they come from
-    Kummer's series, and above it from the continued fraction for the upper tail (by Lentz's method).
-    """
-    g, slope = np.empty(s.size), np.empty(s.size)
-    log_gamma = math.lgamma(p)
+def shrinkage(s: Array, p: float) -> Array:
+    """With y = S / 2, this is a ratio of incomplete gamma functions, which underflow. So below y = p it comes from
+    Kummer's series, and above from the continued fraction for the upper tail (by Lentz's method)."""
+    g, log_gamma = np.empty(s.size), math.lgamma(p)
+    reciprocals = 1 / (p + np.arange(2, 60 + int(10 * math.sqrt(p))))  # enough for any y below p + 1
     for i in range(s.size):
         y = s[i] / 2
         if y < p + 1:
-            term, series, k = 1.0, 1.0, 3
-            while term > 1e-17 * series:
-                term *= y / (p + k)
-                series, k = series + term, k + 1
-            first = 1 + y * series / (p + 2)
-            plain = 1 + y * first / (p + 1)
-            mean, square = p / (p + 1) * first / plain, p / (p + 2) * series / plain
+            term, series = 1.0, 1.0
+            for reciprocal in reciprocals:
+                term *= y * reciprocal
+                series += term
+                if term < 1e-16 * series:
+                    break
+            g[i] = p * series / (p + 1 + y * series)
         else:
             edge = math.exp(p * math.log(y) - y - log_gamma)  # y times the gamma density
             b = y + 1 - p
@@ -35,10 +32,7 @@ def shrinkage(s: Array, p: float) -> tuple[Array, Array]:
                 b += 2
                 d, c = 1 / (b - k * (k - p) * d), b - k * (k - p) / c
                 tail, k = tail * c * d, k + 1
-                if not abs(c * d - 1) > 1e-15:
+                if not abs(c * d - 1) * edge * tail > 1e-15:
                     break
-            ratio = edge / (1 - edge * tail)
-            mean = (p - ratio) / y
-            square = ((p + 1) * mean - ratio) / y
-        g[i], slope[i] = mean, (mean * mean - square) / 2
-    return g, slope
+            g[i] = (p - edge / (1 - edge * tail)) / y
+    return g

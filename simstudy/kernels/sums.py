@@ -1,6 +1,7 @@
 """The sums over coordinates from which a block is scored.
 
-`mu` has one row, or one for each repetition; `z` is the noise, x - mu. A rule's scores are the four rows
+`mu` has one row, or one for each repetition; `z` is the noise, x - mu. If `interleaved`, a row of z holds eight
+repetitions, one in each lane, and mu repeats each of its values eight times. A rule's scores are the four rows
 loss = |estimate - mu|^2, covariance = z . (estimate - mu), residual = |estimate - x|^2, and divergence.
 """
 
@@ -8,7 +9,8 @@ import math
 
 from simstudy.arrays import Array
 from simstudy.kernels.jit import kernel
-from simstudy.kernels.simd import WIDTH, fma, load, store, total, vector
+from simstudy.kernels.linear import put_sums
+from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
 
 
 @kernel
@@ -34,20 +36,29 @@ def split_means(mu: Array, direction: Array, out: Array) -> None:
 
 
 @kernel
-def split_noise(z: Array, direction: Array, out: Array) -> None:
-    """The noise along the unit diagonal, along `direction`, and its squared length at right angles to both."""
-    n = z.shape[1]
-    unit, last = 1 / math.sqrt(n), direction.shape[0] - 1
+def split_noise(z: Array, direction: Array, interleaved: bool, out: Array) -> None:
+    """The noise along the unit diagonal, along `direction`, its squared length at right angles to both, and |z|^2."""
+    unit, last = 1 / math.sqrt(z.shape[1] // WIDTH if interleaved else z.shape[1]), direction.shape[0] - 1
     for row in range(z.shape[0]):
         plain, along, square = vector(0.0), vector(0.0), vector(0.0)
-        for i in range(0, n, WIDTH):
+        for i in range(0, z.shape[1], WIDTH):
             noise = load(z, row, i, 0.0)
             plain = plain + noise
             along = fma(noise, load(direction, min(row, last), i, 0.0), along)
             square = fma(noise, noise, square)
-        first, second = total(plain) * unit, total(along)
-        out[0, row], out[1, row] = first, second
-        out[2, row] = max(total(square) - first * first - second * second, 0.0)
+        put_sums(out, row, interleaved, plain * unit, along, square, square)
+    first, second, rest = out[0], out[1], out[2]
+    for row in range(rest.size):
+        rest[row] = max(rest[row] - first[row] * first[row] - second[row] * second[row], 0.0)
+
+
+@kernel
+def deinterleave(lanes: Array, out: Array) -> None:
+    """From rows that each hold eight repetitions, a coordinate at a time, to a row for each repetition."""
+    for row in range(out.shape[0]):
+        source, target = lanes[row // WIDTH][row % WIDTH :], out[row]
+        for i in range(target.size):
+            target[i] = source[WIDTH * i]
 
 
 @kernel
@@ -72,7 +83,7 @@ def score_estimates(mu: Array, z: Array, estimate: Array, out: Array) -> None:
             change = error - noise
             loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
             residual = fma(change, change, residual)
-        out[0, row], out[1, row], out[2, row] = total(loss), total(covariance), total(residual)
+        out[0, row], out[1, row], out[2, row], _ = totals(loss, covariance, residual, residual)
 
 
 @kernel
@@ -114,16 +125,18 @@ def score_spherical(means: Array, noise: Array, centre: float, shrunk: float, sh
 
 
 @kernel
-def plane_squares(noise: Array, out: Array) -> None:
+def complete_plane(noise: Array) -> None:
+    """The last row of `split_noise`, from the others."""
+    out = noise[3]
     for row in range(out.size):
         out[row] = noise[0, row] * noise[0, row] + noise[1, row] * noise[1, row] + noise[2, row]
 
 
 @kernel
-def spherical_divergence(s: Array, shrinkage: Array, slope: Array, n: int, dimension: int, out: Array) -> None:
-    """The divergence of a rule that takes g(S) off in `dimension` of its n directions; `slope` is g'(S)."""
+def spherical_divergence(shrinkage: Array, decay: Array, n: int, dimension: int, out: Array) -> None:
+    """The divergence of a rule that takes g(S) off in `dimension` of its n directions; `decay` is -S g'(S)."""
     for row in range(out.size):
-        out[row] = n - dimension * shrinkage[row] - 2 * s[row] * slope[row]
+        out[row] = n - dimension * shrinkage[row] + 2 * decay[row]
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.kernels.jit import inline, kernel
+from simstudy.kernels.linear import put_sums
 from simstudy.kernels.simd import WIDTH, copysign, fma, if_above, load, store, total, vector
 
 U = np.uint64
@@ -24,30 +25,38 @@ def _rule(x: Any, t: Any, inner: float, outer: float) -> tuple[Any, Any]:
     return if_above(size, t, copysign(t * outer, x), x * inner), if_above(size, t, 1.0, 1.0 - inner)
 
 
+@inline
+def _less_padding(n: int, sds: Array | None, inner: float) -> Any:
+    """Where a sum of slopes starts, so that the zeros that pad a row add nothing to it."""
+    return vector(-(-n % WIDTH) * (1.0 - inner) / WIDTH if sds is None else 0.0)
+
+
 @kernel
 def apply(
     x: Array, thresholds: Array, sds: Array | None, inner: float, outer: float, out: Array, divergence: Array
 ) -> None:
     """Write the estimates, and the sum of their slopes weighted by the squares of `sds`."""
-    n = x.shape[1]
+    n, start = x.shape[1], _less_padding(x.shape[1], sds, inner)
     for row in range(x.shape[0]):
-        t, slopes = thresholds[min(row, thresholds.size - 1)], vector(0.0)
+        t, slopes = thresholds[min(row, thresholds.size - 1)], start
         for i in range(0, n, WIDTH):
             sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
             value = load(x, row, i, 0.0)
             cut, slope = _rule(value, sd * t, inner, outer)
             store(out, row, i, value - cut)
             slopes = fma(slope, sd * sd, slopes)
-        divergence[row] = total(slopes) - (-n % WIDTH * (1.0 - inner) if sds is None else 0.0)
+        divergence[row] = total(slopes)
 
 
 @kernel
-def score(mu: Array, z: Array, thresholds: Array, sds: Array | None, inner: float, outer: float, out: Array) -> None:
+def score(
+    mu: Array, z: Array, interleaved: bool, thresholds: Array, sds: Array | None, inner: float, outer: float, out: Array
+) -> None:
     """The four scores of `sums`, without writing the estimates."""
-    n, last = z.shape[1], mu.shape[0] - 1
+    n, last, start = z.shape[1], mu.shape[0] - 1, _less_padding(z.shape[1], sds, inner)
     for row in range(z.shape[0]):
         t = thresholds[min(row, thresholds.size - 1)]
-        loss, covariance, residual, slopes = vector(0.0), vector(0.0), vector(0.0), vector(0.0)
+        loss, covariance, residual, slopes = vector(0.0), vector(0.0), vector(0.0), start
         for i in range(0, n, WIDTH):
             sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
             mean, noise = load(mu, min(row, last), i, 0.0), load(z, row, i, 0.0)
@@ -56,8 +65,7 @@ def score(mu: Array, z: Array, thresholds: Array, sds: Array | None, inner: floa
             error = value - cut - mean
             loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
             residual, slopes = fma(cut, cut, residual), fma(slope, sd * sd, slopes)
-        out[0, row], out[1, row], out[2, row] = total(loss), total(covariance), total(residual)
-        out[3, row] = total(slopes) - (-n % WIDTH * (1.0 - inner) if sds is None else 0.0)
+        put_sums(out, row, interleaved, loss, covariance, residual, slopes)
 
 
 @kernel

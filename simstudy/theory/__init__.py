@@ -15,10 +15,12 @@ from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError
 from simstudy.estimators import regression, spherical, threshold, tweedie
 from simstudy.estimators.base import Estimator, bind, setting_of
+from simstudy.quadrature import DivergenceError
 from simstudy.theory import bayes, coordinatewise, linear, radial
 from simstudy.theory.model import Levels, Model
 
 RISKS: dict[type, Callable[[Any, Model], float | None]] = {
+    spherical.Spherical: radial.any_rule,
     spherical.MLE: linear.mle,
     spherical.Linear: linear.linear,
     regression.Ridge: linear.ridge,
@@ -36,8 +38,11 @@ RISKS: dict[type, Callable[[Any, Model], float | None]] = {
 
 def risk(rule: Estimator, model: Model) -> float | None:
     """The exact risk of a bound rule, or None where none is known."""
-    formula = RISKS.get(type(rule)) or (radial.any_rule if spherical.is_spherical(rule) else None)
-    value = None if formula is None else formula(rule, model)
+    formula = RISKS.get(spherical.Spherical if type(rule) not in RISKS and spherical.is_spherical(rule) else type(rule))
+    try:
+        value = None if formula is None else formula(rule, model)
+    except DivergenceError:
+        return None
     return None if value is None else float(value)
 
 

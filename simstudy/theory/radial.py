@@ -13,7 +13,7 @@ import scipy
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
 from simstudy.estimators.spherical import JamesStein, Spherical, Strawderman
-from simstudy.quadrature import ChiSquare, DivergenceError, integrate, log_poisson
+from simstudy.quadrature import ChiSquare, integrate, log_poisson
 from simstudy.theory.model import Levels, Model
 
 
@@ -104,12 +104,13 @@ def strawderman(rule: Strawderman, model: Model) -> float | None:
 
     def sure(s: Array) -> Array:
         y = s / 2
-        low = y < p - 30 * math.sqrt(p) if p > 1000 else y < p / 2  # where the gamma functions may underflow
-        g = p / y * scipy.special.gammainc(p + 1, y) / scipy.special.gammainc(p, y)
+        low = y < p - 3 * math.sqrt(p)  # where the gamma functions underflow, or for large p lose digits
+        high = np.where(low, p, y)
+        g = p / high * scipy.special.gammainc(p + 1, high) / scipy.special.gammainc(p, high)
         g[low] = p / (p + 1) * _kummer(p + 2, y[low]) / _kummer(p + 1, y[low])
         return np.asarray(n - g * (2 * (n - 2) - g * s) - 2 * (2 * p - g * s) * (1 - g))
 
-    return _total(law.expect(sure), law, model)
+    return _total(law.expect(sure, tolerance=max(1e-12, 1e-15 * n)), law, model)
 
 
 def _kummer(b: float, y: Array) -> Array:
@@ -130,8 +131,5 @@ def any_rule(rule: Spherical, model: Model) -> float | None:
     def g(s: Array) -> Any:
         return rule.shrinkage(s.copy(), n) + np.zeros_like(s)
 
-    try:
-        risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale))
-        return _total(risk + (2 * law.noncentrality * shifted.expect(g) if law.noncentrality else 0), law, model)
-    except DivergenceError:
-        return None
+    risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale))
+    return _total(risk + (2 * law.noncentrality * shifted.expect(g) if law.noncentrality else 0), law, model)

@@ -1,0 +1,62 @@
+"""Clocks for the benchmarks."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import simstudy
+
+
+def best(work: Callable[[], object], tries: int = 3, clock: Callable[[], float] = time.process_time) -> float:
+    """The least of several times. Another process can only ever add to one."""
+    times = []
+    for _ in range(tries):
+        began = clock()
+        work()
+        times.append(clock() - began)
+    return min(times)
+
+
+def each(work: Callable[[int], object], seconds: float = 0.25) -> float:
+    """CPU seconds for one repetition, warm, from as many as fill the time. Whatever a call costs is included."""
+    work(1)
+    count = 1
+    while (spent := best(lambda count=count: work(count), 1)) < seconds / 8:
+        count *= 8
+    count = max(round(count * seconds / spent), 1)
+    return best(lambda: work(count), 1 if spent > 1 else 3) / count
+
+
+def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], object]:
+    truth = {} if "priors" in config else {"means": [{"constant": {"norm": 2}}]}
+    return lambda repetitions: simstudy.run({**truth, **config, "repetitions": repetitions}, jobs=jobs, out=out)
+
+
+def command(*arguments: object, environment: dict[str, str] | None = None) -> tuple[float, float]:
+    """The wall seconds and the peak megabytes of `simstudy`. A small process starts it: a child's peak includes its parent's."""
+    script = (
+        "import resource, subprocess, sys, time; began = time.perf_counter(); "
+        "status = subprocess.run([sys.executable, '-m', 'simstudy', *sys.argv[1:]], capture_output=True).returncode; "
+        "print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, *map(str, arguments)], env=os.environ | (environment or {})
+    )
+    status, seconds, peak = map(float, output.split())
+    if status and "bad" not in str(arguments):
+        raise RuntimeError(f"simstudy {arguments} exited with {status}")
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
+
+
+def times(ratio: float) -> str:
+    return (
+        f"{ratio:.1f}\N{MULTIPLICATION SIGN}" if ratio < 30 else f"{float(f'{ratio:.2g}'):,.0f}\N{MULTIPLICATION SIGN}"
+    )
