@@ -110,7 +110,7 @@ def features(only: str = "") -> None:
         cells = []
         for n in SIZES if only in name else ():
             found = case(n)
-            ours = found and each(study(**{"n": n, **found[0]}))
-            cells.append(f"{duration(ours)}, {times(each(found[1], 0.1) / ours)}" if found else "")
+            ours = found and each(study(**{"n": n, **found[0]}), 0.1)
+            cells.append(f"{duration(ours)}, {times(each(found[1], 0.05) / ours)}" if found else "")
         if cells:
             print_row([name, *cells])

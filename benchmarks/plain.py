@@ -1,4 +1,5 @@
-"""What a user would write for each feature with NumPy, SciPy and scikit-learn: in blocks where that is easy, else a loop.
+"""What a user would write for each feature with NumPy, SciPy and scikit-learn: in blocks where that is easy, else a
+loop.
 
 They find only the mean loss, while a study also finds SURE, degrees of freedom, gains, standard errors and verdicts.
 """

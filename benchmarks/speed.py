@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def targets() -> None:
     ]
     rows += [("Tweedie, n = 1000", {"n": 1000, "priors": ["normal"], "estimators": ["tweedie"]}, yardstick.tweedie, 10)]
     for name, config, baseline, target in rows:
-        theirs, ours = each(lambda count, f=baseline, n=config["n"]: f(n, count), 0.5), each(study(**config), 0.5)
+        rounds = [(each(partial(baseline, config["n"]), 0.15), each(study(**config), 0.15)) for _ in range(4)]
+        theirs, ours = np.min(rounds, axis=0)  # in turn, so that a slow spell of the machine falls on both
         print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target)])
     one, two = (
         best(lambda jobs=jobs: study(jobs, n=100, estimators=SWEEP)(2 * 10**7), clock=time.perf_counter)

@@ -23,11 +23,12 @@ def best(work: Callable[[], object], tries: int = 3, clock: Callable[[], float] 
 def each(work: Callable[[int], object], seconds: float = 0.25) -> float:
     """CPU seconds for one repetition, warm, from as many as fill the time. Whatever a call costs is included."""
     work(1)
-    count = 1
-    while (spent := best(lambda count=count: work(count), 1)) < seconds / 8:
-        count *= 8
-    count = max(round(count * seconds / spent), 1)
-    return best(lambda: work(count), 1 if spent > 1 else 3) / count
+    count, seconds = 1, max(seconds, min(5 * best(lambda: work(1), 1), 1.0))  # enough to outweigh any setting up
+    while (spent := best(lambda count=count: work(count), 1)) < seconds / 1.5:
+        count *= 3
+    if spent > 1.5:
+        return spent / count
+    return min(spent, best(lambda: work(count), 2)) / count
 
 
 def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], object]:
@@ -36,7 +37,8 @@ def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], obje
 
 
 def command(*arguments: object, environment: dict[str, str] | None = None) -> tuple[float, float]:
-    """The wall seconds and the peak megabytes of `simstudy`. A small process starts it: a child's peak includes its parent's."""
+    """The wall seconds and the peak megabytes of `simstudy`. A small process starts it: a child's peak includes its
+    parent's."""
     script = (
         "import resource, subprocess, sys, time; began = time.perf_counter(); "
         "status = subprocess.run([sys.executable, '-m', 'simstudy', *sys.argv[1:]], capture_output=True).returncode; "

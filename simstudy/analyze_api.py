@@ -20,8 +20,10 @@ SUMMARY = "summary.json"
 EXAMPLES = {
     "prostate": (
         "prostate_singh2002.csv",
-        "Data: 6033 z-values computed from the prostate study of Singh et al. (2002), as the R package sda distributes it. "
-        "They differ slightly (by under 0.07) from Efron's own vector, so some figures differ slightly from his article's.",
+        "Data: 6033 z-values computed from the prostate study of Singh et al. (2002), "
+        "as the R package sda distributes it. "
+        "They differ slightly (by under 0.07) from Efron's own vector, "
+        "so some figures differ slightly from his article's.",
     )
 }
 
@@ -96,12 +98,12 @@ def analyze(
             raise InputError(unknown("example", example, EXAMPLES))
         name, credit = EXAMPLES[example.lower()]
         x = Path(__file__).parent / "data" / name
-    is_file = isinstance(x, str | os.PathLike)
-    if (se is not None) if is_file else (column or se_column):
+    if isinstance(x, str | os.PathLike) and se is None:
+        observations = Observations.read(Path(x), column, se_column)
+    elif x is None or isinstance(x, str | os.PathLike) or column or se_column:
         raise InputError("`column` and `se_column` go with a file, and `se` with an array")
-    observations = (
-        Observations.read(Path(x), column, se_column) if isinstance(x, str | os.PathLike) else Observations.of(x, se)
-    )  # type: ignore[arg-type]
+    else:
+        observations = Observations.of(x, se)
     result = AnalysisResult(observations, chosen, credit)
     if out is not None:
         result.save(out)

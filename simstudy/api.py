@@ -33,8 +33,9 @@ def run(
 ) -> "Result":
     """Simulate and check a study, given as a YAML file or as a dict of the same form.
 
-    It uses `jobs` cores (all by default), or the Dask cluster of the `scheduler` or of an active client; the numbers are
-    the same in every case. Nothing is written unless `out` names a folder, where work is then also stored and resumed.
+    It uses `jobs` cores (all by default), or the Dask cluster of the `scheduler` or of an active client; the numbers
+    are the same in every case. Nothing is written unless `out` names a folder, where work is then also stored and
+    resumed.
 
     >>> result = run({"n": 10, "means": ["zero"], "estimators": ["james_stein"]})
     >>> result.summary.theory.tolist(), result.passed

@@ -39,7 +39,10 @@ def _entries() -> Iterator[tuple[str, list[tuple[str, list[str], str]]]]:
     yield "measures", [(name, [], words) for name, words in MEASURES.items()]
 
 
-_LEGEND = "A bare parameter is required, one in square brackets is optional, and name=value gives a default. Every estimator takes label."
+_LEGEND = (
+    "A bare parameter is required, one in square brackets is optional, and name=value gives a default. "
+    "Every estimator takes label."
+)
 
 
 def as_text() -> str:

@@ -84,8 +84,8 @@ class Formula:
 
         def value(node: Any, inner: Mapping[str, Any]) -> Any:
             match node:
-                case ast.Constant():
-                    return np.float64(min(node.value, 10**308))
+                case ast.Constant(value=int() | float() as number):
+                    return np.float64(min(number, 10**308))
                 case ast.Name(id=name):
                     return _look_up(name, {**CONSTANTS, **values, **inner})
                 case ast.UnaryOp():

@@ -33,7 +33,7 @@ def as_number(value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
         shown = str(value).lower() if isinstance(value, bool) else "nothing" if value is None else f"{value!r:.60}"
         raise ValueError(f"must be a number, not {shown}")
-    if not abs(value) <= (LARGEST if isinstance(value, float | int) else np.float64(LARGEST)):
+    if not -LARGEST <= (value if isinstance(value, int) else float(value)) <= LARGEST:
         raise ValueError(f"must be a finite number, of size at most {LARGEST:g}, not {value!s:.30}")
     return float(value) + 0.0
 
@@ -154,9 +154,10 @@ def show(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    if isinstance(value, np.ndarray | tuple | list) and np.size(np.asarray(value, object)) > 8:
-        content = repr(value.tolist() if isinstance(value, np.ndarray) else list(value))
-        return f"[{len(value)} values #{hashlib.sha256(content.encode()).hexdigest()[:8]}]"
+    if isinstance(value, np.ndarray | tuple | list) and np.asarray(value, getattr(value, "dtype", object)).size > 8:
+        array = np.asarray(value, None if isinstance(value, np.ndarray) or type(value[0]) is float else object)
+        content = array.astype("<f8").tobytes() if array.dtype.kind in "fiu" else repr(array.tolist()).encode()
+        return f"[{len(value)} values #{hashlib.sha256(content).hexdigest()[:8]}]"
     if isinstance(value, np.ndarray | tuple | list):
         return f"[{' '.join(map(show, value))}]"
     return str(getattr(value, "__name__", value))

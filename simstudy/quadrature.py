@@ -74,7 +74,7 @@ def log_poisson(k: Array, mean: Array | float) -> Array:
     with np.errstate(divide="ignore"):
         log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(mean / large))
     saddle = large * (log_ratio - excess) - 0.5 * np.log(2 * math.pi * large) - stirling
-    return np.where(k >= 30, saddle, scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1))
+    return np.asarray(np.where(k >= 30, saddle, scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1)))
 
 
 def power_at_zero(function: Function, unit: float = 1.0) -> float:

@@ -1,5 +1,7 @@
 """A study's results as data, and their form on disk."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +14,7 @@ from simstudy.tables import as_text, from_text
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+_KINDS = {"f": "float", "i": "integer", "b": "boolean"}
 _TABLES = ("summary", "checks", "coordinates", "curves")
 
 
@@ -51,13 +54,14 @@ class Record:
         layout = {}
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
-                text = [column for column in table if not pd.api.types.is_numeric_dtype(table[column])]
+                kinds = {column: _KINDS.get(table[column].dtype.kind, "text") for column in table}
+                text = {column: table[column] for column, kind in kinds.items() if kind == "text"}
                 safe = {
-                    column: table[column].map({cell: as_text(str(cell)) for cell in table[column].dropna().unique()})
-                    for column in text
+                    k: cells.map({cell: as_text(str(cell)) for cell in cells.dropna().unique()})
+                    for k, cells in text.items()
                 }
                 table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
-                layout[name] = {"rows": len(table), "columns": list(table), "text": text}
+                layout[name] = {"rows": len(table), "columns": kinds}
         return layout
 
     @classmethod
@@ -73,37 +77,44 @@ class Record:
                 f"{folder}: this folder holds no study's result (its {MANIFEST} is missing or damaged).{unfinished}"
             )
         check_format(folder, manifest)
-        tables = {}
-        for name, layout in manifest.pop("tables").items():
-            path = folder / f"{name}.csv"
-            try:
-                table = pd.read_csv(
-                    path,
-                    dtype=dict.fromkeys(layout["text"], str),
-                    keep_default_na=False,
-                    na_values=[""],
-                    float_precision="round_trip",
-                )
-            except (OSError, ValueError) as error:
-                raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
-            numeric = all(
-                pd.api.types.is_numeric_dtype(table[column]) for column in table if column not in layout["text"]
-            )
-            if len(table) != layout["rows"] or list(table) != layout["columns"] or not numeric:
-                raise InputError(
-                    f"{path}: it is damaged or was edited: it should have {layout['rows']} rows of {len(layout['columns'])} columns"
-                )
-            tables[name] = table.assign(
-                **{column: table[column].map(from_text, na_action="ignore") for column in layout["text"]}
-            )
-        tables["checks"]["reason"] = tables["checks"].reason.fillna("").astype(str)
+        tables = {
+            name: _read_table(folder / f"{name}.csv", **layout) for name, layout in manifest.pop("tables").items()
+        }
         return cls(
             manifest={key: value for key, value in manifest.items() if key not in ("generator", "files")}, **tables
         )
 
 
+def _read_table(path: Path, rows: int, columns: dict[str, str]) -> pd.DataFrame:
+    """Cells are read as text and converted here: pandas would take the label NA for missing, and can round a float."""
+    readers: dict[str, Callable[[str], Any]] = {
+        "float": lambda cell: float(cell or "nan"),
+        "integer": int,
+        "boolean": lambda cell: bool(("false", "true").index(cell.lower())),
+        "text": lambda cell: from_text(cell) or math.nan,
+    }
+    try:
+        cells = pd.read_csv(path, dtype=str, na_filter=False)
+        if len(cells) != rows or list(cells) != list(columns):
+            raise ValueError(f"it should have {rows} rows of {len(columns)} columns")
+        table = pd.DataFrame(
+            {
+                name: list(map(from_text if name == "reason" else readers[kind], cells[name]))
+                for name, kind in columns.items()
+            }
+        )
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: it is missing, damaged or edited: {getattr(error, 'strerror', error)}") from None
+    return (
+        table
+        if rows
+        else table.astype({name: {"float": float, "boolean": bool}.get(kind, str) for name, kind in columns.items()})
+    )
+
+
 def check_format(folder: Path, manifest: dict[str, Any]) -> None:
     if manifest.get("format") != FORMAT:
         raise InputError(
-            f"{folder}: its results have format {manifest.get('format')}, and this simstudy reads {FORMAT}. Upgrade simstudy"
+            f"{folder}: its results have format {manifest.get('format')}, and this simstudy reads {FORMAT}. "
+            "Upgrade simstudy"
         )

@@ -53,6 +53,10 @@ def _is_text(cell: str) -> bool:
     return cell.strip().lower() not in MISSING and not is_number(cell)
 
 
+def _holds_several(cell: str) -> bool:
+    return " " in cell.strip() and not is_number(cell) and all(map(is_number, cell.split()))
+
+
 def _rows(path: Path, data: bytes, separator: str) -> Iterator[Row]:
     """The rows that hold anything. A lone pair of quotes, which is how pandas writes a missing value, counts."""
     lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
@@ -249,6 +253,8 @@ def _separate(path: Path, data: bytes) -> tuple[str, list[Row]]:
         return stated[1].decode(), split(stated[1].decode())[1:]
     for separator in "\t;|, ":
         sample = split(separator) if separator.encode() in data else []
+        if separator == "\t" and sample and any(map(_holds_several, sample[-1][1])):
+            continue  # tabs and spaces are mixed
         if _usual_width(sample) > 1 and not (separator == "," and _commas_are_decimal(path, sample)):
             return separator, sample
     return "\0", split("\0")
@@ -280,6 +286,9 @@ def read_matrix(path: Path) -> Array:
         raise InputError(f"{path}: the file has no column of numbers")
     if stray := sorted(set(range(columns[0], len(table.names))) - set(columns)):
         table.numbers(*stray)  # labels come first: text further right is a mistake, and this names it
+    for column, cell in enumerate(next(table.rows())[1][: columns[0]]):
+        if not any(table.names) and (_MISTYPED.fullmatch(cell) or _holds_several(cell) or not _is_text(cell)):
+            raise table.fault(0, column, "is neither a number nor a label. If it is a label, add a header line")
     values = table.numbers(*columns).T
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise table.fault(int(row), columns[column], "is missing or not finite")

@@ -64,9 +64,12 @@ def _notes(analysis: "Analysis", summary: dict[str, Any]) -> Iterator[str]:
     if null and null["contradicts_theory"]:
         other = "empirical" if summary["null"] == "theoretical" else "theoretical"
         yield (
-            f"The centre of the z-values is N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), which contradicts N(0, 1). "
-            f"Discoveries: {summary['theoretical_discoveries']:,} under the theoretical null, and {null['discoveries']:,} under the "
-            "empirical null. Many small effects would look like this, and so would dependence or wrong standard errors; the data "
+            f"The centre of the z-values is N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), "
+            "which contradicts N(0, 1). "
+            f"Discoveries: {summary['theoretical_discoveries']:,} under the theoretical null, "
+            f"and {null['discoveries']:,} under the "
+            "empirical null. Many small effects would look like this, "
+            "and so would dependence or wrong standard errors; the data "
             f"cannot say which. To use the other null, pass --null {other}."
         )
     if (
@@ -78,34 +81,60 @@ def _notes(analysis: "Analysis", summary: dict[str, Any]) -> Iterator[str]:
     if summary["missing"]:
         yield f"Rows with a missing value: {summary['missing']:,}. They stay in the output, with empty estimates."
     if extreme := summary["n"] - z.size:
-        yield f"Rows that took no part in the fits: {extreme:,}. With a standard error of 0 a value is kept; with an infinite one it gets the prior."
+        yield (
+            f"Rows that took no part in the fits: {extreme:,}. With a standard error of 0 a value is kept; "
+            "with an infinite one it gets the prior."
+        )
     for name, reason in analysis.left_out.items():
         yield f"{_NAMES[name]} was left out: {reason}."
     if z.size > 3 and (distinct := np.unique(z).size) <= z.size / 4 and np.ptp(z) >= 0.2 * (distinct - 1):
-        yield f"The values are heavily tied: {distinct:,} distinct among {z.size:,}. The fits assume unrounded values, so treat them with care."
+        yield (
+            f"The values are heavily tied: {distinct:,} distinct among {z.size:,}. The fits assume unrounded values, "
+            "so treat them with care."
+        )
     if analysis.tweedie_fit and analysis.tweedie_fit.fallbacks.any():
-        yield "Tweedie's formula was replaced by James-Stein toward their own mean for values that lie apart from the rest."
+        yield (
+            "Tweedie's formula was replaced by James-Stein toward their own mean for values that lie "
+            "apart from the rest."
+        )
     if fit := analysis.fit:
         if z.size < 100:
-            yield f"The prior was fitted to only {z.size} values. The intervals and probabilities leave out its own uncertainty, which is large."
+            yield (
+                f"The prior was fitted to only {z.size} values. "
+                "The intervals and probabilities leave out its own uncertainty, which is large."
+            )
         all_null = np.sum(-0.5 * (fit.x / fit.se) ** 2 - np.log(fit.se) - 0.5 * math.log(2 * math.pi))
         if fit.log_likelihood - all_null < 3:
-            yield "The data could well be all null. They cannot tell zero from tiny effects, so do not rely on the null share or local_fdr."
+            yield (
+                "The data could well be all null. They cannot tell zero from tiny effects, "
+                "so do not rely on the null share or local_fdr."
+            )
         elif summary["prior"] == "scale_mixture":
-            yield "A scale mixture cannot tell zero from tiny effects, so rely on false_sign_rate, not on the null share or local_fdr."
+            yield (
+                "A scale mixture cannot tell zero from tiny effects, so rely on false_sign_rate, "
+                "not on the null share or local_fdr."
+            )
         if summary["prior"] == "npmle":
-            yield "The NPMLE gives the posterior means and sds. Its own intervals are too short, so they and the probabilities are the deconvolution's."
+            yield (
+                "The NPMLE gives the posterior means and sds. Its own intervals are too short, "
+                "so they and the probabilities are the deconvolution's."
+            )
 
 
 def in_words(summary: dict[str, Any]) -> list[str]:
     null = summary["empirical_null"]
     used = "the theoretical null N(0, 1)"
     if summary["null"] == "empirical":
-        used = f"the empirical null N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), from which every effect is measured"
+        used = (
+            f"the empirical null N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), "
+            "from which every effect is measured"
+        )
     sides = {"both": "two-sided", "left": "left-sided", "right": "right-sided"}[summary["side"]]
     lines = [
-        f"Discoveries: {summary['discoveries']:,} of {summary['n']:,} values ({summary['discoveries_left']:,} negative, "
-        f"{summary['discoveries_right']:,} positive), at a false discovery rate of {summary['q']:g} by Benjamini and Hochberg's "
+        f"Discoveries: {summary['discoveries']:,} of {summary['n']:,} values "
+        f"({summary['discoveries_left']:,} negative, "
+        f"{summary['discoveries_right']:,} positive), "
+        f"at a false discovery rate of {summary['q']:g} by Benjamini and Hochberg's "
         f"{sides} rule, under {used}."
     ]
     if summary["null_share"] is not None:
@@ -117,7 +146,8 @@ def in_words(summary: dict[str, Any]) -> list[str]:
         )
         family = "deconvolution" if summary["prior"] == "npmle" else summary["prior"]
         lines.append(
-            f"The fitted prior ({family}) puts a share of {summary['null_share']:.3f}{error} of the effects at exactly 0{rest}."
+            f"The fitted prior ({family}) puts a share of {summary['null_share']:.3f}{error} of the effects at "
+            f"exactly 0{rest}."
         )
     if summary["james_stein_factor"] is not None:
         lines.append(f"James-Stein multiplies every value by {summary['james_stein_factor']:.3f}.")

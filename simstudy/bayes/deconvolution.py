@@ -39,7 +39,8 @@ def deconvolve(
 
 
 def natural_spline(points: Array, df: int) -> Array:
-    """A natural cubic spline basis without intercept, with knots at quantiles; each column centred and of unit length."""
+    """A natural cubic spline basis without intercept, with knots at quantiles; each column centred and of unit
+    length."""
     knots = np.quantile(points, np.linspace(0, 1, df + 1))
     splines = scipy.interpolate.BSpline(
         np.concatenate([[knots[0]] * 3, knots, [knots[-1]] * 3]), np.eye(df + 3)[:, 1:], 3
@@ -71,7 +72,8 @@ def _smooth_support(x: Array, se: Array) -> tuple[Array, Array]:
     spread = 3 * max((upper - lower) / 1.349, unit)
     slack = 3 * np.maximum(se - unit, 0)  # a vague observation says little of where the prior must reach
     reach = np.array([min((x + slack).min(), centre) - 3 * unit, max((x - slack).max(), centre) + 3 * unit])
-    u = np.linspace(*np.arcsinh((reach - centre) / spread), NODES)
+    first, last = np.arcsinh((reach - centre) / spread)
+    u = np.linspace(first, last, NODES)
     return np.append(0.0, centre + spread * np.sinh(u)), np.append(
         0.0, (0.7 * (u[1] - u[0]) * spread * np.cosh(u)) ** 2
     )

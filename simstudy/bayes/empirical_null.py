@@ -1,4 +1,5 @@
-"""Efron's empirical null: a normal fitted by maximum likelihood to the centre of the z-values, where nearly all are null."""
+"""Efron's empirical null: a normal fitted by maximum likelihood to the centre of the z-values, where nearly all are
+null."""
 
 import math
 from dataclasses import dataclass
@@ -51,10 +52,14 @@ def empirical_null(z: Array) -> EmpiricalNull:
         if not (np.abs(step).max() < 1e-9 and abs(natural[0]) < -2 * natural[1] and natural[1] < -0.1):
             raise FitError(_NO_PEAK)  # the density is flat or hollow, or peaks outside the window
         mean, sd = centre - half * natural[0] / (2 * natural[1]), half / math.sqrt(-2 * natural[1])
-    inside = sum(math.erf((half + sign * (mean - centre)) / (sd * math.sqrt(2))) for sign in (-1, 1)) / 2
-    share = u.size / z.size / inside
-    if share > 1.25:
-        raise FitError(_NO_PEAK)  # so wide a normal would need more values than there are
+
+    def mass(width: float) -> float:
+        return sum(math.erf((width + sign * (mean - centre)) / (sd * math.sqrt(2))) for sign in (-1, 1)) / 2
+
+    share, middle = u.size / z.size / mass(half), u.size * mass(half / 4) / mass(half)
+    is_hollow = np.count_nonzero(np.abs(u) < 0.25) < min(0.85 * middle, middle - 4 * math.sqrt(middle))
+    if is_hollow or share > 1.25:  # two humps, or so wide a normal that it would need more values than there are
+        raise FitError(_NO_PEAK)
     theory = np.array([-centre * half, -0.5 * half**2])
     gain = u.size * ((natural - theory) @ moments - log_mass + _truncated(theory)[0])
     return EmpiricalNull(float(mean), float(sd), min(float(share), 1.0), math.exp(-max(gain, 0.0)))

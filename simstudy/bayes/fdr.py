@@ -1,5 +1,6 @@
 """False discovery rates of z-values: Benjamini and Hochberg's rule, and Efron's tail curves."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -19,19 +20,22 @@ def p_values(z: Array, side: Side) -> Array:
     return np.asarray(scipy.special.ndtr(-statistics(z, side)) * (2 if side == "both" else 1))
 
 
+@lru_cache(maxsize=8)
 def critical_values(n: int, q: float, side: Side) -> Array:
     """The statistic whose p-value is q k / n, for k = 1 to n."""
     return np.asarray(-scipy.special.ndtri(np.minimum(q * np.arange(1, n + 1) / n, 1) / (2 if side == "both" else 1)))
 
 
 def tail_fdr(at: Array, z: Array, side: Side) -> Array:
-    """Efron's Fdr with a null share of 1: the null's tail beyond `at` over the data's. Beyond the data, one value counts."""
+    """Efron's Fdr with a null share of 1: the null's tail beyond `at` over the data's. Beyond the data, one value
+    counts."""
     beyond = z.size - np.searchsorted(np.sort(statistics(z, side)), statistics(at, side))
     return np.asarray(np.minimum(p_values(at, side) * z.size / np.maximum(beyond, 1), 1.0))
 
 
 def q_values(at: Array, z: Array, side: Side) -> Array:
-    """The least level at which the step-up rule on z would take in `at`: the least Fdr of any cut-off that includes it."""
+    """The least level at which the step-up rule on z would take in `at`: the least Fdr of any cut-off that includes
+    it."""
     order = np.argsort(statistics(z, side))
     least = np.append(1.0, np.minimum.accumulate(tail_fdr(z[order], z, side)))
     included = np.searchsorted(statistics(z, side)[order], statistics(at, side), side="right")
@@ -39,6 +43,7 @@ def q_values(at: Array, z: Array, side: Side) -> Array:
 
 
 def storey_null_share(z: Array, side: Side) -> Array:
-    """Storey's estimate from the p-values above 1/2, along the last axis. The added 1 keeps the rule's control exact."""
+    """Storey's estimate from the p-values above 1/2, along the last axis. The added 1 keeps the rule's control
+    exact."""
     median = critical_values(1, 0.5, side)[0]
     return np.asarray(np.minimum(2 * (1 + (statistics(z, side) < median).sum(axis=-1)) / z.shape[-1], 1.0))

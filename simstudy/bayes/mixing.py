@@ -31,7 +31,8 @@ def npmle(x: Array, se: Array) -> PriorFit:
 
 
 def scale_mixture(x: Array, se: Array) -> PriorFit:
-    """An atom at zero and normals centred there, with sds a factor 2^(1/4) apart from se / 10 to twice the largest |x|."""
+    """An atom at zero and normals centred there, with sds a factor 2^(1/4) apart from se / 10 to twice the largest
+    |x|."""
     rows, unit = _sorted_rows(x, se)
     widest = 2 * math.sqrt(max(np.max(rows[0] ** 2 - rows[1] ** 2), 0.16))
     steps = math.ceil(4 * math.log2(10 * widest))

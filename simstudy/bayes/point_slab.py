@@ -1,7 +1,7 @@
 """Priors with an atom at zero and one slab, fitted by marginal likelihood.
 
-The likelihood is concave in the slab's weight but can have several peaks in its scale, and is flat where the weight is 0.
-So the weight is solved for on a grid of all sensible scales, and every peak is then refined.
+The likelihood is concave in the slab's weight but can have several peaks in its scale, and is flat where the weight is
+0. So the weight is solved for on a grid of all sensible scales, and every peak is then refined.
 """
 
 import math

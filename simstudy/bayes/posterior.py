@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from simstudy import kernels
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Mask
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -63,10 +63,12 @@ class Posterior:
 
     def sides(self, t: Array | float) -> Array:
         """The rows: Pr(mu < t), Pr(mu = t), Pr(mu > t)."""
-        at = np.zeros_like(self._x) + t
-        return np.where(
-            self._exact, [self._given < at, self._given == at, self._given > at], self._sides(at).clip(0, 1)
-        )
+        at = np.full_like(self._x, t)
+        sides = np.minimum(found := self._sides(at), 1.0, out=found)
+        if self._exact.any():
+            given, at = self._given[self._exact], at[self._exact]
+            sides[:, self._exact] = given < at, given == at, given > at
+        return sides
 
     def quantile(self, p: float) -> Array:
         return np.where(self._exact, self._given, self._quantile(p))
@@ -171,15 +173,15 @@ class LaplacePosterior(Posterior):
         log_null_density = -0.5 * (self._x / self._se) ** 2 - np.log(self._se) - _LOG_ROOT_TWO_PI
         return np.array([self._log_ratio + log_null_density, mean * self._se, spread * self._se**2])
 
-    def _half(self, positive: Array) -> tuple[Array, Array]:
-        return np.where(positive, *self._cuts[::-1]), np.where(positive, *self._halves[::-1])
+    def _half(self, positive: Mask) -> tuple[Array, Array]:
+        return np.where(positive, self._cuts[1], self._cuts[0]), np.where(positive, self._halves[1], self._halves[0])
 
     def _sides(self, t: Array) -> Array:
         (a, share), u = self._half(t >= 0), np.abs(t) / self._se
         plain = scipy.special.log_ndtr(-a - u) - scipy.special.log_ndtr(-a)
         beyond = share * np.exp(np.where(a > 0, log_mills(a + u) - log_mills(a) - u * (a + u / 2), plain))
         at = self._null * (t == 0)
-        within = np.where(t == 0, self._halves[0], 1 - beyond)
+        within = np.where(t == 0, self._halves[0], np.maximum(1 - beyond, 0.0))
         return np.where(t >= 0, [within, at, beyond], [beyond, at, within])
 
     def _quantile(self, p: float) -> Array:

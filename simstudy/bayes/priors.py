@@ -30,10 +30,13 @@ class Prior(Item):
 
     def sample(self, stream: Stream, out: Array) -> Array:
         weights, means, variances = self._own_components
-        uniform = stream.uniform(np.empty(out.size))
-        kernels.random.choose_components(
-            np.cumsum(weights), means, np.sqrt(variances), uniform, stream.normal(out).reshape(-1)
-        )
+        cumulative, sds = np.cumsum(weights), np.sqrt(variances)
+        uniform, values = stream.uniform(np.empty((1, out.size))), stream.normal(out).reshape(1, -1)
+        if weights.size <= 200:
+            kernels.random.choose_components(cumulative, means, sds, uniform, values)
+        else:
+            chosen = np.searchsorted(cumulative[:-1], uniform)
+            values[:] = means[chosen] + sds[chosen] * values
         return out
 
     @cached_property

@@ -126,7 +126,7 @@ def _identity_rows(sides: Array, alpha: float) -> list[dict[str, Any]]:
     for k, moments in enumerate(kernels.moments.of_differences(sides, np.arange(2 * count).reshape(2, count).T.copy())):
         error, terms = Estimate.of(*moments), np.abs(sides[k] - sides[count + k])
         found = judge(error, alpha / count, 1e3 * terms.mean(), terms.max() * math.log(2 * count / alpha) / terms.size)
-        if is_heavy_tailed(largest(terms), terms.size, 30 * math.sqrt(np.median(terms**2))) and found.verdict != FAIL:
+        if is_heavy_tailed(largest(terms), terms.size, math.sqrt(0.1 * np.sum(terms**2))) and found.verdict != FAIL:
             found = Verdict(
                 INCONCLUSIVE, math.nan, "the terms have a heavy tail, so they have no reliable standard error"
             )
@@ -148,8 +148,8 @@ def monte_carlo_sure(
 ) -> float:
     """SURE for a black-box function of one vector (Ramani, Blu and Unser, 2008).
 
-    With no more coordinates than `probes`, the divergence is found a coordinate at a time, and has no Monte Carlo error.
-    Else it is the mean over that many random directions. It is unbiased only if the function has no jumps.
+    With no more coordinates than `probes`, the divergence is found a coordinate at a time, and has no Monte Carlo
+    error. Else it is the mean over that many random directions. It is unbiased only if the function has no jumps.
 
     >>> round(monte_carlo_sure(lambda x: x / 2, [2.0, 4.0, 4.0]), 6)
     9.0

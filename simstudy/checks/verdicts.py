@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, get_type_hints
 
 import pandas as pd
 
@@ -58,7 +58,8 @@ def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
             found = list(_dominance(claim, [(comparison, judged(comparison)) for comparison in comparisons]))
         rows += [(_negated(row) if claim.check.expect == "fail" else row)._replace(requested=True) for row in found]
     rows += map(judged, automatic)
-    return pd.DataFrame(rows, columns=list(Row._fields))
+    table = pd.DataFrame(rows, columns=list(Row._fields))
+    return table if rows else table.astype(get_type_hints(Row))
 
 
 def _against(estimate: Estimate | None, expected: float) -> Estimate | None:
@@ -149,12 +150,16 @@ def _failures(outcome: Outcome) -> Iterator[Row]:
     for name, expected in outcome.expected.items():
         if count := outcome.tally.events[expected.position, 1]:
             repetition, message = outcome.tally.failures[expected.position][0]
-            reason = f"failed in {count:.0f} of {outcome.tally.repetitions} repetitions, first in repetition {repetition}: {message}"
+            reason = (
+                f"failed in {count:.0f} of {outcome.tally.repetitions} repetitions, first in repetition {repetition}: "
+                f"{message}"
+            )
             yield Row("failures", outcome.scenario.name, name, count, 0.0, math.nan, math.nan, FAIL, reason)
 
 
 def _dominance(claim: Claim, judged: list[tuple[_Comparison, Row]]) -> Iterator[Row]:
-    """One verdict for each n. `observed` is the gain where it is least if that is significant, and else where it is greatest."""
+    """One verdict for each n. `observed` is the gain where it is least if that is significant, and else where it is
+    greatest."""
     by_n: dict[int, list[Row]] = defaultdict(list)
     for comparison, row in judged:
         by_n[comparison.outcome.scenario.n].append(row)
@@ -171,7 +176,10 @@ def _dominance(claim: Claim, judged: list[tuple[_Comparison, Row]]) -> Iterator[
             )
         elif significant:
             shown, verdict = significant[-1], PASS
-            reason = f"better than {claim.over} in {len(significant)} of {len(rows)} scenarios, and significantly worse in none"
+            reason = (
+                f"better than {claim.over} in {len(significant)} of {len(rows)} scenarios, "
+                "and significantly worse in none"
+            )
         else:
             shown, verdict = rows[0], INCONCLUSIVE
             reason = f"nowhere significantly better or worse than {claim.over}" + (

@@ -75,12 +75,10 @@ def list_(
     """Show everything that a config can name."""
     from simstudy import catalogue
 
-    writers = {
-        "text": catalogue.as_text,
-        "markdown": catalogue.as_markdown,
-        "schema": lambda: json.dumps(catalogue.json_schema()),
-    }
-    print(writers[format]())
+    if format == Format.schema:
+        print(json.dumps(catalogue.json_schema()))
+    else:
+        print(catalogue.as_text() if format == Format.text else catalogue.as_markdown())
 
 
 @app.command()

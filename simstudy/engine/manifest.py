@@ -84,7 +84,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [plain(part) for part in value]
     if hasattr(value, "__array__"):
-        return plain(np.asarray(value).tolist())
+        array = np.asarray(value)
+        return array.tolist() if array.dtype.kind in "fiub" and np.isfinite(array).all() else plain(array.tolist())
     if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return os.fspath(value) if isinstance(value, os.PathLike) else show(value)

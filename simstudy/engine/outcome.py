@@ -52,10 +52,10 @@ class Expected:
 
 
 def _best_fixed_risk(path: Path, model: Model) -> float | None:
-    risks = [theory.risk(path.rule(value), model) for value in path.grid]
-    if None in risks:
+    risks = np.array([theory.risk(path.rule(value), model) for value in path.grid], np.float64)
+    if np.isnan(risks).any():
         return None
-    best = int(np.argmin(np.array(risks)))
+    best = int(risks.argmin())
     low, high = path.grid[max(best - 1, 0)], path.grid[min(best + 1, len(risks) - 1)]
     found = scipy.optimize.minimize_scalar(
         lambda u: theory.risk(path.rule(low + u * (high - low)), model), bounds=(0, 1)
@@ -68,7 +68,10 @@ def _heavy(plan: Plan, rule: Estimator) -> str | None:
     if plan.job.scenario.noise.item.tail_index <= 4:
         return "under t noise with df <= 4 the loss has infinite variance"
     if not plan.model.is_spherical and has_heavy_loss(rule, plan.model.n, 2):
-        return "near the rule's pole the loss has infinite variance, and the remedy needs independent normal noise of one variance"
+        return (
+            "near the rule's pole the loss has infinite variance, "
+            "and the remedy needs independent normal noise of one variance"
+        )
     if isinstance(truth, Prior) and truth.tail_index <= 4 and isinstance(rule, Linear) and rule.factor != 1:
         return "under a t prior with df <= 4 a linear rule's loss has infinite variance"
     return None

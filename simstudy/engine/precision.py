@@ -10,7 +10,8 @@ MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enou
 
 
 def shortfall(outcome: Outcome, precision: Precision) -> float:
-    """By what factor the repetitions fall short. Estimators that failed, or can have no standard error, do not count."""
+    """By what factor the repetitions fall short. Estimators that failed, or can have no standard error, do not
+    count."""
     factor = 0.0
     for name, expected in outcome.expected.items():
         risk = outcome.risk(name)

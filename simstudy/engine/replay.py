@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from simstudy.arrays import Array
 from simstudy.engine.block import seed_of
 from simstudy.engine.plan import Job, Plan
 from simstudy.engine.workers import one_blas_thread
@@ -36,7 +37,8 @@ def replay(job: Job, repetition: int, repetitions: int) -> Replay:
                 0,
             )
         mu = draws.mu[at % len(draws.mu)].copy()
-        estimates, failures = {}, {}
+        estimates: dict[str, Array] = {}
+        failures: dict[str, str] = {}
         for name, rule in plan.rules.items():
             fit = rule.attempt(draws.observe(), draws.sigma, seed_of(plan.key, name, start))
             estimates[name] = fit.estimate[at].copy()

@@ -5,7 +5,7 @@ timing; the fold does not. So any number of workers, and any interruption, gives
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 
@@ -74,7 +74,7 @@ class Runner:
             if self.store:
                 self.store.commit()
 
-    def _results(self, waiting: list[int], total: float, compiled: bool) -> Iterator[Done]:
+    def _results(self, waiting: list[int], total: float, compiled: bool) -> Generator[Done, None, None]:
         batches = self._batches(waiting)
         if self.on_cluster and waiting:
             self._budget = 4 * BATCH if compiled else 0.0

@@ -114,7 +114,8 @@ class Sampler:
         )
 
     def complete(self, draws: Draws, seed: int) -> Draws:
-        """One repetition of the reduced sampler as vectors: the directions that it left open are drawn from the seed."""
+        """One repetition of the reduced sampler as vectors: the directions that it left open are drawn from the
+        seed."""
         n, rng = self.model.n, np.random.default_rng(seed % 2**64)
         spanning = np.column_stack([np.ones(n), rng.standard_normal((n, 2))])
         if isinstance(self.model.truth, Levels) and self._fixed_plane[1, 0] > 0:

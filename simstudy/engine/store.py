@@ -62,7 +62,8 @@ class Store:
                 raise InputError(f"{self.path}: this is not a simstudy store. Choose another folder with --out")
             elif version != FORMAT:
                 raise InputError(
-                    f"{self.path}: it has format {version}, and this simstudy reads {FORMAT}. Upgrade simstudy, or choose another folder"
+                    f"{self.path}: it has format {version}, and this simstudy reads {FORMAT}. Upgrade simstudy, "
+                    "or choose another folder"
                 )
             self._database.execute("COMMIT")
 
@@ -78,13 +79,15 @@ class Store:
                 ) from None
             if kind.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
                 raise InputError(
-                    f"{self.path}: cannot be written ({error}). Is the disk full, or read-only? Earlier results are whole"
+                    f"{self.path}: cannot be written ({error}). Is the disk full, "
+                    "or read-only? Earlier results are whole"
                 ) from None
             raise self._damage(str(error)) from None
 
     def _damage(self, cause: str) -> InputError:
         return InputError(
-            f"{self.path}: the store is damaged ({cause}). The results beside it are whole; delete this file to compute them again"
+            f"{self.path}: the store is damaged ({cause}). The results beside it are whole; "
+            "delete this file to compute them again"
         )
 
     def find(self, inputs: str, repetitions: int) -> Tally | None:

@@ -11,6 +11,7 @@ from simstudy.engine import measures, precision
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.tally import Estimate
 from simstudy.study.config import Study
+from simstudy.theory.model import Levels
 
 _LEADING = ("scenario", "family", "noise", "n", "sigma")
 _NONE = (math.nan, math.nan)
@@ -46,7 +47,7 @@ def _row(outcome: Outcome, name: str, study: Study) -> dict[str, Any]:
     expected, tally, heavy = outcome.expected[name], outcome.tally, outcome.heavy(name)
     row: dict[str, Any] = {"estimator": name, "repetitions": tally.repetitions}
 
-    def put(column: str, estimate: Estimate | Sequence[float] | None, unit: float = 1.0, bounded: bool = False) -> None:
+    def put(column: str, estimate: Estimate | list[float] | None, unit: float = 1.0, bounded: bool = False) -> None:
         mean, se = (estimate.mean, estimate.se) if isinstance(estimate, Estimate) else estimate or _NONE
         row[column], row[f"{column}_se"] = mean / unit, math.nan if heavy and not bounded else se / unit
 
@@ -69,7 +70,7 @@ def _row(outcome: Outcome, name: str, study: Study) -> dict[str, Any]:
             outcome.get(name, what) for owner, what in outcome.rows if owner == name and what.startswith("fixed ")
         ]
         best = min(filter(None, simulated), key=lambda estimate: estimate.mean, default=None)
-        put("best_fixed_risk", best if expected.best_fixed_risk is None else (expected.best_fixed_risk, 0.0))
+        put("best_fixed_risk", best if expected.best_fixed_risk is None else [expected.best_fixed_risk, 0.0])
     if study.options.variance_reduction:
         plain = outcome.get(name, "risk")
         row["variance_reduction"] = (
@@ -91,7 +92,7 @@ def coordinate_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
                 "scenario": outcome.scenario.name,
                 "estimator": name,
                 "coordinate": np.arange(1, n + 1),
-                "mu": truth.vector() if isinstance(truth, tuple) else math.nan,
+                "mu": truth.vector() if isinstance(truth, Levels) else math.nan,
                 "risk": mean,
                 "risk_se": math.nan
                 if outcome.heavy(name) or count[0] < 2

@@ -27,8 +27,8 @@ _MISMATCH = (
 
 @dataclass
 class Batch:
-    """Units of one or more scenarios. It is opaque to joblib, which would otherwise scatter its parts to one Dask worker,
-    and lose them with that worker."""
+    """Units of one or more scenarios. It is opaque to joblib, which would otherwise scatter its parts to one Dask
+    worker, and lose them with that worker."""
 
     parts: list[tuple[int, Job, list[tuple[int, int]]]]  # the scenario's index, its job, its units
     cost: float
@@ -132,7 +132,7 @@ def cluster(address: str | None) -> Iterator[bool]:
             client = (
                 stack.enter_context(distributed.Client(address, timeout=10))
                 if address
-                else distributed.default_client()
+                else distributed.Client.current()
             )
         except (OSError, ValueError) as error:
             if address:

@@ -58,7 +58,8 @@ class Estimator(Item):
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        """Estimate the mean of each row of x, which may be overwritten. `sigma` has shape (1, 1), (rows, 1) or (1, n)."""
+        """Estimate the mean of each row of x, which may be overwritten. `sigma` has shape (1, 1), (rows, 1) or (1,
+        n)."""
         raise NotImplementedError
 
     def bind(self, setting: Setting) -> "Estimator":
@@ -157,7 +158,7 @@ def as_estimate(result: Any, shape: tuple[int, ...]) -> Array:
         raise TypeError(f"returned {result!r:.40}, not real numbers")
     if estimate.shape != shape:
         raise ValueError(f"returned shape {estimate.shape} for data of shape {shape}")
-    return np.require(estimate, np.float64, "CAW")
+    return np.require(estimate, np.float64, ["C", "A", "W"])
 
 
 def describe_error(error: BaseException) -> str:
@@ -217,7 +218,8 @@ class Problem(NamedTuple):
             fit = bind(rule, self.setting).attempt(self.x.copy(), self.setting.sds[None], 0)
         if not np.isfinite(fit.estimate).all():
             raise InputError(
-                f"{rule.key or type(rule).__name__} failed: {next(iter(fit.failures.values()), 'it is not defined at this x')}"
+                f"{rule.key or type(rule).__name__} failed: "
+                f"{next(iter(fit.failures.values()), 'it is not defined at this x')}"
             )
         return fit
 

@@ -43,7 +43,8 @@ def split_means(mu: Array, direction: Array) -> Array:
 
 
 class Layout(NamedTuple):
-    """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors' lanes."""
+    """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors'
+    lanes."""
 
     mu: Array
     z: Array
@@ -104,8 +105,9 @@ class Draws:
     def noise_squares(self) -> Array:
         """|z|^2, which is the MLE's loss."""
         if self.axes or self.layout is None:
-            return self.plane.noise[3]  # type: ignore[no-any-return]
-        kernels.sums.squared_lengths(self.z, squares := scratch("squares", 1, self.rows)[0])
+            return np.asarray(self.plane.noise[3])
+        squares: Array = scratch("squares", 1, self.rows)[0]
+        kernels.sums.squared_lengths(self.z, squares)
         return squares
 
     def part(self, start: int, stop: int) -> "Draws":

@@ -65,7 +65,7 @@ class Ridge(Smoothing):
         return self._given(smoothers.Diagonal(eigenvalues, basis))
 
     def cost(self, n: int) -> float:
-        return float(n * (5 + 0.1 * self._context.eigenvalues.size) + 2000 * (self.penalty == "sure"))
+        return float(n * (5 + 0.1 * self._context.eigenvalues.size) + 5000 * (self.penalty == "sure"))
 
 
 class SmoothingSpline(Smoothing):
@@ -89,7 +89,8 @@ class NormalShrinkage(Smoothing):
 
 
 class TunedLinear(JamesSteinPlus):
-    """Under equal variances SURE is least at g = min(n / S, 1). That is continuous in x, so it has a SURE of its own."""
+    """Under equal variances SURE is least at g = min(n / S, 1). That is continuous in x, so it has a SURE of its
+    own."""
 
     def report(self, x: Array, divergence: Array, g: Array) -> Fit:
         return Fit(x, divergence, parameter=1 - g, fixed_divergence=x.shape[1] - self.dimension(x.shape[1]) * g)

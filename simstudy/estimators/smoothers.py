@@ -5,16 +5,17 @@ Each works in a basis that makes it (nearly) diagonal, so that SURE for many row
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import scipy
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Indices
 from simstudy.estimators.base import Centre, Fit
 
 Product = Callable[[Array, Array], Array]
-STEP = 0.25  # of the grid, in the log of the penalty
+STEP = 0.4  # of the grid, in the log of the penalty
 
 
 def _crossed(rows: Array, weights: Array) -> Array:
@@ -34,8 +35,11 @@ class Smoother(Protocol):
 
     def transform(self, x: Array) -> Array: ...
 
+    def coarsen(self, coefficients: Array) -> tuple["Smoother", Array]:
+        """A smoother and coefficients with nearly the same SURE curve, and cheaper if that is possible."""
+
     def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
-        """The residual sum of squares, up to a constant for each row, and the trace."""
+        """The residual sum of squares and the trace, each up to a constant."""
 
     def smooth(self, x: Array, coefficients: Array, penalties: Array) -> tuple[Array, Array]:
         """The estimates and the trace."""
@@ -53,20 +57,24 @@ def smooth(smoother: Smoother, x: Array, sigma: Array, penalty: float | str) -> 
 def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) -> Array:
     """The lowest point of a grid, then the lowest point of two parabolas, each through three points around it."""
     grid = np.arange(math.log(smoother.limits[0]), math.log(smoother.limits[1]), STEP)
-    pieces = np.array_split(grid, min(grid.size, 1 + grid.size * coefficients.shape[1] // 2**18))
-    parts = [smoother.residuals(coefficients, np.exp(piece)[:, None], _crossed) for piece in pieces]
-    curve = np.concatenate([squares + 2 * variances[:, None] * trace for squares, trace in parts], axis=1)
+    coarse, pooled = smoother.coarsen(coefficients)
+    pieces = np.array_split(grid, min(grid.size, 1 + grid.size * pooled.shape[1] // 2**18))
+    parts = [coarse.residuals(pooled, np.exp(piece)[:, None], _crossed) for piece in pieces]
+    curve, traces = (
+        parts[0] if len(parts) == 1 else (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    )
+    curve += 2 * variances[:, None] * traces
     best = curve.argmin(axis=1)
     inner = best.clip(1, grid.size - 2)
     guess = grid[inner] + STEP * _vertex(*(curve[np.arange(len(curve)), inner + k] for k in (-1, 0, 1)))
-    around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 10)[:, None], _paired) for k in (-1, 0, 1)]
-    guess += STEP / 10 * _vertex(*(squares + 2 * variances * trace for squares, trace in around))
+    around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 30)[:, None], _paired) for k in (-1, 0, 1)]
+    guess += STEP / 30 * _vertex(*(squares + 2 * variances * trace for squares, trace in around))
     return np.where(best == 0, 0.0, np.exp(np.where(best == inner, guess, grid[best])))
 
 
 def _vertex(left: Array, middle: Array, right: Array) -> Array:
     bend = left - 2 * middle + right
-    return np.asarray(np.clip((left - right) / (2 * np.where(bend > 0, bend, np.inf)), -1, 1))
+    return np.asarray(np.clip((left - right) / (2 * np.where(bend > 0, bend, np.inf)), -4, 4))
 
 
 class Diagonal:
@@ -87,6 +95,20 @@ class Diagonal:
             return x @ self.basis
         return np.asarray(x - (x.mean(axis=1, keepdims=True) if self.centre == "mean" else self.centre))
 
+    def coarsen(self, coefficients: Array) -> tuple[Smoother, Array]:
+        if self.eigenvalues.size <= 2000:
+            return self, coefficients
+        slots, pooled = self._pooled
+        return pooled, np.sqrt([np.bincount(slots, row * row) for row in coefficients])
+
+    @cached_property
+    def _pooled(self) -> tuple[Indices, "Diagonal"]:
+        """Eigenvalues within half a percent of each other count as one."""
+        slots = np.round(200 * np.log(self.eigenvalues / self.eigenvalues.min())).astype(np.int64)
+        pooled = Diagonal(self.eigenvalues.min() * np.exp(np.arange(slots.max() + 1) / 200))
+        pooled._weights = np.bincount(slots, self._weights).astype(np.float64)
+        return slots, pooled
+
     def _shares(self, penalties: Array) -> tuple[Array, Array]:
         shares = penalties / (self.eigenvalues + penalties)
         return shares, self.eigenvalues.size - shares @ self._weights
@@ -106,8 +128,9 @@ class Spline:
     """The cubic smoothing spline on the points 1 to n, in O(n log n).
 
     Reinsch's form is fit = x - penalty Q gamma with (R + penalty Q'Q) gamma = Q'x, where Q takes second differences. In
-    the sine basis R is diagonal (r), and Q'Q is diagonal (t^2) plus w w' within the odd and within the even frequencies.
-    So Sherman and Morrison's formula gives gamma = (b - kappa w) / D, with b = Q'x and D = r + penalty t^2.
+    the sine basis R is diagonal (r), and Q'Q is diagonal (t^2) plus w w' within the odd and within the even
+    frequencies. So Sherman and Morrison's formula gives gamma = (b - kappa w) / D, with b = Q'x and D = r + penalty
+    t^2.
     """
 
     def __init__(self, n: int) -> None:
@@ -119,6 +142,9 @@ class Spline:
     def transform(self, x: Array) -> Array:
         line = x[:, :1] + (x[:, -1:] - x[:, :1]) * np.linspace(0, 1, self.n)[1:-1]  # which Q takes to 0
         return np.asarray(-self._t * scipy.fft.dst(x[:, 1:-1] - line, type=1, norm="ortho", overwrite_x=True))
+
+    def coarsen(self, coefficients: Array) -> tuple[Smoother, Array]:
+        return self, coefficients
 
     def _halves(self, coefficients: Array, penalties: Array, product: Product) -> list[Any]:
         """For the odd and the even frequencies: b, w, penalty t / D, kappa, and their part of the trace."""

@@ -22,7 +22,8 @@ from simstudy.quadrature import power_at_zero
 class Spherical(Estimator):
     """x - g(S) (x - centre), where S = |x - centre|^2 / sigma^2.
 
-    A subclass defines `shrinkage`, which is g. That is enough for the estimate, SURE, the reduced sampler and exact risk.
+    A subclass defines `shrinkage`, which is g. That is enough for the estimate, SURE, the reduced sampler and exact
+    risk.
     """
 
     compiled = True
@@ -52,7 +53,8 @@ class Spherical(Estimator):
     def bind(self, setting: Setting) -> Estimator:
         if (pole := self.pole_in(setting.n)) and self.dimension(setting.n) <= 4 * pole[1] - 2:
             raise InputError(
-                f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. A positive part would not be"
+                f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. "
+                "A positive part would not be"
             )
         return self
 
@@ -158,7 +160,8 @@ class JamesStein(Spherical):
     def bind(self, setting: Setting) -> Estimator:
         if self.constant is None and setting.n < 3:
             raise InputError(
-                f"James-Stein needs n >= 3, since its constant is n - 2, but n is {setting.n}. Below that, use james_stein_plus with a constant"
+                f"James-Stein needs n >= 3, since its constant is n - 2, but n is {setting.n}. Below that, "
+                "use james_stein_plus with a constant"
             )
         super().bind(setting)
         if df := setting.variance_df:

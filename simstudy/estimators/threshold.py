@@ -71,7 +71,8 @@ class FixedThreshold(Thresholding):
     def score(self, draws: Draws, out: Array) -> Fit | None:
         cut = self.cut(draws.n, draws.sigma)
         assert draws.layout is not None
-        kernels.threshold.score(*draws.layout, *cut, out)
+        mu, z, interleaved = draws.layout
+        kernels.threshold.score(mu, z, interleaved, *cut, out)
         if cut.inner != cut.outer:
             out[DIVERGENCE] = np.nan
         return None
@@ -123,14 +124,15 @@ class LimitedTranslation(FixedThreshold):
 
 
 class SureSoft(Thresholding):
-    """The soft threshold that minimises SURE, between 0 and sqrt(2 log n) sigmas. The choice jumps, so it has no SURE."""
+    """The soft threshold that minimises SURE, between 0 and sqrt(2 log n) sigmas. The choice jumps, so it has no
+    SURE."""
 
     key = "sure_soft"
 
     def choose(self, x: Array, sigma: Array) -> Array:
         thresholds = np.zeros(len(x))
-        if x.shape[1] > 1:
-            kernels.threshold.minimise_sure(x, sigma[:, 0].copy(), in_sigmas("universal", x.shape[1]), thresholds)
+        search = kernels.threshold.minimise_sure if x.shape[1] > 80 else kernels.threshold.minimise_sure_directly
+        search(x, sigma[:, 0].copy(), in_sigmas("universal", x.shape[1]), thresholds)
         return thresholds
 
     def fit(self, x: Array, sigma: Array) -> Fit:
@@ -175,16 +177,18 @@ class FdrThreshold(Thresholding):
             raise InputError("must be above 0 and at most 1", ("null_share",))
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        z = x / sigma
-        statistics, cuts = fdr.statistics(z, self.side), np.empty(len(x))
-        estimated = isinstance(self.null_share, str)
-        shares = fdr.storey_null_share(z, self.side) if estimated else np.full(len(x), self.null_share)
-        for share in np.unique(shares):
-            rows = shares == share if estimated else slice(None)
-            critical, found = fdr.critical_values(x.shape[1], self.q / share, self.side), cuts[rows]
-            if estimated:  # Storey's rule rejects no p-value that went into its estimate
-                critical = np.maximum(critical, fdr.critical_values(1, 0.5, self.side))
-            kernels.threshold.step_up(statistics[rows], critical, found)
-            cuts[rows] = found
+        z = x if (sigma == 1).all() else x / sigma
+        statistics, cuts, n = fdr.statistics(z, self.side), np.empty(len(x)), x.shape[1]
+        if isinstance(self.null_share, str):
+            shares, median = fdr.storey_null_share(z, self.side), fdr.critical_values(1, 0.5, self.side)
+            for share in np.unique(shares):  # Storey's rule rejects no p-value that went into its estimate
+                critical, found = (
+                    np.maximum(fdr.critical_values(n, self.q / share, self.side), median),
+                    cuts[shares == share],
+                )
+                kernels.threshold.step_up(statistics[shares == share], critical, found)
+                cuts[shares == share] = found
+        else:
+            kernels.threshold.step_up(statistics, fdr.critical_values(n, self.q / self.null_share, self.side), cuts)
         x *= statistics >= cuts[:, None]
         return Fit(x)

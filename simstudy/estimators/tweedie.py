@@ -30,7 +30,8 @@ def _basis(degree: int, bins: int | None) -> tuple[Array, Array]:
 
 
 class Tweedie(Estimator):
-    """x + sigma^2 (log f)'(x), with log f a polynomial fitted to the histogram of x: 97 bins, or those with these centres.
+    """x + sigma^2 (log f)'(x), with log f a polynomial fitted to the histogram of x: 97 bins, or those with these
+    centres.
 
     Safeguards keep it near or below the MLE's risk at any n. Without them it is the textbook rule, whose risk can be
     hundreds of times the MLE's; with no `centres`, that is fitted without bins, and has a SURE.
@@ -72,7 +73,8 @@ class Tweedie(Estimator):
 
 
 class Oracle(Estimator):
-    """The posterior mean under the true prior and sigma. For a fixed mu, the prior is the distribution of its coordinates."""
+    """The posterior mean under the true prior and sigma. For a fixed mu, the prior is the distribution of its
+    coordinates."""
 
     key = "oracle"
     unequal_variances = True

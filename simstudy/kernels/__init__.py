@@ -1,9 +1,11 @@
 """Compiled loops: arrays in, arrays out.
 
-A module here is imported when it is first used, as in ``kernels.sums.plane(...)``, so that nothing else waits for numba.
+A module here is imported when it is first used, as in ``kernels.sums.plane(...)``, so that nothing else waits for
+numba.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -21,6 +23,6 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name.startswith("_"):
+    if not find_spec(f"{__name__}.{name}"):
         raise AttributeError(name)
     return import_module(f"{__name__}.{name}")

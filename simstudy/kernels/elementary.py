@@ -1,6 +1,7 @@
 """log, exp, sine and cosine as branch-free polynomials, which LLVM can vectorise and libm's cannot be.
 
-The coefficients are Chebyshev fits (mpmath's `chebyfit`), highest power first. Errors are within a few units in the last place.
+The coefficients are Chebyshev fits (mpmath's `chebyfit`), highest power first. Errors are within a few units in the
+last place.
 """
 
 import numpy as np

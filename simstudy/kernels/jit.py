@@ -1,7 +1,7 @@
 """The decorators that compile kernels, and the cache that they share.
 
-numba notices a change to a kernel's own file, but not to a file that it imports. So kernels import only from the `SHARED`
-files, and the cache folder is named after their contents.
+numba notices a change to a kernel's own file, but not to a file that it imports. So kernels import only from the
+`SHARED` files, and the cache folder is named after their contents.
 """
 
 import hashlib

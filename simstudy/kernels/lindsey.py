@@ -7,6 +7,7 @@ serves the binned fit, whose nodes are the bins' centres, and the unbinned fit, 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.arrays import Array
 from simstudy.kernels.elementary import exp
@@ -15,6 +16,7 @@ from simstudy.kernels.linear import dot, factor, solve
 from simstudy.kernels.monotone import pool
 from simstudy.kernels.simd import WIDTH, if_above, load, store, vector
 
+Slots = NDArray[np.uint32]  # unsigned, so that numba does not test them for being negative
 GAP = 2.0  # in sigmas: data on either side of a wider gap are fitted apart
 FEWEST = 100  # points that a polynomial is trusted with
 PADDING = 0.05  # in sigmas: the unbinned density reaches half of one of Efron's bins beyond the data
@@ -119,7 +121,7 @@ def _fit(basis: Array, weights: Array, target: Array, tolerance: float, work: tu
 
 
 @helper
-def _histogram(values: Array, low: float, high: float, slots: Array, counts: Array) -> None:
+def _histogram(values: Array, low: float, high: float, slots: Slots, counts: Array) -> None:
     """Counts for evenly spaced centres from low to high. Values beyond them count in the end bins."""
     last = counts.shape[1] - 1.0
     scale = last / (high - low)
@@ -143,7 +145,8 @@ def _fit_counts(counts: Array, basis: Array, target: Array, work: tuple[Array, .
 def textbook(
     x: Array, sigmas: Array, basis: Array, weights: Array, centres: Array, out: Array, divergence: Array
 ) -> None:
-    """The unguarded rule: binned if `centres` holds the first and last centre, else unbinned, with its exact divergence.
+    """The unguarded rule: binned if `centres` holds the first and last centre, else unbinned, with its exact
+    divergence.
 
     A fit that does not converge gives NaN.
     """
@@ -178,7 +181,8 @@ def textbook(
 
 @helper
 def _divergence(values: Array, slopes: Array, edge: float, log_normaliser: float, work: tuple[Array, ...]) -> float:
-    """The sum over i of d (log f)'(u_i) / d u_i, where f moves with the data: through its means, and through its range."""
+    """The sum over i of d (log f)'(u_i) / d u_i, where f moves with the data: through its means, and through its
+    range."""
     beta, solved, means, lower = work[0][0], work[0][1], work[0][3], work[1]
     degree, n = beta.size, values.shape[1]
     result, last, before = 0.0, 0.0, 0.0
@@ -204,7 +208,7 @@ def _divergence(values: Array, slopes: Array, edge: float, log_normaliser: float
 
 @helper
 def _split(
-    values: Array, order: Array, slots: Array, counts: Array, empty: float, start: int, stack: Array, top: int
+    values: Array, order: Slots, slots: Slots, counts: Array, empty: float, start: int, stack: Array, top: int
 ) -> int:
     """Regroup a piece at each run of `empty` or more empty bins, and push the parts. Returns the stack's new height."""
     parts, run = 0, 0
@@ -246,8 +250,8 @@ def _shrink_to_mean(values: Array, sigma: float) -> None:
 def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array, out: Array, fallbacks: Array) -> None:
     """The binned rule with its safeguards. `centres` is empty, or holds the first and last centre that the user chose.
 
-    The data are split at gaps. A small piece, or one whose fit fails, is shrunk to its mean. Otherwise the correction is
-    clipped to sqrt(2 log n) sigmas, the curve is made monotone, and the estimates are kept within the piece's range.
+    The data are split at gaps. A small piece, or one whose fit fails, is shrunk to its mean. Otherwise the correction
+    is clipped to sqrt(2 log n) sigmas, the curve is made monotone, and the estimates are kept within the piece's range.
     """
     n, bins = x.shape[1], basis.shape[1]
     work = _workspace(basis.shape[0] - 1, bins)

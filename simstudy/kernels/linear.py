@@ -31,7 +31,8 @@ def put_sums(out: Array, row: int, interleaved: bool, a: Any, b: Any, c: Any, d:
 
 @helper
 def factor(matrix: Array, size: int) -> bool:
-    """Replace the lower triangle of matrix[:size, :size] by its Cholesky factor. False if it is not positive definite."""
+    """Replace the lower triangle of matrix[:size, :size] by its Cholesky factor. False if it is not positive
+    definite."""
     for i in range(size):
         first = 0
         while first < i and matrix[i, first] == 0.0:  # a banded matrix keeps its band

@@ -47,7 +47,8 @@ def two_points(x: Array, slots: Indices, bins: int) -> Array:
 
 @kernel
 def slab_weights(log_ratios: Array, counts: Array, least: Array) -> Array:
-    """For each row of log(slab / null), the weight w >= least that maximises sum(counts log(1 - w + w ratio)), and that sum."""
+    """For each row of log(slab / null), the weight w >= least that maximises sum(counts log(1 - w + w ratio)), and that
+    sum."""
     out, m = np.empty((2, log_ratios.shape[0])), counts.size
     null, excess, work = np.empty(m), np.empty(m), np.empty((2, m))
     weights, w = counts.reshape((1, m)), 0.5

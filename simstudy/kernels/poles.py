@@ -15,9 +15,9 @@ SHARE = 0.2  # of the repetitions are drawn near a pole
 def resample(mu: Array, z: Array, sigma: float, poles: Array, uniform: Array, radius: Array, weights: Array) -> None:
     """Move a share of the rows to x = pole + |radius| * (the direction of z), and give every row its exact weight.
 
-    A pole is a number t, for the point (t, ..., t); or NaN, for the diagonal, at right angles to which all this is done.
-    In d dimensions, the density of such an x over that of the ordinary x is
-    (2 / S)^((d - 1) / 2) Gamma(d / 2) / sqrt(pi) exp((|z|^2 - S) / 2), with S its squared distance from the pole.
+    A pole is a number t, for the point (t, ..., t); or NaN, for the diagonal, at right angles to which all this is
+    done. In d dimensions, the density of such an x over that of the ordinary x is (2 / S)^((d - 1) / 2) Gamma(d / 2) /
+    sqrt(pi) exp((|z|^2 - S) / 2), with S its squared distance from the pole.
     """
     rows, n = z.shape
     last, unit = mu.shape[0] - 1, 1 / (sigma * sigma)

@@ -80,7 +80,7 @@ def _gather(prior: Array, shares: Array, i: int, x: float, se: float, least: flo
 
 
 @inline
-def _sides(parts: Array, count: int, t: float, reach: float) -> tuple[float, float, float, float]:
+def _sides(parts: Array, count: int, t: float, reach: float, dense: bool) -> tuple[float, float, float, float]:
     """The probabilities below, at and above t, and the density there. Tails beyond `reach` sds count as empty."""
     below, at, above, density = 0.0, 0.0, 0.0, 0.0
     for k in range(count):
@@ -91,7 +91,7 @@ def _sides(parts: Array, count: int, t: float, reach: float) -> tuple[float, flo
         tail = 0.0
         if abs(distance) < reach * sd:
             tail = 0.5 * math.erfc(abs(distance) / (sd * math.sqrt(2.0)))
-            density += share * exp(-0.5 * (distance / sd) ** 2) / (sd * _ROOT_TWO_PI)
+            density += share * exp(-0.5 * (distance / sd) ** 2) / (sd * _ROOT_TWO_PI) if dense else 0.0
         below += share * (1 - tail if distance > 0 else tail)
         above += share * (tail if distance > 0 else 1 - tail)
     return below, at, above, density
@@ -106,7 +106,7 @@ def sides(prior: Array, x: Array, se: Array, t: Array) -> Array:
         _shares(prior, x[part], se[part], shares, out[0][part])
         for i in range(start, min(start + TILE, x.size)):
             count = _gather(prior, shares, i - start, x[i], se[i], 0.0, parts)
-            out[0, i], out[1, i], out[2, i], _ = _sides(parts, count, t[i], 12.0 if count > 8 else 38.0)
+            out[0, i], out[1, i], out[2, i], _ = _sides(parts, count, t[i], 12.0 if count > 8 else 38.0, False)
     return out
 
 
@@ -125,11 +125,11 @@ def quantiles(prior: Array, x: Array, se: Array, p: float, out: Array) -> None:
                 narrowest = min(narrowest, parts[k, 2]) if parts[k, 2] > 0 else narrowest
             for k in range(count):  # the answer is an atom, or lies between two, where the cdf is smooth
                 if parts[k, 2] == 0.0 and low <= parts[k, 1] <= high:
-                    below, at, _, _ = _sides(parts, count, parts[k, 1], 8.0)
+                    below, at, _, _ = _sides(parts, count, parts[k, 1], 8.0, False)
                     low, high = parts[k, 1] if below < p else low, parts[k, 1] if below + at >= p else high
             t = out[i] if low < out[i] < high else (low + high) / 2
             for _ in range(200 if low < high else 0):
-                below, _, _, density = _sides(parts, count, t, 8.0)
+                below, _, _, density = _sides(parts, count, t, 8.0, True)
                 low, high = (t, high) if below < p else (low, t)
                 step = (p - below) / density
                 if abs(step) < 1e-5 * narrowest:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simstudy.arrays import Array
 from simstudy.kernels.elementary import log, sine_cosine
 from simstudy.kernels.jit import helper, inline, kernel
-from simstudy.kernels.simd import fma, from_bits, to_bits
+from simstudy.kernels.simd import WIDTH, fma, from_bits, if_above, load, store, to_bits, vector
 
 LANES = 128  # a constant, so that LLVM can prove that lanes do not overlap
 U = np.uint64
@@ -32,7 +32,8 @@ def _philox(c0: U, c1: U, c2: U, c3: U, key: U) -> tuple[U, U]:
 @kernel
 def seed(key: int, block: int, purpose: int) -> Bits:
     """The state of a stream: word w of lane i is at w * LANES + i."""
-    state = np.empty(4 * LANES, np.uint64)
+    spare = np.empty(4 * LANES + 8, np.uint64)
+    state = spare[-np.int64(spare.ctypes.data) % 64 // 8 :][: 4 * LANES]  # on a cache line's boundary
     for half in range(2):
         for lane in range(LANES):
             words = _philox(U(2 * lane + half), U(purpose), U(block) & _LOW, U(block) >> U(32), U(key))
@@ -63,9 +64,9 @@ def _uniform(bits: U) -> float:
 def _normal_pairs(state: Bits, scale: float, out: Array) -> None:
     """2 * LANES normals. The radii and the angles have a loop each, which keeps each loop's constants in registers."""
     for lane in range(LANES):
-        out[lane] = log(_uniform(_next(state, lane)))
+        out[lane], out[LANES + lane] = log(_uniform(_next(state, lane))), from_bits(_next(state, lane))
     for lane in range(LANES):
-        bits = _next(state, lane)
+        bits = to_bits(out[LANES + lane])
         # The low 52 bits pick an angle in a quarter of the circle, and the top two pick the quarter.
         angle = (from_bits((bits & U(2**52 - 1)) | U(0x3FF0000000000000)) - 1.5) * (math.pi / 2)
         sine, cosine = sine_cosine(angle)
@@ -127,14 +128,12 @@ def chi_squares(state: Bits, df: float, scale: float, out: Array) -> None:
 
 @kernel
 def choose_components(cumulative: Array, means: Array, sds: Array, uniform: Array, values: Array) -> None:
-    """Turn the standard normal `values` into draws from a mixture of normals, in place."""
-    for i in range(values.size):
-        low, width = 0, cumulative.size
-        while width > 1:  # a binary search without branches, which random data would defeat
-            half = width // 2
-            low += half * (cumulative[U(low + half - 1)] < uniform[i])
-            width -= half
-        values[i] = means[U(low)] + sds[U(low)] * values[i]
+    """Turn a row of standard normal `values` into draws from a mixture of a few normals, in place."""
+    for i in range(0, values.shape[1], WIDTH):
+        u, mean, sd = load(uniform, 0, i, 0.0), vector(means[0]), vector(sds[0])
+        for k in range(1, means.size):  # no branches, which random data would defeat
+            mean, sd = if_above(u, cumulative[k - 1], means[k], mean), if_above(u, cumulative[k - 1], sds[k], sd)
+        store(values, 0, i, fma(sd, load(values, 0, i, 0.0), mean))
 
 
 @kernel

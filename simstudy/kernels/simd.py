@@ -124,8 +124,8 @@ def totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             masks = (ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), [i + k for i in order]) for k in (0, half))
             return builder.fadd(*(builder.shuffle_vector(u, v, mask) for mask in masks))
 
-        pairs = (fold(*values[k : k + 2], [0, 1, 2, 3, 8, 9, 10, 11], 4) for k in (0, 2))
-        lanes = fold(*pairs, [0, 1, 4, 5, 8, 9, 12, 13], 2)
+        left, right = (fold(values[k], values[k + 1], [0, 1, 2, 3, 8, 9, 10, 11], 4) for k in (0, 2))
+        lanes = fold(left, right, [0, 1, 4, 5, 8, 9, 12, 13], 2)
         lanes = fold(lanes, lanes, [0, 2, 4, 6] * 2, 1)
         sums = [builder.extract_element(lanes, ir.IntType(32)(k)) for k in range(4)]
         return context.make_tuple(builder, signature.return_type, sums)

@@ -69,14 +69,39 @@ def score(
 
 
 @kernel
+def minimise_sure_directly(x: Array, sigmas: Array, limit: float, out: Array) -> None:
+    """`minimise_sure` by trying every |x|, eight at a time, which is quicker for short rows."""
+    n, lanes = x.shape[1], np.empty((2, WIDTH))
+    for row in range(x.shape[0]):
+        sigma = sigmas[min(row, sigmas.size - 1)]
+        best, choice = vector(0.0), vector(0.0)
+        for j in range(0, n, WIDTH):
+            t, sure = copysign(load(x, row, j, math.inf), 1.0), vector(0.0)
+            for i in range(n):
+                size = abs(x[row, i])
+                sure = sure + if_above(size, t, t * t, size * size - 2 * sigma * sigma)
+            sure = if_above(t, limit * sigma, 0.0, sure)
+            best, choice = if_above(best, sure, sure, best), if_above(best, sure, t, choice)
+        store(lanes, 0, 0, best)
+        store(lanes, 1, 0, choice)
+        least = lanes[0, 0]
+        for k in range(WIDTH):
+            least = min(least, lanes[0, k])
+        found = 0.0
+        for k in range(WIDTH):
+            found = max(found, lanes[1, k] * (lanes[0, k] == least))
+        out[row] = found
+
+
+@kernel
 def minimise_sure(x: Array, sigmas: Array, limit: float, out: Array) -> None:
     """For each row, the soft threshold in [0, limit * sigma] that minimises SURE, exactly and without sorting.
 
-    In units of sigma, SURE(t) = n - 2 #{|x| <= t} + sum min(x^2, t^2), so the minimum is at 0 or at some |x|. A histogram
-    of |x| bounds SURE in each bin, and only the few bins that could hold the minimum are searched.
+    In units of sigma, SURE(t) = n - 2 #{|x| <= t} + sum min(x^2, t^2), so the minimum is at 0 or at some |x|. A
+    histogram of |x| bounds SURE in each bin, and only the few bins that could hold the minimum are searched.
     """
     n = x.shape[1]
-    bins = max(n // 4, 1)
+    bins = min(max(n // 4, 1), 2**14)
     width = limit / bins
     slot, link = np.empty(n, np.uint32), np.empty(n, np.int32)
     head, sums = np.empty(bins + 1, np.int32), np.empty((bins + 1, 2))

@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 from simstudy.analysis.findings import in_words
 from simstudy.analysis.workflow import Analysis
 from simstudy.arrays import Array
+from simstudy.bayes.fdr import Side
 from simstudy.report.pages import draw_figures, render_page, table_of
 from simstudy.report.style import COLOURS, DASHES, GREY, Chart, label, panels
 
 TOP = 25
+_SIDES: tuple[Side, ...] = ("left", "right")
 
 
 def analysis_figures(analysis: Analysis) -> Iterator[Chart]:
@@ -29,8 +31,7 @@ def analysis_figures(analysis: Analysis) -> Iterator[Chart]:
         )
         yield Chart("shrinkage", caption, partial(_shrinkage, analysis))
     if analysis.fit:
-        band = " The band is one standard error each way." * (analysis.fit.weight_se is not None)
-        yield Chart("prior", f"The fitted prior of the effects that are not zero.{band}", partial(_prior, analysis))
+        yield Chart("prior", "The fitted prior of the effects that are not zero.", partial(_prior, analysis))
     if analysis.z.size:
         caption = "The share of nulls expected among the z-values beyond each point, to its left and to its right."
         yield Chart("fdr", caption, partial(_fdr, analysis))
@@ -97,11 +98,7 @@ def _prior(analysis: Analysis) -> Figure:
         if (rest.sd > 0).any():
             grid = np.linspace(*_span(analysis.fit.x, float(np.median(analysis.fit.se))), 600)
             shapes = _normal(grid[:, None], rest["mean"].to_numpy(), rest.sd.to_numpy()) / share
-            density, error = shapes @ rest.weight.to_numpy(), shapes @ rest.weight_se.fillna(0).to_numpy()
-            axis.fill_between(
-                grid, np.maximum(density - error, 0), density + error, color=COLOURS[0], alpha=0.18, linewidth=0
-            )
-            axis.plot(grid, density, color=COLOURS[0])
+            axis.plot(grid, shapes @ rest.weight.to_numpy(), color=COLOURS[0])
             axis.set(ylabel=r"Density, given $\mu \neq 0$")
         else:
             axis.vlines(rest["mean"], 0, rest.weight, color=COLOURS[0], linewidth=2)
@@ -115,12 +112,12 @@ def _fdr(analysis: Analysis) -> Figure:
     low, high = _span(analysis.z)
     z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
     with panels(1) as (figure, (axis,)):
-        for index, side in enumerate(("left", "right")):
+        for index, side in enumerate(_SIDES):
             label(
                 axis,
                 f"{side} Fdr",
                 axis.plot(z, analysis.tail_fdr(z, side), color=COLOURS[index], linestyle=DASHES[index])[0],
-            )  # type: ignore[arg-type]
+            )
         label(axis, f"q = {analysis.choices.q:g}", axis.axhline(analysis.choices.q, color=GREY, linestyle=":"))
         shown = np.unique(found[(low <= found) & (found <= high)].round(3))
         label(

@@ -75,7 +75,7 @@ def _measure_charts(record: Record, rows: pd.DataFrame, column: str, words: str)
         caption = f"{words} of each estimator. {_POINTS}"
         if column == "risk":
             exact = "Bars mark" if found[0].x is None else "Curves are" if found[0].x == "norm" else "Lines join"
-            caption += f" {exact} the exact risks, and the dotted line is the MLE's."
+            caption += f" {exact} the exact risks, and a dotted line is the MLE's."
         if len(found) > MOST_PANELS:
             caption += f" These are {MOST_PANELS} of {len(found):,} panels; summary.csv has everything."
         most = 40 if found[0].x is None else len(COLOURS)
@@ -88,7 +88,7 @@ def _measure_charts(record: Record, rows: pd.DataFrame, column: str, words: str)
 
 
 def _points(axis: Axes, x: Any, y: Any, se: Any, index: int, size: float = 3.5) -> None:
-    style = series(index) | {"linestyle": "none", "markersize": size, "markerfacecolor": "none", "markeredgewidth": 0.8}
+    style = series(index, linestyle="none", markersize=size, markerfacecolor="none", markeredgewidth=0.8)
     axis.vlines(x, y - 1.96 * se, y + 1.96 * se, color=style["color"], linewidth=0.8)
     axis.plot(x, y, **style)
 
@@ -100,9 +100,9 @@ def _series(
     if curve is None and column == "risk" and rows.theory.notna().any():
         curve = x, rows.theory / unit
     if curve is not None:
-        axis.plot(*curve, **series(index) | {"marker": ""})
+        axis.plot(*curve, **series(index, marker=""))
     _points(axis, x, rows[column] / unit, rows[f"{column}_se"] / unit, index, 3.5 if len(rows) < 60 else 1.5)
-    style = series(index) | ({} if curve is not None else {"linestyle": "none"})
+    style = series(index) if curve is not None else series(index, linestyle="none")
     label(axis, literal(name), Line2D([], [], **style, markersize=4.5, markerfacecolor="none"))
 
 
@@ -126,7 +126,7 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
                 "squared_bias",
                 "estimate_variance",
             )
-            if column == "risk":
+            if column == "risk" and (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any():
                 level = 1 + 0 * panel.rows.n if relative else _mle_risk(record, panel.rows)
                 label(
                     axis, "exact risk of the MLE", axis.plot(panel.rows[panel.x], level, color=GREY, linestyle=":")[0]
@@ -150,7 +150,10 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
                         curve,
                     )
             _finish(axis, panel, f"{words} / MLE's risk" if relative else words)
-            if column != "coverage":
+            values = panel.rows[column]
+            if len(names) > 4 and not relative and values.max() > 8 * values.min() > 0:
+                axis.set_yscale("log")
+            elif column != "coverage":
                 axis.set_ylim(0, 1.04 * axis.get_ylim()[1])
     return figure
 
@@ -177,6 +180,8 @@ def _dots(record: Record, found: list[Panel], names: list[str], column: str, wor
                     if rows.risk.max() > 20 * level and rows.risk.min() > 0
                     else {"xlim": (0, 1.06 * max(level, rows.risk.max()))}
                 )
+            elif column != "coverage":
+                axis.set_xlim(0, 1.1 * axis.get_xlim()[1])
             leftmost = axis.get_subplotspec().is_first_col()  # type: ignore[union-attr]
             axis.set_yticks(range(len(names)), [literal(name) * leftmost for name in names])
             axis.set(title=literal(panel.title, 34), xlabel=words, ylim=(len(names) - 0.4, -0.6))
@@ -266,11 +271,7 @@ def _agreement(record: Record) -> Figure:
         axis.axhspan(-1.96, 1.96, color="#eeeeee")
         axis.axhline(0, color=GREY, linewidth=0.6)
         for index, (name, part) in enumerate(rows.groupby(groups, sort=False)):
-            style = series(index) | {
-                "linestyle": "none",
-                "markersize": 3.5 if len(rows) < 2000 else 1,
-                "markerfacecolor": "none",
-            }
+            style = series(index, linestyle="none", markersize=3.5 if len(rows) < 2000 else 1, markerfacecolor="none")
             (line,) = axis.plot(part.place, part.error, **style, markeredgewidth=0.7, rasterized=len(rows) > 5000)
             if index < 2 * len(COLOURS):
                 label(axis, literal(name), line)

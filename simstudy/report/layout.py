@@ -21,7 +21,8 @@ class Panel:
 
 
 def arrange(record: Record, rows: pd.DataFrame, prefer: str = "norm") -> list[Panel]:
-    """Within each family and noise, the parameter with the most values runs along the axis, and the others make panels."""
+    """Within each family and noise, the parameter with the most values runs along the axis, and the others make
+    panels."""
     design = record.manifest["design_columns"]
     varying = [column for column in design if rows[column].nunique(dropna=False) > 1]
     panels = []
@@ -58,14 +59,16 @@ def arrange(record: Record, rows: pd.DataFrame, prefer: str = "norm") -> list[Pa
 
 def _settings(row: "pd.Series[Any]", keys: list[str]) -> list[str]:
     return [
-        f"{key} = {show(float(f'{row[key]:.6g}') if not isinstance(row[key], str) else row[key])}"
+        f"{key.removeprefix('noise_')} = "
+        f"{show(float(f'{row[key]:.6g}') if not isinstance(row[key], str) else row[key])}"
         for key in keys
         if pd.notna(row[key])
     ]
 
 
 def paths(record: Record) -> dict[str, tuple[str, dict[str, float]]]:
-    """The estimators that sweep one number through five or more values: group -> the parameter, and each one's value."""
+    """The estimators that sweep one number through five or more values: group -> the parameter, and each one's
+    value."""
     found: dict[str, tuple[str, dict[str, float]]] = {}
     for name, about in record.manifest["estimators"].items():
         if len(about["swept"]) == 1 and type(value := about["parameters"].get(about["swept"][0])) in (int, float):

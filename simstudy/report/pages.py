@@ -155,8 +155,10 @@ def _design(record: Record) -> list[str]:
     each = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     begun = f" ({len(scenarios):,} begun)" * (len(scenarios) < len(manifest["scenarios"]))
     lines = [
-        f"{plural(len(manifest['scenarios']), 'scenario')}{begun}, with {each} repetitions each, from the seed {manifest['config']['seed']}. "
-        f"Each repetition draws x = \N{GREEK SMALL LETTER MU} + noise, with n = {_values(scenarios.n)} and sigma = {_values(scenarios.sigma)}, "
+        f"{plural(len(manifest['scenarios']), 'scenario')}{begun}, with {each} repetitions each, "
+        f"from the seed {manifest['config']['seed']}. "
+        f"Each repetition draws x = \N{GREEK SMALL LETTER MU} + noise, "
+        f"with n = {_values(scenarios.n)} and sigma = {_values(scenarios.sigma)}, "
         "and gives the same x to every estimator. Risk is the mean total squared error."
     ]
     for key, owned in (

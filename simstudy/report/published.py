@@ -41,7 +41,8 @@ class PrintedTable:
             )
 
         columns = "ll" + "r" * (len(self.header[0]) - 2)
-        return f"\\begin{{tabular}}{{{columns}}}\n\\hline\n{lines(self.header)}\\hline\n{lines(self.rows)}\\hline\n\\end{{tabular}}\n"
+        body = "\\hline\n".join(["", lines(self.header), lines(self.rows), ""])
+        return f"\\begin{{tabular}}{{{columns}}}\n{body}\\end{{tabular}}\n"
 
 
 def printed_table(record: Record) -> PrintedTable | None:

@@ -22,8 +22,10 @@ COLOURS = (
     "#56B4E9",
     "#000000",
     "#7F3C8D",
+    "#8C6D31",
+    "#777777",
 )  # mostly Okabe and Ito's
-MARKERS = "os^DvPX<"
+MARKERS = "os^DvPX<>*"
 DASHES = ("-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (2.5, 1)))
 GREY = "#555555"
 MOST_PANELS = 12
@@ -67,16 +69,17 @@ class Chart:
             return self.make()
 
 
-def literal(text: object, width: int = 44) -> str:
+def literal(text: object, width: int = 38) -> str:
     """A user's text, wrapped, and never read as mathematics."""
     return "\n".join(textwrap.wrap(str(text), width, max_lines=3, placeholder="...")).replace("$", r"\$")
 
 
-def series(index: int) -> dict[str, Any]:
+def series(index: int, **changes: Any) -> dict[str, Any]:
     return {
         "color": COLOURS[index % len(COLOURS)],
         "marker": MARKERS[index % len(MARKERS)],
         "linestyle": DASHES[index % len(DASHES)],
+        **changes,
     }
 
 
@@ -94,7 +97,7 @@ def panels(count: int, height: float = 2.7) -> Iterator[tuple[Figure, list[Axes]
     entries = {label: handle for axis in axes for label, handle in getattr(axis, "entries", {}).items()}
     if entries:
         widest = max(len(line) for label in entries for line in label.splitlines() or [""])
-        across = max(1, min(len(entries), int(figure.get_figwidth() / (0.75 + 0.07 * widest))))
+        across = max(1, min(len(entries), int(figure.get_figwidth() / (0.65 + 0.055 * widest))))
         figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(entries) / across) - 1))
         legend = figure.legend(
             list(entries.values()), ["x"] * len(entries), loc="outside lower center", ncols=across, handlelength=3

@@ -91,7 +91,10 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
 def verdict(record: Record) -> str:
     counts = record.checks.verdict.value_counts()
     passed, failed, undecided = (int(counts.get(name, 0)) for name in ("pass", "fail", "inconclusive"))
-    tally = f"{passed:,} passed, {failed:,} failed, {undecided:,} inconclusive (family-wise alpha {record.manifest['config']['alpha']:g})"
+    tally = (
+        f"{passed:,} passed, {failed:,} failed, "
+        f"{undecided:,} inconclusive (family-wise alpha {record.manifest['config']['alpha']:g})"
+    )
     if record.is_partial:
         return f"Verdict: PARTIAL. The run was stopped early; so far {tally}"
     word = {0: "PASS" if passed else "NOTHING FAILED, but nothing could be checked", 1: "FAIL", 3: "INCONCLUSIVE"}[
@@ -105,7 +108,8 @@ def notes(record: Record) -> list[str]:
     if "precision_met" in summary and not summary.precision_met.all():
         short = summary.scenario[~summary.precision_met].unique()
         found.append(
-            f"The precision was not met in {plural(len(short), 'scenario')}, which max_repetitions stopped first or which have "
+            f"The precision was not met in {plural(len(short), 'scenario')}, "
+            "which max_repetitions stopped first or which have "
             f"no standard error: {'; '.join(short[:3])}{'; ...' * (len(short) > 3)}"
         )
     if (
@@ -114,7 +118,8 @@ def notes(record: Record) -> list[str]:
         .tolist()
     ):
         found.append(
-            f"No standard error for {', '.join(heavy[:5])} in some scenarios: the loss has a heavy tail, so its mean is unreliable too. "
+            f"No standard error for {', '.join(heavy[:5])} in some scenarios: the loss has a heavy tail, "
+            "so its mean is unreliable too. "
             "If a rule of your own divides by a distance from a point, declare that `pole`"
         )
     return found
@@ -137,12 +142,12 @@ def describe(record: Record, extra: Sequence[str] = ()) -> str:
 
 def describe_forecast(scenarios: list[tuple[str, str, int]], estimators: list[str], seconds: float) -> str:
     table = pd.DataFrame(scenarios, columns=["scenario", "sampler", "repetitions"])
-    unit, word = next(
-        pair
-        for pair in ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
-        if seconds >= 2 * pair[0] or pair[0] == 1
+    units = (86400, "days"), (3600, "hours"), (60, "minutes")
+    unit, word = next((pair for pair in units if seconds >= 2 * pair[0]), (1, "seconds"))
+    counts = (
+        f"{plural(len(table), 'scenario')}, {plural(len(estimators), 'estimator')}, "
+        f"{plural(int(table.repetitions.sum()), 'repetition')} in all"
     )
-    counts = f"{plural(len(table), 'scenario')}, {plural(len(estimators), 'estimator')}, {plural(int(table.repetitions.sum()), 'repetition')} in all"
     names = printable(f"Estimators: {', '.join(estimators[:20])}{', ...' * (len(estimators) > 20)}")
     return "\n".join(
         [
@@ -150,7 +155,8 @@ def describe_forecast(scenarios: list[tuple[str, str, int]], estimators: list[st
             "",
             names,
             counts,
-            f"Estimated time of a fresh run: about {float(f'{seconds / unit:.2g}'):g} {word}, and a few seconds for the report",
+            f"Estimated time of a fresh run: about {float(f'{seconds / unit:.2g}'):g} {word}, "
+            "and a few seconds for the report",
         ]
     )
 
@@ -161,7 +167,10 @@ def describe_comparison(comparison: "Comparison", names: tuple[str, str]) -> str
         lines += [f"Only in {name}:", *grid(only), ""] * bool(len(only))
     differing = table[table.verdict == "fail"].drop(columns=["verdict", "detectable"])
     lines += [*grid(differing), ""] * bool(len(differing))
-    counts = f"{(table.verdict == 'pass').sum():,} agree, {len(differing):,} differ, {(table.verdict == 'inconclusive').sum():,} inconclusive"
+    counts = (
+        f"{(table.verdict == 'pass').sum():,} agree, {len(differing):,} differ, "
+        f"{(table.verdict == 'inconclusive').sum():,} inconclusive"
+    )
     word = {
         0: "SAME within Monte Carlo error",
         1: "DIFFERENT",

@@ -30,7 +30,9 @@ MEASURES = {
     "coordinate_risk": "The risk of each coordinate, in coordinates.csv.",
     "squared_bias": "|E estimate - mu|^2, for a fixed mu.",
     "variance": "The risk less the squared bias, as the column estimate_variance.",
-    "optimism": "For tuned rules: the risk less the mean minimised SURE, beside that mean and the best fixed parameter's risk.",
+    "optimism": (
+        "For tuned rules: the risk less the mean minimised SURE, beside that mean and the best fixed parameter's risk."
+    ),
     "fdr": "For rules that select: the mean share of their non-zero estimates whose mu is 0.",
     "power": "For rules that select: the share of the non-zero means that get a non-zero estimate.",
     "coverage": "For rules with a prior: the share of the means inside their 95% posterior intervals.",
@@ -157,7 +159,7 @@ def _sweeps(config: Mapping[str, Any], section: str, default: Any = ()) -> list[
                     if isinstance(item, type)
                     else Python(function=item, label=getattr(item, "__name__", "function"))
                 )
-        if isinstance(item, Estimator if section == "estimators" else tuple(kinds.values())):
+        if isinstance(item, Item) and isinstance(item, Estimator if section == "estimators" else tuple(kinds.values())):
             found.append(
                 Entry(
                     item,

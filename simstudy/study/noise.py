@@ -38,7 +38,8 @@ class Noise(Item):
         return math.inf
 
     def sds(self, n: int) -> Array:
-        """In units of sigma: one value if they are equal, else n. Raises InputError if this noise cannot have length n."""
+        """In units of sigma: one value if they are equal, else n. Raises InputError if this noise cannot have length
+        n."""
         return np.ones(1)
 
     def draw(self, stream: Stream, sds: Array, out: Array) -> None:

@@ -13,7 +13,7 @@ from simstudy.items import named, show
 from simstudy.study.means import Mean
 from simstudy.study.noise import Noise
 from simstudy.study.sweeps import Entry
-from simstudy.theory.model import Model
+from simstudy.theory.model import Levels, Model
 
 MAX_SIGNAL = 1e12  # in sigmas: beyond it, x = mu + noise keeps under four digits of the noise
 
@@ -47,7 +47,8 @@ class Scenario:
 
     @cached_property
     def columns(self) -> dict[str, Any]:
-        """What describes it in the summary. Every fixed mean has a norm, whether or not that is one of its parameters."""
+        """What describes it in the summary. Every fixed mean has a norm, whether or not that is one of its
+        parameters."""
         columns = {
             "scenario": self.name,
             "family": self.truth.item.key,
@@ -76,7 +77,7 @@ class Scenario:
             design, truth = (
                 (truth.design_for(self.n), truth.levels(self.n)) if isinstance(truth, Mean) else (None, truth)
             )
-            size = np.abs(truth.values if isinstance(truth, tuple) else [truth.moments()[0], _spread(truth)]).max()
+            size = np.abs(truth.values if isinstance(truth, Levels) else [truth.moments()[0], _spread(truth)]).max()
             if size > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
         return Model(self.n, sds, truth, noise.is_normal, noise.is_uncorrelated, noise.variance_df, design)

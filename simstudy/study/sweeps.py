@@ -81,7 +81,7 @@ def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
         if not any(is_list(part) or isinstance(part, Mapping) for part in parts):
             return [parts if is_list(value) else value]
         return [_expand(part, False) if isinstance(part, Mapping) else part for part in parts]
-    values = []
+    values: list[Any] = []
     for part in parts:
         if isinstance(part, Mapping) and (marks or "from" in part):
             found = _expand(part, int in marks)
@@ -128,7 +128,8 @@ class Sweep(Generic[Kind]):
     def read(cls, raw: Any, what: str, kinds: Mapping[str, type[Kind]], place: Place) -> "Sweep[Kind]":
         if isinstance(raw, Mapping) and len(raw) != 1:
             raise InputError(
-                f"an item is one name with its parameters indented below it, but this has the keys {', '.join(map(str, raw))}",
+                "an item is one name with its parameters indented below it, "
+                f"but this has the keys {', '.join(map(str, raw))}",
                 place,
             )
         name, parameters = next(iter(raw.items())) if isinstance(raw, Mapping) else (raw, None)

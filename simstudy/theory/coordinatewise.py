@@ -1,7 +1,8 @@
 """Risks of the threshold rules. They act on each coordinate alone, so dependence between coordinates changes nothing.
 
-For mu ~ N(m, v), which is a fixed mu if v = 0, write x = m + r u with r^2 = v + sigma^2 and u standard normal. The risk is
-the posterior variance plus E(estimate - posterior mean)^2, and that difference is linear in u on each of three intervals.
+For mu ~ N(m, v), which is a fixed mu if v = 0, write x = m + r u with r^2 = v + sigma^2 and u standard normal. The risk
+is the posterior variance plus E(estimate - posterior mean)^2, and that difference is linear in u on each of three
+intervals.
 """
 
 import math
@@ -46,7 +47,9 @@ def _terms(rule: Estimator, model: Model) -> _Terms | None:
         counts = weights * model.n / sd.size
     else:
         counts, m = (
-            (model.truth.counts * 1.0, model.truth.values) if sd.size == 1 else (np.ones(1), model.truth.vector())
+            (model.truth.counts.astype(np.float64), model.truth.values)
+            if sd.size == 1
+            else (np.ones(1), model.truth.vector())
         )
         v = np.zeros(1)
     if isinstance(rule, LimitedTranslation):

@@ -67,7 +67,7 @@ class Model:
         if isinstance(self.truth, Prior):
             return self.truth
         values, slots = np.unique(self.truth.values, return_inverse=True)
-        counts = np.bincount(slots, self.truth.counts)
+        counts = np.bincount(slots, self.truth.counts).astype(np.float64)
         if values.size > 2000:  # bins this narrow change the posterior by less than 1e-10
             values, _, counts = condense(self.truth.vector(), self.sds.min(keepdims=True), width=0.004)
         return NormalMixture.of(counts, values, np.zeros(values.size))

@@ -1,7 +1,7 @@
 """Risks of the spherical rules, for a fixed mu or a normal prior.
 
-Each is the mean of a function of S, with S a multiple of a noncentral chi-square: a central one on k = n + 2K degrees of
-freedom, K Poisson. Below, n is the number of directions that are shrunk, c = n - 2, and a is the rule's constant.
+Each is the mean of a function of S, with S a multiple of a noncentral chi-square: a central one on k = n + 2K degrees
+of freedom, K Poisson. Below, n is the number of directions that are shrunk, c = n - 2, and a is the rule's constant.
 """
 
 import math
@@ -63,7 +63,7 @@ def _mean_inverse(rule: JamesStein, model: Model) -> float | None:
         logs = -t * offsets / (1 + 2 * t * spreads) - 0.5 * np.log1p(2 * t * spreads)
         drop = np.sum(weights * np.expm1(logs), axis=1)
         log_mean = np.where(drop > -0.5, np.log1p(drop), np.log(np.sum(weights * np.exp(logs), axis=1)))
-        return np.exp(log_t + model.n * log_mean)
+        return np.asarray(np.exp(log_t + model.n * log_mean))
 
     start = -math.log(model.n * np.sum(weights * (offsets + spreads)))
     return integrate(integrand, np.linspace(start - 36, 70, 40))
@@ -104,7 +104,7 @@ def strawderman(rule: Strawderman, model: Model) -> float | None:
 
     def sure(s: Array) -> Array:
         y = s / 2
-        low = y < p - 3 * math.sqrt(p)  # where the gamma functions underflow, or for large p lose digits
+        low = y < max(p - 3 * math.sqrt(p), p / 2)  # where the gamma functions underflow, or for large p lose digits
         high = np.where(low, p, y)
         g = p / high * scipy.special.gammainc(p + 1, high) / scipy.special.gammainc(p, high)
         g[low] = p / (p + 1) * _kummer(p + 2, y[low]) / _kummer(p + 1, y[low])

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import simstudy
+from simstudy import analyze
+from simstudy.analysis.observations import t_to_z
+from simstudy.estimators.bayes import FITS
+from tests.support import DATA
+
+INPUTS = DATA / "inputs"
+WITH_SE = {"column": "estimate", "se_column": "se"}
+every_prior = pytest.mark.parametrize("prior", FITS)
+
+
+def test_a_lone_signal_is_found():
+    analysis = analyze(INPUTS / "lone_signal.csv", prior="point_normal")
+    assert (analysis.estimates.posterior_mean.iloc[-1], analysis.summary["log_likelihood"]) == pytest.approx(
+        (7.304, -1082.571), abs=1e-3
+    )
+
+
+@every_prior
+def test_a_far_outlier_is_left_alone(prior):
+    estimates = analyze(INPUTS / "far_outlier.csv", prior=prior).estimates[["tweedie", "posterior_mean"]]
+    assert (estimates.iloc[-1] - 55).abs().max() < 0.5
+    assert (estimates.iloc[:-1].abs().mean() < 0.1).all()
+    assert estimates.posterior_mean[:-1].abs().max() < 0.1  # Tweedie's formula shrinks less at the edge of its range
+
+
+@every_prior
+def test_exact_observations_keep_their_value(prior):
+    exact = analyze(INPUTS / "exact_observations.csv", **WITH_SE, prior=prior).estimates[:2]
+    for column in ("james_stein", "posterior_mean", "lower", "upper"):
+        assert exact[column].tolist() == [2.5, -1.5]
+    assert exact.posterior_sd.tolist() == [0, 0]
+
+
+@every_prior
+def test_no_information_gets_the_prior(prior):
+    analysis = analyze(INPUTS / "no_information.csv", **WITH_SE, prior=prior)
+    mean, variance = analysis.fit.prior.moments()
+    assert analysis.estimates.loc[0, ["posterior_mean", "posterior_sd"]].tolist() == pytest.approx(
+        [mean, np.sqrt(variance)]
+    )
+    without = analyze([2.2, -1.1, 3.4, 0.1], prior=prior).own_columns
+    pd.testing.assert_frame_equal(analysis.own_columns[1:].reset_index(drop=True), without)
+
+
+@every_prior
+def test_equal_values(prior):
+    analysis = analyze(INPUTS / "all_equal.csv", prior=prior)
+    assert np.isfinite(analysis.estimates.drop(columns="tweedie").to_numpy(float)).all()
+    assert set(analysis.summary["left_out"]) == {"tweedie", "empirical_null"}
+    assert "Tweedie's formula was left out: it needs at least 100 values" in repr(analysis)
+
+
+def test_no_nulls():
+    summary = analyze(INPUTS / "no_nulls.csv").summary
+    assert summary["empirical_null"] is None
+    assert "no null peak" in summary["left_out"]["empirical_null"]
+    with pytest.raises(simstudy.InputError, match="no null peak"):
+        analyze(INPUTS / "no_nulls.csv", null="empirical")
+
+
+@every_prior
+def test_rounded_values(prior):
+    analysis = analyze(INPUTS / "rounded.csv", prior=prior)
+    assert np.isfinite(analysis.estimates.to_numpy(float)).all()
+    assert "heavily tied" in repr(analysis)
+
+
+def test_large_t():
+    assert analyze(INPUTS / "large_t.csv", t_df=12).estimates.z[:2].tolist() == pytest.approx(
+        [7.3565, -6.9943], abs=1e-4
+    )
+    z = t_to_z(np.array([0, 37, 37.5, 38, 60, 1e12]), 1e5)
+    assert z[:5] == pytest.approx(np.sqrt(1e5 * np.log1p(np.array([0, 37, 37.5, 38, 60]) ** 2 / 1e5)), rel=1e-5)
+    assert np.isfinite(z[5])
+    with_se = analyze([6.0, 1, -2, 0], [2, 1, 1, 1], t_df=5).estimates
+    assert with_se.q_value[0] == pytest.approx(4 * 2 * stats.t.sf(3, 5))
+
+
+@every_prior
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+@pytest.mark.parametrize("unequal", [0, 0.5])
+def test_the_unit_does_not_matter(rng, prior, scale, unequal):
+    se = np.exp(unequal * rng.standard_normal(300))
+    x = rng.normal(3 * (rng.random(300) < 0.3), se)
+    plain, scaled = (analyze(x * unit, se * unit, prior=prior).own_columns.to_numpy(float) for unit in (1, scale))
+    scaled[:, :6] /= scale
+    np.testing.assert_allclose(scaled, plain, atol=1e-3 if prior == "npmle" else 1e-5)

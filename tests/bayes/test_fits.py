@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+from statsmodels.stats.multitest import multipletests
+
+import simstudy
+from simstudy import fit_prior
+from simstudy.bayes import fdr, sample
+from simstudy.bayes.empirical_null import empirical_null
+from simstudy.bayes.fit import FitError
+from tests.support import reference
+
+KINDS = {
+    "null": lambda rng, n: np.zeros(n),
+    "sparse": lambda rng, n: 4.0 * (rng.random(n) < 0.05),
+    "normal": lambda rng, n: 2 * rng.standard_normal(n),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n).clip(-300, 300),
+}
+problems = st.tuples(
+    st.sampled_from(list(KINDS)), st.sampled_from([1, 2, 9, 200, 1500]), st.booleans(), st.integers(0, 999)
+)
+
+
+def draw(kind, n, unequal, seed):
+    rng = np.random.default_rng(seed)
+    se = np.exp(0.5 * rng.standard_normal(n) * unequal)
+    return KINDS[kind](rng, n) + se * rng.standard_normal(n), se
+
+
+@given(problems)
+def test_the_npmle_is_optimal_on_the_data_themselves(problem):
+    x, se = draw(*problem)
+    fit = fit_prior("npmle", x, se)
+    density = stats.norm.pdf(x[:, None], fit.prior.means, se[:, None]) @ fit.prior.weights
+    grid = np.unique(np.round(np.add.outer(x, np.linspace(-1, 1, 101)) * 50)) / 50
+    assert np.max((1 / density) @ stats.norm.pdf(x[:, None], grid, se[:, None])) / x.size - 1 < 1e-6
+    assert fit.log_likelihood == pytest.approx(np.log(density).sum())
+    assert all(
+        fit_prior(name, x, se).log_likelihood < fit.log_likelihood + 1e-6 * x.size
+        for name in ("scale_mixture", "deconvolution")
+    )
+
+
+@given(problems, st.sampled_from(["point_normal", "point_laplace"]))
+def test_point_priors_beat_every_point_of_a_grid(problem, name):
+    x, se = draw(*problem)
+    scales, best = np.geomspace(0.02, 400, 45), -np.inf
+    null = stats.norm.logpdf(x, 0, se)
+    for prior in (
+        simstudy.Normal(variance=scale**2) if name == "point_normal" else simstudy.Laplace(scale=scale)
+        for scale in scales
+    ):
+        weights, slab = np.geomspace(1e-4, 1 - 1e-9, 40)[:, None], prior.posterior(x, se).log_marginal
+        best = max(best, np.logaddexp(np.log(weights) + slab, np.log1p(-weights) + null).sum(axis=1).max())
+    assert fit_prior(name, x, se).log_likelihood > best - 1e-3
+
+
+def test_the_universal_bound_on_the_threshold(rng):
+    x, t = rng.standard_normal(1000) * 0.9, np.sqrt(2 * np.log(1000))
+    medians = fit_prior("point_laplace", x, max_threshold="universal").posterior([t - 1e-6, t + 1e-6]).quantile(0.5)
+    assert medians[0] == 0 < medians[1]
+
+
+def test_pooling_unequal_errors_costs_almost_no_likelihood(monkeypatch):
+    x, se = draw("sparse", 30_000, True, 0)
+    pooled = fit_prior("point_normal", x, se).log_likelihood
+    monkeypatch.setattr(sample, "POOLED_ABOVE", 10**6)
+    assert pooled == pytest.approx(fit_prior("point_normal", x, se).log_likelihood, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "peer", "slack"),
+    [
+        ("point_normal", -9288.689, 1e-3),
+        ("point_laplace", -9291.227, 1e-3),
+        ("scale_mixture", -9288.691, 1e-3),
+        ("npmle", -9286.058, 1e-3),
+    ],
+)
+def test_likelihoods_are_no_lower_than_the_peers(name, peer, slack):
+    assert fit_prior(name, np.loadtxt(reference("data/efron_prostz.txt"))).log_likelihood > peer - slack
+
+
+def test_the_deconvolver_example():
+    x, expected = (
+        pd.read_csv(reference("data/deconvolver_example_z.csv")).z,
+        pd.read_csv(reference("reference/deconvolver_example_prior.csv")),
+    )
+    edges = np.linspace(round(x.min(), 1), round(x.max(), 1), 40)
+    fit = fit_prior("deconvolution", x, df=5, penalty=1, points=expected.theta, edges=edges)
+    np.testing.assert_allclose([fit.prior.weights, fit.weight_se], expected[["g", "g_se"]].T, atol=1e-6)
+
+
+def test_deconvolution_standard_errors_match_the_spread_of_repeated_fits(rng):
+    fits = [fit_prior("deconvolution", rng.normal(4 * (rng.random(3000) < 0.2), 1)) for _ in range(100)]
+    assert np.median([fit.weight_se[0] for fit in fits]) == pytest.approx(
+        np.std([fit.prior.weights[0] for fit in fits]), rel=0.3
+    )
+
+
+@pytest.mark.parametrize("side", ["both", "left", "right"])
+def test_q_values_against_statsmodels(rng, side):
+    z = (1.6 * rng.standard_normal(500)).round(1)
+    np.testing.assert_allclose(fdr.q_values(z, z, side), multipletests(fdr.p_values(z, side), method="fdr_bh")[1])
+
+
+def test_the_empirical_null_is_the_truncated_maximum_likelihood(rng):
+    z = np.r_[rng.normal(0.3, 1.4, 50_000), rng.normal(7, 1, 2000)]
+    null = empirical_null(z)
+    assert (null.mean, null.sd, null.null_share) == pytest.approx((0.3, 1.4, 0.96), abs=0.06)
+    assert null.contradicts_theory
+    assert not empirical_null(rng.standard_normal(50_000)).contradicts_theory
+    low, high = null.mean + null.sd * 4.3 * z.size ** (-0.26 / np.log(10)) * np.array([-1, 1])
+    inside = z[(low < z) & (z < high)]
+    found = optimize.minimize(
+        lambda p: -stats.truncnorm.logpdf(inside, (low - p[0]) / p[1], (high - p[0]) / p[1], *p).mean(), [0, 1.2]
+    )
+    assert found.x == pytest.approx([null.mean, null.sd], abs=0.02)
+    with pytest.raises(FitError, match="no null peak"):
+        empirical_null(rng.normal(rng.choice([-2.5, 2.5], 50_000), 1))

@@ -1,0 +1,129 @@
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.catalogue import shipped_configs
+from simstudy.cli.main import main
+from simstudy.study.config import read_study
+from tests.support import DATA, ROOT, config
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["simstudy", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_init_run_report_compare_and_replay(command, tmp_path):
+    assert command("init", "formula")[0] == 0
+    assert command("init", "formula")[0] == 2
+    status, out, _ = command("run", "formula.yaml", "--dry-run")
+    assert (status, "8 scenarios" in out, "Estimated time" in out, (tmp_path / "results").exists()) == (
+        0,
+        True,
+        True,
+        False,
+    )
+    status, out, _ = command("run", "formula.yaml")
+    assert (status, out.splitlines()[-1][:13]) == (0, "Verdict: PASS")
+    page = tmp_path / "results" / "formula" / "report.html"
+    before = page.read_text()
+    page.unlink()
+    assert command("report", "results/formula")[0] == 0
+    assert page.read_text() == before
+    assert command("compare", "results/formula", "results/formula")[0] == 0
+    status, out, err = command(
+        "replay", "results/formula", "--scenario", "constant(norm=2), n=10", "--repetition", 99_999
+    )
+    table = pd.read_csv(io.StringIO(out))
+    assert (status, list(table), "smoothed: loss" in err) == (0, ["mu", "x", "james_stein", "smoothed"], True)
+    assert table.james_stein.to_numpy() == pytest.approx(simstudy.estimator("james_stein")(table.x))
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({"repetitions": 5}, 0),
+        ({"checks": [{"risk": {"estimator": "mle", "equals": 11}}]}, 1),
+        ({"n": 2}, 2),
+        ({"checks": [{"risk": {"estimator": "mle", "equals": 10}}], "repetitions": 5}, 3),
+    ],
+)
+def test_exit_status(command, write, changes, status):
+    assert command("run", write("c.yaml", json.dumps(config(**changes))))[0] == status
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", "absent.yaml"],
+        ["run", "."],
+        ["run", ROOT / "configs" / "formula.yaml", "--jobs", 0],
+        ["report", "."],
+        ["compare", ".", "absent"],
+        ["init", "dominanse"],
+        ["analyze"],
+        ["analyze", "--example", "prostate", "--q", 2],
+        ["analyze", "--example", "prostate", "--prior", "npml"],
+    ],
+)
+def test_bad_input_is_one_line_on_standard_error(command, arguments):
+    status, out, err = command(*arguments)
+    assert (status, out, err[:7], err.count("\n")) == (2, "", "Error: ", 1)
+
+
+def test_analyze_and_list(command, tmp_path):
+    status, out, _ = command("analyze", "--example", "prostate")
+    assert (status, "59 of 6,033" in out, "Singh" in out) == (0, True, True)
+    assert len(pd.read_csv(tmp_path / "results" / "prostate" / "estimates.csv")) == 6033
+    assert "james_stein {toward=zero, [constant]}" in command("list")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"), [(["--help"], {"numpy"}), (["run", "bad.yaml"], {"numba", "matplotlib", "pandas"})]
+)
+def test_small_jobs_do_not_import_the_large_libraries(write, arguments, unwanted):
+    folder = write("bad.yaml", json.dumps(config(n=2))).parent
+    err = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "simstudy", *arguments], cwd=folder, capture_output=True, text=True
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    assert "typer" in imported
+    assert not imported & unwanted
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_shipped_configs_pass_and_agree_with_their_reference_results(name):
+    result = simstudy.run(shipped_configs()[name], jobs=1)
+    result.assert_passed()
+    comparison = simstudy.compare(ROOT / "results" / "reference" / name, result)
+    assert comparison.passed
+    assert comparison.only_first.empty
+    assert comparison.only_second.empty
+
+
+def test_the_configs_check_every_published_cell():
+    studies = [read_study(shipped_configs()[name]) for name in ("johnstone_silverman", "koenker_mizera")]
+    cells = [
+        (c.estimator, c.check.where["count"], c.check.where["value"], c.check.equals, c.check.se)
+        for study in studies
+        for c in study.claims
+    ]
+    assert cells == list(
+        pd.read_csv(DATA / "published_risks.csv")[["method", "count", "value", "risk", "se"]].itertuples(
+            index=False, name=None
+        )
+    )

@@ -1,0 +1,44 @@
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simstudy.kernels import jit, moments
+
+PAIRS = np.array([[0, -1], [0, -1], [0, 1], [1, 1]])
+
+
+@given(st.integers(2, 300), st.floats(0, 1), st.sampled_from([0.0, 1e9]))
+def test_merged_moments_equal_numpys(size, share, offset):
+    rows = np.random.default_rng(size).exponential(size=(2, size)) + [[offset], [0]]
+    cut = 1 + int(share * (size - 2))
+    parts = (moments.of_differences(part.copy(), PAIRS) for part in (rows[:, :cut], rows[:, cut:]))
+    for found, values in zip(moments.merge(*parts), (rows[0], rows[0], rows[0] - rows[1], 0 * rows[1]), strict=True):
+        centred = values - values.mean()
+        expected = [size, values.mean(), np.sum(centred**2), np.sum(centred**3)]
+        assert found == pytest.approx(expected, rel=1e-9, abs=1e-9 + 1e-14 * offset * size)
+
+
+def test_kernels_import_only_files_that_the_cache_is_keyed_on():
+    allowed = {"simstudy.arrays", *(f"simstudy.kernels.{name}" for name in jit.SHARED)}
+    for file in Path(jit.__file__).parent.glob("[a-z]*.py"):
+        imported = {node.module for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)}
+        assert {name for name in imported if name.startswith("simstudy")} <= allowed, file
+
+
+def test_the_bits_are_the_same_on_another_processor_with_no_writable_cache(tmp_path):
+    script = (
+        "import simstudy; config = dict(n=[11, 50], means=[{'decay': {'rate': 0, 'norm': 2}}], repetitions=999, "
+        "estimators=['james_stein', 'soft_threshold']); print(simstudy.run(config, 1).summary[['risk', "
+        "'sure_se']].to_csv())"
+    )
+    (tmp_path / "file").touch()
+    other = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
+    here, there = (subprocess.check_output([sys.executable, "-c", script], env=os.environ | env) for env in ({}, other))
+    assert here == there

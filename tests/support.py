@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import simstudy
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
+COMMAND = [sys.executable, "-m", "simstudy"]
+
+
+def config(**changes):
+    """A small valid study. None removes a key."""
+    base = {"n": 10, "repetitions": 4000, "estimators": ["mle", "james_stein"]}
+    base |= {} if "priors" in changes else {"means": [{"constant": {"norm": 2}}]}
+    return {key: value for key, value in (base | changes).items() if value is not None}
+
+
+def run(jobs=1, out=None, **changes):
+    return simstudy.run(config(**changes), jobs, out)
+
+
+def row(result, estimator):
+    (found,) = result.summary[result.summary.estimator == estimator].itertuples()
+    return found
+
+
+def verdicts(result, check):
+    return result.checks.verdict[result.checks.check == check].tolist()
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def reference(name):
+    folder = os.environ.get("SIMSTUDY_REFERENCE_DATA")
+    if not folder:
+        pytest.skip(f"{name} cannot be redistributed: set SIMSTUDY_REFERENCE_DATA to the folder that holds it")
+    return Path(folder, name)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simstudy.errors import InputError
+from simstudy.tables import as_text, from_text, read_matrix, read_table, read_vector
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5\n-2\n0.25\n",
+        "mu\n1.5\n-2\n0.25",
+        "\ufeff1.5\r\n-2\r\n\r\n.25\r\n",
+        "My means, 2026\n\nmu\n1.5\n\N{MINUS SIGN}2\n2.5e-1\n",
+        "1.5,-2,0.25\n",
+        "1.5, -2, 0.25,\n",
+        "a,b,c\n1.5,-2,0.25\n",
+        "1.5 -2\t0.25\n",
+        "1,5;-2;0,25\n",
+        "mu\n1,5\n-2\n0,25\n",
+        "1,5\n-2\n0,25\n",
+        '"","x"\n"1",1.5\n"2",-2\n"3",0.25\n',
+        '"x"\n"1" 1.5\n"2" -2\n"3" 0.25\n',
+        ",0\n0,1.5\n1,-2\n2,0.25\n",
+        'name;mu\nA;"1,5"\n;\nB;-2\nC;0,25\n',
+        "Means;\nname;mu\nA;1,5\nB;-2\nC;0,25\n",
+        "sep=;\nname;mu\nA;1,5\nB;-2\nC;0,25\n",
+        "A\t1.5\nB\t-2\nC\t0.25\n",
+        "# mu\n 1.5 \n -2\n +0.25\n",
+    ],
+)
+def test_a_vector_as_people_save_it(write, text):
+    assert read_vector(write("mu.csv", text)).tolist() == [1.5, -2, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("mu\n", "no numbers"),
+        ("mu\n1\n\nabc\n2\n", "line 4.*'abc' is not a number"),
+        ("1.2x\n2\n3\n", "line 1: '1.2x' is not a number"),
+        ("NA\n2\n3\n", "line 1.*missing"),
+        ("1\ninf\n3\n", "line 2.*not finite"),
+        ("1,5\n2,5\n", "one number or two"),
+        ('mu\n"1,234"\n"2,500"\n', "line 2.*decimal comma or a thousands separator"),
+        ("a;b\nx;1.5\ny;2,5\nz;3.5\n", "line 3.*another decimal mark"),
+        ("a,b\n1,2\n3,4\n", "one column or one row"),
+        ("a,b\nx,2\ny,4,5\nz,1\n", "line 3: the row has 3 cells"),
+        ("1.5,abc,3\n", "'abc' is not a number"),
+        ("1.2x,2,3\n", "neither a number nor a label"),
+        (",2,3\n", "neither a number nor a label"),
+        ("1_0\n2\n", "'1_0' is not a number"),
+        ("mu\n1\n2".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_is_named(write, text, message):
+    with pytest.raises(InputError, match=f"mu.csv.*{message}"):
+        read_vector(write("mu.csv", text))
+
+
+@given(
+    st.lists(st.lists(st.floats(-1e9, 1e9), min_size=3, max_size=3), min_size=2, max_size=6),
+    st.sampled_from([",", ";", "\t", " ", "|"]),
+    st.booleans(),
+)
+def test_matrices_come_back_exactly(tmp_path_factory, rows, separator, header):
+    path = tmp_path_factory.mktemp("table") / "x.txt"
+    lines = [["a", "b", "c"]] * header + [[repr(value) for value in row] for row in rows]
+    path.write_text("\n".join(map(separator.join, lines)))
+    assert np.array_equal(read_matrix(path), rows)
+
+
+def test_identifiers_are_not_candidates_and_missing_rows_stay(write):
+    table = read_table(write("t.csv", "id,gene,z\n007,NA,\n008,SEPT1,1.5\n010,x,NA\n"))
+    assert table.numeric_columns() == [2]
+    assert [cells[:2] for _, cells in table.rows()] == [["007", "NA"], ["008", "SEPT1"], ["010", "x"]]
+    np.testing.assert_array_equal(table.numbers(table.find("Z")), [[np.nan, 1.5, np.nan]])
+
+
+@given(st.text("=+-@' \tab1"))
+def test_no_cell_is_a_formula_and_each_comes_back(cell):
+    assert from_text(as_text(cell)) == cell
+    assert not as_text(cell).lstrip().startswith(("=", "@", "+a", "-a"))
