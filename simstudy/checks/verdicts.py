@@ -15,6 +15,18 @@ from simstudy.engine.tally import Estimate
 from simstudy.study.claims import Claim, Risk
 from simstudy.study.config import Study
 
+CHECKS = {
+    "dominates": "The estimator is nowhere significantly worse than the other, and somewhere significantly better",
+    "risk": "The simulated risk equals the config's formula or printed number",
+    "theory": "The simulated risk equals the exact risk",
+    "sure": "The mean of SURE equals the risk",
+    "divergence": "The mean divergence equals the covariance degrees of freedom (Stein's lemma)",
+    "df": "The covariance degrees of freedom equal their exact value, jumps included",
+    "shrinkage_factor": "1 \N{MINUS SIGN} (n \N{MINUS SIGN} 2)/S is unbiased for A/(A + 1)",
+    "fdr": "The false discovery rate equals the true null share times q / null_share",
+    "failures": "The estimator gave a finite estimate in every repetition",
+}
+
 
 class Row(NamedTuple):
     check: str

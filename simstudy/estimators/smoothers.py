@@ -55,7 +55,7 @@ def smooth(smoother: Smoother, x: Array, sigma: Array, penalty: float | str) -> 
 
 
 def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) -> Array:
-    """The lowest point of a grid, then the lowest point of two parabolas, each through three points around it."""
+    """The lowest point of a grid, then of a cubic through its neighbours, then of a parabola close around that."""
     grid = np.arange(math.log(smoother.limits[0]), math.log(smoother.limits[1]), STEP)
     coarse, pooled = smoother.coarsen(coefficients)
     pieces = np.array_split(grid, min(grid.size, 1 + grid.size * pooled.shape[1] // 2**18))
@@ -65,8 +65,11 @@ def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) ->
     )
     curve += 2 * variances[:, None] * traces
     best = curve.argmin(axis=1)
-    inner = best.clip(1, grid.size - 2)
-    guess = grid[inner] + STEP * _vertex(*(curve[np.arange(len(curve)), inner + k] for k in (-1, 0, 1)))
+    inner = best.clip(2, grid.size - 3)
+    far_left, left, middle, right, far_right = (curve[np.arange(len(curve)), inner + k] for k in range(-2, 3))
+    first, lean = _vertex(left, middle, right), (far_right - far_left) / 2 - (right - left)
+    shift = lean * (first * first / 2 - 1 / 6)  # in the slope there, from the third difference
+    guess = grid[inner] + STEP * _vertex(left - shift, middle, right + shift).clip(-1, 1)
     around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 30)[:, None], _paired) for k in (-1, 0, 1)]
     guess += STEP / 30 * _vertex(*(squares + 2 * variances * trace for squares, trace in around))
     return np.where(best == 0, 0.0, np.exp(np.where(best == inner, guess, grid[best])))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import pandas as pd
 
+from simstudy.checks.verdicts import CHECKS
 from simstudy.record import Record
 from simstudy.report import terminal
 from simstudy.report.published import printed_table
@@ -19,17 +20,6 @@ if TYPE_CHECKING:
     from simstudy.report.style import Chart
 
 MOST_ROWS = 400
-CHECKS = {
-    "dominates": "The estimator is nowhere significantly worse than the other, and somewhere significantly better",
-    "risk": "The simulated risk equals the config's formula or printed number",
-    "theory": "The simulated risk equals the exact risk",
-    "sure": "The mean of SURE equals the risk",
-    "divergence": "The mean divergence equals the covariance degrees of freedom (Stein's lemma)",
-    "df": "The covariance degrees of freedom equal their exact value, jumps included",
-    "shrinkage_factor": "1 \N{MINUS SIGN} (n \N{MINUS SIGN} 2)/S is unbiased for A/(A + 1)",
-    "fdr": "The false discovery rate equals the true null share times q / null_share",
-    "failures": "The estimator gave a finite estimate in every repetition",
-}
 
 
 @cache

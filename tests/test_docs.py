@@ -1,0 +1,60 @@
+"""Every example in the manual runs. A block whose first line is a comment with a file's name is saved as that file."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import simstudy
+from simstudy import catalogue
+from simstudy.study.config import KEYS
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = re.compile(r"^```(yaml|csv|python|sh)\n(.*?)^```", re.S | re.M)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCKS.search(page.read_text())], ids=lambda page: page.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    names = {"__name__": "example"}
+    for language, text in BLOCKS.findall(page.read_text()):
+        if file := re.match(r"# (\w+\.\w+)\n", text):
+            (tmp_path / file[1]).write_text(text[file.end() :])
+        if language == "yaml":
+            simstudy.run(file[1]).assert_passed()
+        elif language == "python" and not file:
+            exec(compile(text, page.name, "exec"), names)
+        for line in text.splitlines() if language == "sh" else ():
+            done = subprocess.run(
+                [sys.executable, "-m", *shlex.split(line, comments=True)], capture_output=True, text=True
+            )
+            assert done.returncode == 0, (line, done.stdout, done.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            assert anchor in [
+                title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            ]
+
+
+def test_generated_pages_are_current():
+    """`make docs` writes them."""
+    assert (ROOT / "docs" / "catalogue.md").read_text() == catalogue.as_markdown() + "\n"
+    assert json.loads((ROOT / "docs" / "config.schema.json").read_text()) == catalogue.json_schema()
+
+
+def test_every_key_and_shipped_config_is_documented():
+    assert all(f"`{key}`" in (ROOT / "docs" / "config.md").read_text() for key in KEYS)
+    assert all(f"{name}.png" in (ROOT / "docs" / "gallery.md").read_text() for name in catalogue.shipped_configs())
