@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that --help waits for none of it."""
 
+import io
 import json
 import sys
 from enum import StrEnum
@@ -202,6 +203,8 @@ def replay(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="simstudy")
     except InputError as error:

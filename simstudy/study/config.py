@@ -62,7 +62,7 @@ class Precision(Item):
 class Options(Item):
     """The keys that hold for the whole study."""
 
-    title: Annotated[str, BeforeValidator(show)] = "Simulation study"
+    title: Annotated[str, BeforeValidator(lambda value: show(value or ""))] = "Simulation study"
     seed: Annotated[int, BeforeValidator(as_integer)] = 0
     repetitions: Repetitions = 10_000
     alpha: Rate = 0.001
