@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from rich.console import Console
@@ -32,9 +32,8 @@ class _Messages(logging.Handler):
 def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
     console, log = Console(stderr=True), logging.getLogger("simstudy")
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    with bar if console.is_terminal else nullcontext():
         task = bar.add_task(description, total=None)
         log.addHandler(handler := _Messages(console, lambda stage: bar.update(task, description=stage)))
         log.setLevel(logging.INFO)

@@ -1,5 +1,6 @@
 """Where batches of units run: here, on threads, on processes or on a Dask cluster. This is the only joblib import."""
 
+import logging
 import os
 import sys
 import time
@@ -89,7 +90,11 @@ def in_order(batches: Iterator[Batch], backend: str, workers: int) -> Iterator[D
 
     options = {"max_nbytes": None, "initializer": _die_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
     try:
-        with joblib.parallel_config(backend=backend, **options):
+        with joblib.parallel_config(backend=backend, **options) as config:
+            if backend == "dask":
+                # joblib would work in this process if the cluster had one thread now, and workers may yet join.
+                threads = sum(config["backend"].client.nthreads().values())
+                config["backend"].effective_n_jobs = lambda n_jobs: max(threads, 8)
             yield from joblib.Parallel(n_jobs=workers, return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")(
                 tasks()
             )
@@ -138,6 +143,9 @@ def cluster(address: str | None) -> Iterator[bool]:
             if address:
                 raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from None
             client = None
+        if client and not client.nthreads():
+            logging.getLogger("simstudy").warning("Waiting for a worker to join the cluster")
+            client.wait_for_workers(1)
         for worker, digest in client.run(code_digest, on_error="return").items() if client else ():
             if digest != code_digest():
                 raise InputError(f"the worker at {worker} {_MISMATCH}")

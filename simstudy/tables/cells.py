@@ -8,7 +8,8 @@ SIGNS = str.maketrans(
 )
 POINT = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 COMMA = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
-MISTYPED = re.compile(r"[-+]?[\d.,]*\d[\d.,]*[^\d\s]?[\d.,]*")
+# A number with a slip in it, or a spreadsheet's error such as #DIV/0!
+MISTYPED = re.compile(r"[-+]?[\d.,]*\d[\d.,]*[^\d\s]?[\d.,]*|#[A-Z/0]+[!?]")
 
 
 def is_number(cell: str) -> bool:

@@ -14,8 +14,6 @@ from simstudy.tables.cells import MISSING, MISTYPED, holds_several, is_number, i
 SAMPLE = 2000  # rows from which the layout is worked out
 Row = tuple[int, list[str]]  # a line number and its cells
 
-_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # of a spreadsheet
-
 
 def split_rows(path: Path, data: bytes, separator: str) -> Iterator[Row]:
     """The rows that hold anything. A lone pair of quotes, which is how pandas writes a missing value, counts."""
@@ -49,7 +47,7 @@ def find_layout(path: Path, data: bytes) -> tuple[str, list[str], int]:
     while body > 1 and _is_header_of(sample[body - 2], sample[body - 1], numeric, width):
         body -= 1
     header = [name.strip() for name in sample[body - 1][1]] if body else []
-    if width == 1 and header and (MISTYPED.fullmatch(header[0]) or _ERROR.fullmatch(header[0])):
+    if width == 1 and header and MISTYPED.fullmatch(header[0]):
         raise InputError(f"{path}, line {sample[body - 1][0]}: {header[0]!r} is not a number")
     if len(header) == width - 1 > 0 and _has_row_names(sample[body:]):
         header.insert(0, "")
@@ -71,7 +69,10 @@ def _usual_width(sample: list[Row]) -> int:
 
 def _is_data(cells: list[str], width: int, sample: list[Row]) -> bool:
     """Whether a row has numbers, and no text in a column that is numeric below it."""
-    if not any(map(is_number, cells)) or (len(cells) < width and (any(map(is_text, cells)) or cells is sample[0][1])):
+    has_number = any(map(is_number, cells)) or (
+        width > 1 and any(cell[:1] == "#" for cell in filter(MISTYPED.fullmatch, cells))
+    )
+    if not has_number or (len(cells) < width and (any(map(is_text, cells)) or cells is sample[0][1])):
         return False
     if width > 1 and cells is sample[0][1] and cells == ["", *map(str, range(width - 1))]:
         return False  # the header that pandas gives unnamed columns
@@ -79,7 +80,7 @@ def _is_data(cells: list[str], width: int, sample: list[Row]) -> bool:
     return (
         not any(
             is_text(cell)
-            and not (MISTYPED.fullmatch(cell.strip()) or _ERROR.fullmatch(cell))
+            and not MISTYPED.fullmatch(cell.strip())
             and sum(is_number(row[column]) for row in below) > len(below) / 2
             for column, cell in enumerate(cells[:width])
         )
@@ -100,7 +101,9 @@ def _is_header_of(upper: Row, lower: Row, numeric: list[int], width: int) -> boo
         or names[0].startswith("#")
     ):
         return False
-    has_value = any(is_number(cell) or _ERROR.fullmatch(cell) or re.search(r"\d[.,]\d|^[<>~]", cell) for cell in cells)
+    has_value = any(
+        is_number(cell) or MISTYPED.fullmatch(cell) or re.search(r"\d[.,]\d|^[<>~]", cell) for cell in cells
+    )
     return has_value or not any(" " in name.strip() for name in names)
 
 
