@@ -86,6 +86,15 @@ def power_at_zero(function: Function, unit: float = 1.0) -> float:
         return max(round(float(np.log10(nearer / near)) / 6, 2), 0.0) if near > 0 and nearer > 0 else 0.0
 
 
+def _outgrows_exponentials(function: Function, unit: float) -> bool:
+    """Whether log(function(s)) / s is still rising where the function overflows, however far out that is."""
+    s = unit * 2.0 ** np.arange(60)
+    with np.errstate(all="ignore"):
+        logs = np.log(np.abs(function(s)))
+    k = int(np.argmax(logs == np.inf))
+    return bool(k > 1 and logs[k - 1] > 2.2 * logs[k - 2] > 0)
+
+
 @dataclass(frozen=True)
 class ChiSquare:
     """The law of S = scale * chi-square(df, noncentrality): a mixture of central ones, with df + 2K and K Poisson."""
@@ -101,7 +110,7 @@ class ChiSquare:
         if mean == 0:
             return np.zeros(1), np.ones(1)
         sd = math.sqrt(mean)
-        counts = np.arange(max(math.floor(mean - 12 * sd - 40), 0), mean + 12 * sd + 40, max(sd // 4, 1.0))
+        counts = np.arange(max((mean - 12 * sd - 40) // 1, 0.0), mean + 12 * sd + 40, max(sd // 4, 1.0))
         weights = np.exp(log_poisson(counts, mean))
         return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
 
@@ -109,6 +118,8 @@ class ChiSquare:
         """E[function(S)]. Raises DivergenceError if that is infinite."""
         if power_at_zero(function, self.scale) >= self.df / 2:
             raise DivergenceError("the expectation diverges near S = 0")
+        if _outgrows_exponentials(function, self.scale):
+            raise DivergenceError("the expectation diverges as S grows")
         counts, weights = self.mixture
         shapes, mean = self.df / 2 + counts, self.df + self.noncentrality
         sd = math.sqrt(2 * self.df + 4 * self.noncentrality)

@@ -33,6 +33,7 @@ def test_the_scenarios_values():
         ("sqr(n)", "Did you mean 'sqrt'"),
         ("E(1/S^5)", "diverges"),
         ("E(exp(S))", "infinite"),
+        ("E(exp(S^2 / 1e6))", "diverges"),
         ("E(sin(1e9*S))", "does not converge"),
         ("1/S", "only directly inside E"),
         ("sum(E(mu*S))", "only directly inside sum"),
@@ -61,3 +62,18 @@ def test_what_is_not_in_the_language(formula, message):
 def test_a_factor_that_is_no_estimator(factor, message):
     with pytest.raises(simstudy.InputError, match=message):
         run(estimators=[{"shrink": {"factor": factor}}])
+
+
+def test_a_name_of_both_scenario_and_estimator_must_say_which():
+    def check(formula):
+        estimators, checks = (
+            [{"limited_translation": {"variance": 2}}],
+            [{"risk": {"estimator": "limited_translation", "equals": formula}}],
+        )
+        return run(
+            priors=[{"normal": {"variance": 3}}], estimators=estimators, checks=checks, repetitions=10
+        ).checks.expected[0]
+
+    assert check("10 * scenario_variance + estimator_variance + limit") == 33
+    with pytest.raises(simstudy.InputError, match="scenario_variance or estimator_variance"):
+        check("variance")

@@ -8,7 +8,8 @@ import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
-from simstudy.checks.lemma import Findings, check_stein_identity, directional_slopes
+from simstudy.checks.lemma import Findings, check_stein_identity, directional_slopes, step_for
+from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind, setting_of
 from simstudy.estimators.plugin import Python
 
@@ -32,6 +33,8 @@ def check_estimator(
     >>> check_estimator(lambda x: x / 2, divergence=lambda x: x.size / 2).passed
     True
     """
+    if isinstance(estimator, Estimator) and (divergence or parameters):
+        raise InputError("an Estimator brings its own divergence and parameters")
     given = (
         estimator
         if isinstance(estimator, Estimator)
@@ -51,8 +54,11 @@ def check_estimator(
     estimate, scratch = first.estimate.copy(), x.copy()
     rule.attempt(scratch, setting.sds[None], 0)
     is_random = not np.array_equal(fit(x, seed=1).estimate, estimate)
-    others = np.vstack([x[:1], 3 * sigma + 2 * x[:0:-1]])
-    apart = [fit(others).estimate[:1], *([] if is_random else [fit(x[:1]).estimate, fit(x[::-1]).estimate[-1:]])]
+    others = np.vstack([x[:1], 3 * sigma + 2 * x[1:-1], x[-1:]])
+    ends = [fit(others).estimate[[0, -1]]]  # the same rows among others; then alone, and in the other order
+    ends += (
+        [] if is_random else [np.vstack([fit(x[:1]).estimate, fit(x[-1:]).estimate]), fit(x[::-1]).estimate[[-1, 0]]]
+    )
     found = [
         ("shape", PASS, ""),
         _holds(
@@ -63,7 +69,7 @@ def check_estimator(
         _holds("input", not isinstance(rule, Python) or np.array_equal(scratch, x), "it changes its argument"),
         _holds(
             "rows",
-            all(np.allclose(row, estimate[:1], 1e-7, 1e-7 * sigma) for row in apart),
+            all(np.allclose(rows, estimate[[0, -1]], 1e-6, 1e-6 * sigma) for rows in ends),
             "one data set's estimate depends on the others",
         ),
     ]
@@ -76,11 +82,12 @@ def _divergence(fit: Callable[[Array], Fit], x: Array, claimed: Array, sigma: fl
     def estimate(data: Array) -> Array:
         return fit(data).estimate
 
-    n, step, values = x.shape[1], 1e-5 * sigma, estimate(x)
+    n, values = x.shape[1], estimate(x)
+    step = 10 * sigma * min(step_for(values), 1e-4)
     numerical = (
         sum(directional_slopes(estimate, x, values, step * np.eye(1, n, i), True)[:, i] for i in range(n)) / step
     )
-    wrong = ~np.isclose(claimed, numerical, 1e-4, 1e-4)
+    wrong = ~np.isclose(claimed, numerical, 10 * step / sigma, 10 * step / sigma)
     row = int(wrong.argmax())
     # One row in 24 may sit on a kink.
     found = [

@@ -6,10 +6,21 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, ROUNDING, Verdict, judge, unseen, with_error_of
+from simstudy.checks.inference import (
+    FAIL,
+    INCONCLUSIVE,
+    PASS,
+    ROUNDING,
+    Verdict,
+    judge,
+    skewed_against,
+    unseen,
+    with_error_of,
+)
 from simstudy.engine.tally import Estimate
 from simstudy.record import Record
 
+_NO_ERROR = "there is no standard error"
 _KEYS = ["scenario", "estimator"]
 
 
@@ -24,9 +35,10 @@ class Comparison:
 
     @property
     def status(self) -> int:
-        """1 if they differ, 3 if nothing could be judged, and else 0."""
+        """1 if they differ; 3 if nothing could be judged, or two unequal figures have no standard error; else 0."""
         simulated = self.table.verdict[self.table.quantity != "theory"]
-        return 1 if (self.table.verdict == FAIL).any() else 0 if (simulated == PASS).any() else 3
+        is_judged = (simulated == PASS).any() and not (self.table.reason == _NO_ERROR).any()
+        return 1 if (self.table.verdict == FAIL).any() else 0 if is_judged else 3
 
     @property
     def passed(self) -> bool:
@@ -64,14 +76,16 @@ def _judge(row: dict[Any, Any], what: str, alpha: float) -> Verdict:
             else Verdict(FAIL, 0.0, "the exact risks differ")
         )
     if math.isnan(row[f"{what}_se"] + row[f"{what}_se_b"]):
-        return Verdict(INCONCLUSIVE, math.nan, "there is no standard error")
+        return Verdict(PASS, 0.0, "") if values[0] == values[1] else Verdict(INCONCLUSIVE, math.nan, _NO_ERROR)
     # Only the risk's skewness is kept. It is the most skewed, and stands for the others'.
     a, b = (
         Estimate(int(row[f"repetitions{s}"]), row[f"{what}{s}"], row[f"{what}_se{s}"], row[f"risk_skew{s}"])
         for s in ("", "_b")
     )
     error = with_error_of(a, b)
-    skew = math.copysign(max((abs(e.skew) for e in (a, b) if e.skew == e.skew), default=0.0), -error.mean)
+    error = skewed_against(
+        error._replace(skew=0.0), max((abs(e.skew) for e in (a, b) if e.skew == e.skew), default=0.0)
+    )
     unit = 1.0 if what in ("df", "fdr", "power", "coverage") else row["sigma"] ** 2 / row.get("observations", 1)
     scale = abs(a.mean) + 1e-3 * row["n"] * unit
-    return judge(error._replace(skew=skew), alpha, scale, unit * unseen(error.repetitions, int(row["n"]), alpha))
+    return judge(error, alpha, scale, unit * unseen(error.repetitions, int(row["n"]), alpha))

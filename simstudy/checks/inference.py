@@ -12,6 +12,7 @@ PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 FEWEST = 100  # repetitions, below which skewness cannot be judged
 MOST_SKEW = 0.25  # of the mean, beyond which the correction for it cannot be trusted
 ROUNDING = 1e-9
+SUSPECT = "they differ, but events too rare to have been seen could explain it: run more repetitions"
 _POWER = 1.2816  # the normal's 90% point
 
 
@@ -38,13 +39,13 @@ def acceptance(estimate: Estimate, alpha: float) -> tuple[float, float]:
     return (-far, z) if estimate.skew > 0 else (-z, far)
 
 
-def unseen(repetitions: int, n: int, alpha: float) -> float:
+def unseen(repetitions: int, n: int, alpha: float, jump: float = 0.0) -> float:
     """In units of sigma^2, how far events too rare to have been seen could move a mean loss.
 
     Events with a chance of log(1 / alpha) / repetitions may all be missed. One that rare in a normal coordinate has a
-    squared size near 2 log(n repetitions).
+    size near sqrt(2 log(n repetitions)), to which a rule may add a jump.
     """
-    return 2 * math.log(n * repetitions + 1) * math.log(2 / alpha) / repetitions
+    return (math.sqrt(2 * math.log(n * repetitions + 1)) + jump) ** 2 * math.log(2 / alpha) / repetitions
 
 
 def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0) -> Verdict:
@@ -54,19 +55,16 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0) -> Ve
         return Verdict(INCONCLUSIVE, math.nan, f"too few repetitions: at least {FEWEST} are needed")
     if size <= rounding and error.se <= rounding:
         return Verdict(PASS, max(rounding, slack), "equal to rounding")
+    if not math.isfinite(error.se + error.skew):
+        return Verdict(INCONCLUSIVE, math.nan, "the losses are so large that their moments overflow")
     low, high = acceptance(error, alpha)
     detectable = max((max(-low, high) + _POWER) * error.se + rounding, slack + _POWER * error.se)
     outside = not low * error.se - rounding <= error.mean <= high * error.se + rounding
-    if abs(error.skew) > MOST_SKEW and size < max(4 * detectable, 3 * slack):
-        return Verdict(
-            INCONCLUSIVE, math.nan, "a few repetitions dominate the mean (rare events or a skewed loss): run more"
-        )
-    if outside and size <= slack:
-        return Verdict(
-            INCONCLUSIVE,
-            math.nan,
-            "events too rare to have been seen could explain the difference: run more repetitions",
-        )
+    is_skewed = abs(error.skew) > MOST_SKEW and size < max(4 * detectable, 3 * slack)
+    if outside and (is_skewed or size <= slack):
+        return Verdict(INCONCLUSIVE, math.nan, SUSPECT)
+    if is_skewed:
+        return Verdict(INCONCLUSIVE, math.nan, "a few repetitions dominate the mean (rare events, or skew): run more")
     if outside:
         return Verdict(
             FAIL,
@@ -75,6 +73,11 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0) -> Ve
             + (f", or {size / error.se:.1f} standard errors" if error.se > rounding else ""),
         )
     return Verdict(PASS, detectable, "")
+
+
+def skewed_against(error: Estimate, least: float) -> Estimate:
+    """With at least so much skewness, on the side that makes its mean easiest to explain by chance."""
+    return error._replace(skew=math.copysign(max(abs(error.skew), least), -error.mean))
 
 
 def with_error_of(estimate: Estimate, other: Estimate) -> Estimate:

@@ -19,7 +19,6 @@ from simstudy.streams import Stream, key_of
 from simstudy.study.config import Options, read_noise
 
 Function = Callable[..., Any]
-_STEP = 1e-6  # in sigmas
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,19 @@ def evaluate(function: Function, x: Array, vectorized: bool) -> Array:
     return values.reshape(len(x), -1)
 
 
+def step_for(values: Array) -> float:
+    """A finite difference, in sigmas, that outweighs the rounding of these values, which may be single precision."""
+    with np.errstate(over="ignore"):
+        return 3e-3 if np.array_equal(values.astype(np.float32), values) else 1e-6
+
+
 def directional_slopes(function: Function, x: Array, values: Array, step: Array, vectorized: bool) -> Array:
     """The change over `step`, from whichever side it is smaller. So a jump, which has no derivative, never counts."""
     forward, backward = (
         evaluate(function, x + step, vectorized) - values,
         values - evaluate(function, x - step, vectorized),
     )
-    smooth = np.abs(forward - backward) <= 1e-3 * np.abs(forward + backward)
+    smooth = np.abs(forward - backward) <= 0.5 * np.abs(forward + backward)
     return np.where(smooth, (forward + backward) / 2, np.where(np.abs(forward) < np.abs(backward), forward, backward))
 
 
@@ -98,6 +103,7 @@ def check_stein_identity(
     options, centre = Options(repetitions=repetitions, alpha=alpha, seed=seed), as_vector(mu, "mu")
     n, sds, key = centre.size, as_sds(sigma, "sigma", 1), key_of(options.seed, "stein")
     law = noise if callable(noise) else read_noise(noise)
+    sds = sds if callable(law) else sds * law.sds(n)
     shape = (-1,) if np.ndim(mu) == 0 else (-1, n)
     middle, sides = None, []
     for block, start in enumerate(range(0, options.repetitions, rows := max(2**19 // n, 1))):
@@ -105,7 +111,7 @@ def check_stein_identity(
         if callable(law):
             z[:] = sds * law(rng, z.shape)
         else:
-            law.draw(Stream(key, block), sds * law.sds(n), z)
+            law.draw(Stream(key, block), sds, z)
         x = (centre + z).reshape(shape)
         values = evaluate(function, x, vectorized)
         middle = np.median(values[:1000], axis=0) if middle is None else middle  # a constant changes only the noise
@@ -113,7 +119,7 @@ def check_stein_identity(
         if derivative is not None:
             slope = evaluate(derivative, x, vectorized)
         else:  # the products of two different signs average to nothing
-            signs, size = rng.choice([-1.0, 1.0], z.shape), _STEP * max(sds[0], 1e-3 * np.abs(centre).max())
+            signs, size = rng.choice([-1.0, 1.0], z.shape), step_for(values) * max(sds[0], 1e-3 * np.abs(centre).max())
             slope = signs * directional_slopes(function, x, values, size * signs.reshape(shape), vectorized) / size
         if values.shape[1] == n:
             covariance, slope = covariance.sum(axis=1, keepdims=True), slope.sum(axis=1, keepdims=True)
@@ -126,7 +132,11 @@ def _identity_rows(sides: Array, alpha: float) -> list[dict[str, Any]]:
     for k, moments in enumerate(kernels.moments.of_differences(sides, np.arange(2 * count).reshape(2, count).T.copy())):
         error, terms = Estimate.of(*moments), np.abs(sides[k] - sides[count + k])
         found = judge(error, alpha / count, 1e3 * terms.mean(), terms.max() * math.log(2 * count / alpha) / terms.size)
-        if is_heavy_tailed(largest(terms), terms.size, math.sqrt(0.1 * np.sum(terms**2))) and found.verdict != FAIL:
+        share = 0.0 if found.verdict == FAIL else 0.1  # of the sum of squares, that one term must hold to matter
+        is_heavy = is_heavy_tailed(
+            largest(terms), terms.size, max(math.sqrt(share * np.sum(terms**2)), 10 * terms.mean())
+        )
+        if is_heavy and not abs(error.mean) > 4 * found.detectable:
             found = Verdict(
                 INCONCLUSIVE, math.nan, "the terms have a heavy tail, so they have no reliable standard error"
             )

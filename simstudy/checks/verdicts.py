@@ -9,7 +9,17 @@ from typing import NamedTuple, get_type_hints
 import pandas as pd
 
 from simstudy.bayes.priors import Prior
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge, unseen, with_error_of
+from simstudy.checks.inference import (
+    FAIL,
+    INCONCLUSIVE,
+    PASS,
+    SUSPECT,
+    Verdict,
+    judge,
+    skewed_against,
+    unseen,
+    with_error_of,
+)
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.tally import Estimate
 from simstudy.study.claims import Claim, Risk
@@ -121,14 +131,19 @@ def _asked(claim: Claim, outcomes: Sequence[Outcome]) -> Iterator[_Comparison]:
             yield _Comparison("dominates", outcome, name, 0.0, gain, other=claim.over)
 
 
+def _rare_loss(outcome: Outcome) -> float:
+    is_random = isinstance(outcome.scenario.truth.item, Prior)
+    return outcome.scenario.model().rare_loss(outcome.tally.repetitions) if is_random else 0.0
+
+
 class _Judge:
     def __init__(self, alpha: float) -> None:
-        self.alpha, self._slack = alpha, cache(self._rare_loss)
+        self.alpha, self._rare_loss = alpha, cache(_rare_loss)
 
-    def _rare_loss(self, outcome: Outcome) -> float:
-        scenario, repetitions = outcome.scenario, outcome.tally.repetitions
-        prior = scenario.model().rare_loss(repetitions) if isinstance(scenario.truth.item, Prior) else 0.0
-        return outcome.variance * unseen(repetitions, scenario.n, self.alpha) + prior
+    def _slack(self, outcome: Outcome, *names: str | None) -> float:
+        jump = max(outcome.expected[name].jump for name in names if name in outcome.expected)
+        events = unseen(outcome.tally.repetitions, outcome.scenario.n, self.alpha, jump)
+        return outcome.variance * events + self._rare_loss(outcome)
 
     def __call__(self, comparison: _Comparison) -> Row:
         check, outcome, name, expected, error, unit, is_loss, other = comparison
@@ -142,7 +157,9 @@ class _Judge:
                 if is_loss
                 else 1.0
             )
-            slack = self._slack(outcome) if is_loss else math.log(2 / self.alpha) / error.repetitions
+            slack = self._slack(outcome, name, other) if is_loss else math.log(2 / self.alpha) / error.repetitions
+            if (df := outcome.scenario.noise.item.tail_index) <= 6:  # the skewness is infinite, whatever the sample's
+                error = skewed_against(error, error.repetitions ** (1 - df / 4))
             found = judge(error, self.alpha, abs(expected) + floor, slack)
         mean, se = (math.nan, math.nan) if error is None else (error.mean, math.nan if heavy else error.se)
         observed = (expected + mean) / unit if math.isfinite(expected) else math.nan
@@ -177,7 +194,7 @@ def _dominance(claim: Claim, judged: list[tuple[_Comparison, Row]]) -> Iterator[
         by_n[comparison.outcome.scenario.n].append(row)
     for n, rows in by_n.items():
         significant = sorted((row for row in rows if row.verdict == FAIL), key=lambda row: row.observed)
-        unknown = [row for row in rows if math.isnan(row.se)]
+        unknown = [row for row in rows if math.isnan(row.se) or (row.reason == SUSPECT and row.observed < 0)]
         if significant and significant[0].observed < 0:
             shown, verdict, reason = significant[0], FAIL, f"worse than {claim.over} at {significant[0].scenario}"
         elif unknown:

@@ -12,7 +12,7 @@ from simstudy.arrays import Array, Indices
 from simstudy.engine import measures
 from simstudy.engine.plan import Job, Plan, plan_of
 from simstudy.engine.tally import MESSAGES, Tally, largest
-from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, describe_error
+from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.spherical import MLE
@@ -84,7 +84,7 @@ def _score(plan: Plan, draws: Draws, key: int, start: int) -> _Scores:
         first = plan.rows[name, "loss"]
         out = scores.rows[first : first + 4]
         draws.seed = seed_of(key, name, start) if rule.is_users else 0
-        fit = _attempt(rule, draws, out, bool(plan.extras[name]))
+        fit = Estimator.score(rule, draws, out) if plan.extras[name] else rule.score(draws, out)
         row = out[LOSS].argmax()  # NaN counts as the greatest
         if not out[LOSS, row] < np.inf:
             failed = np.flatnonzero(~np.isfinite(out[LOSS])).tolist()
@@ -126,16 +126,6 @@ def _score(plan: Plan, draws: Draws, key: int, start: int) -> _Scores:
     return scores
 
 
-def _attempt(rule: Estimator, draws: Draws, out: Array, needs_estimates: bool) -> Fit | None:
-    try:
-        return Estimator.score(rule, draws, out) if needs_estimates else rule.score(draws, out)
-    except Exception as error:
-        if not rule.is_users:
-            raise
-        out[:] = np.nan
-        return Fit(np.empty(0), failures=dict.fromkeys(range(draws.rows), describe_error(error)))
-
-
 def _controls(plan: Plan, name: str, rows: Array, draws: Draws) -> list[Array]:
     """Quantities whose mean is 0. Only the last assumes anything of the rule: that its SURE is unbiased."""
     weights = np.ones(draws.rows) if draws.weights is None else draws.weights
@@ -160,7 +150,8 @@ def _control_coefficients(job: Job) -> dict[tuple[str, str], Array]:
         sample = np.concatenate(parts, axis=1)
         sample -= sample.mean(axis=1, keepdims=True)
         products = np.einsum("ik,jk->ij", sample, sample)
-        usable = np.isfinite(products[0]).sum() if plan.model.is_independent_normal else 3 * np.isfinite(products[0, 0])
+        has_sure = plan.model.is_independent_normal and not plan.rules[name].is_users  # theirs may be wrong
+        usable = np.isfinite(products[0, : 3 + has_sure]).sum()
         for what, size in (("checked", min(usable, 3)), ("controlled", usable)):
             scale = np.sqrt(np.diag(products)[1:size]) + 1e-150
             inverse = np.linalg.pinv(products[1:size, 1:size] / np.outer(scale, scale), 1e-13)

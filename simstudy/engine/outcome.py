@@ -15,6 +15,7 @@ from simstudy.engine.sampler import has_heavy_loss
 from simstudy.engine.tally import Estimate, Tally, is_heavy_tailed
 from simstudy.estimators.base import Estimator, Path
 from simstudy.estimators.spherical import Linear
+from simstudy.estimators.threshold import HardThreshold, in_sigmas
 from simstudy.study.scenario import Scenario
 from simstudy.theory.model import Model
 
@@ -34,6 +35,7 @@ class Expected:
     fdr: float | None
     best_fixed_risk: float | None
     coordinates: Array | None
+    jump: float  # in sigmas
     heavy: str | None  # why its loss is known to have no standard error
 
     @classmethod
@@ -47,6 +49,7 @@ class Expected:
             theory.false_discovery_rate(rule, model),
             _best_fixed_risk(path, model) if path else None,
             theory.coordinate_risks(rule, model) if "coordinate_risk" in measures else None,
+            in_sigmas(rule.threshold, model.n) if isinstance(rule, HardThreshold) else 0.0,
             _heavy(plan, rule),
         )
 

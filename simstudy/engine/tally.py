@@ -76,4 +76,6 @@ def is_heavy_tailed(tail: Array, repetitions: int, typical: float) -> bool:
     """
     count = min(max(repetitions // 100, 30), tail.size - 1)
     top = tail[-count - 1 :]
-    return bool(count >= 30 and top[0] > 0 and top[-1] > typical and np.mean(np.log(top[1:] / top[0])) > 0.4)
+    return bool(
+        count >= 30 and top[0] > 1e-12 * typical and top[-1] > typical and np.mean(np.log(top[1:] / top[0])) > 0.4
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,13 @@ class Estimator(Item):
     def bind(self, setting: Setting) -> "Estimator":
         """The rule to use in this setting. Raises InputError if there is none."""
         return self
+
+    def with_private(self, **values: Any) -> Self:
+        """A copy with these private attributes, which is how `bind` keeps what it has prepared."""
+        copy = self.model_copy()
+        for name, value in values.items():
+            setattr(copy, name, value)
+        return copy
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
         """Fill the four rows of scores. Families that can do so without writing out their estimates override this."""
@@ -183,7 +190,9 @@ def bind(rule: Estimator, setting: Setting) -> Estimator:
         raise InputError(
             "it needs equal variances. For unequal ones there are sure_linear, the thresholds and the fitted priors"
         )
-    return rule.bind(setting)
+    bound = rule.bind(setting)
+    is_replaced = not isinstance(bound, type(rule)) and not type(rule).fit.__module__.startswith("simstudy.")
+    return rule if is_replaced else bound  # a parent's `bind` must not swap out the `fit` that a user has written
 
 
 def setting_of(

@@ -77,8 +77,9 @@ class Python(Estimator):
             claimed = self._apply(self.divergence_function, x.copy(), sigma, seed, ())
         fit = self._apply(self.function, x, sigma, seed, x.shape[1:])
         if claimed:
-            fit.divergence, fit.failures = claimed.estimate, claimed.failures | fit.failures
-            fit.estimate[list(claimed.failures)] = np.nan
+            rows = np.flatnonzero(~np.isfinite(claimed.estimate)).tolist()
+            fit.failures = dict.fromkeys(rows, "the divergence is not finite") | claimed.failures | fit.failures
+            fit.divergence, fit.estimate[rows] = claimed.estimate, np.nan
         return fit
 
     def _apply(self, function: Any, x: Array, sigma: Array, seed: int, shape: tuple[int, ...]) -> Fit:

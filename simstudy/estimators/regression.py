@@ -3,7 +3,7 @@
 import math
 import warnings
 from importlib.util import find_spec
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -22,11 +22,6 @@ class Penalised(Estimator):
 
     penalty: Annotated[float | str, number_or("sure", least=0)] = "sure"
     _context: Any = None  # what `bind` prepared
-
-    def _given(self, context: Any) -> Self:
-        bound = self.model_copy()
-        bound._context = context
-        return bound
 
     def grid(self, setting: Setting) -> Array:
         """Penalties that span the useful range."""
@@ -62,7 +57,7 @@ class Ridge(Smoothing):
         if self._context:
             return self
         basis, eigenvalues = _design(setting).spectrum
-        return self._given(smoothers.Diagonal(eigenvalues, basis))
+        return self.with_private(_context=smoothers.Diagonal(eigenvalues, basis))
 
     def cost(self, n: int) -> float:
         return float(n * (5 + 0.1 * self._context.eigenvalues.size) + 5000 * (self.penalty == "sure"))
@@ -76,7 +71,7 @@ class SmoothingSpline(Smoothing):
     def bind(self, setting: Setting) -> Estimator:
         if setting.n < 4:
             raise InputError(f"it needs n >= 4, but n is {setting.n}")
-        return self if self._context else self._given(smoothers.Spline(setting.n))
+        return self if self._context else self.with_private(_context=smoothers.Spline(setting.n))
 
     def cost(self, n: int) -> float:
         return 100.0 * n + 4000 if self.penalty == "sure" else 30.0 * n
@@ -109,7 +104,7 @@ class SureLinear(Estimator):
     def bind(self, setting: Setting) -> Estimator:
         centre = as_centre(self.toward)
         if setting.sds.size > 1:
-            return NormalShrinkage()._given(smoothers.Diagonal(setting.sds**-2, centre=centre))
+            return NormalShrinkage().with_private(_context=smoothers.Diagonal(setting.sds**-2, centre=centre))
         return TunedLinear(toward=self.toward, constant=setting.n - (centre == "mean"))
 
 
@@ -121,7 +116,7 @@ class Lasso(Penalised):
     def bind(self, setting: Setting) -> Estimator:
         if not find_spec("sklearn"):
             raise InputError('it needs scikit-learn: install simstudy with the extra, as in pip install ".[lasso]"')
-        return self._given(_design(setting))
+        return self.with_private(_context=_design(setting))
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         design: Design = self._context
@@ -148,7 +143,7 @@ class Lasso(Penalised):
                 ],
                 float,
             )
-        return np.asarray(np.count_nonzero(coefficients, axis=1), np.float64)
+        return np.asarray(np.minimum(np.count_nonzero(coefficients, axis=1), len(self._context.matrix)), np.float64)
 
     def _descend(self, columns: Array, y: Array, products: Array) -> Array:
         """By coordinate descent; where that stalls, as it does near penalty 0, by least angle regression."""

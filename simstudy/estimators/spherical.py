@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +11,18 @@ from pydantic import BeforeValidator, Field
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Centre, Estimator, Fit, Toward, as_centre
+from simstudy.estimators.base import (
+    COVARIANCE,
+    DIVERGENCE,
+    LOSS,
+    RESIDUAL,
+    Centre,
+    Estimator,
+    Fit,
+    Toward,
+    as_centre,
+    blame,
+)
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.setting import Setting
 from simstudy.formula import Formula
@@ -27,6 +38,7 @@ class Spherical(Estimator):
     """
 
     compiled = True
+    _jumps: bool = False  # so that the numerical slope would give a biased SURE
 
     def shrinkage(self, s: Array, n: int) -> Array:
         """g(S). `n` is the number of directions that are shrunk, which is one fewer toward the mean."""
@@ -34,6 +46,8 @@ class Spherical(Estimator):
 
     def decay(self, s: Array, n: int, g: Array) -> Array:
         """-S g'(S), given g(S). By default a central difference, good to about 1e-10."""
+        if self._jumps:
+            return np.full_like(s, np.nan)
         return (self.shrinkage(s * (1 - 2e-6), n) - self.shrinkage(s * (1 + 2e-6), n)) / 4e-6
 
     @property
@@ -45,10 +59,30 @@ class Spherical(Estimator):
         return n - (self.centre == "mean")
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
-        power = (
-            power_at_zero(lambda s: self.shrinkage(s, self.dimension(n)) + np.zeros_like(s)) if self.is_erratic else 0.0
-        )
+        power = power_at_zero(partial(self._probe, n=n)) if self.is_erratic else 0.0
         return (self.centre, power) if power > 0.5 else None
+
+    def _probe(self, s: Array, n: int) -> Array:
+        """g at values that the data may never take. If a user's code fails there, only a real failure counts."""
+        try:
+            with np.errstate(all="ignore"):
+                return _full(self.shrinkage(s.copy(), self.dimension(n)), s)
+        except Exception:
+            if not self.is_users:
+                raise
+            return np.full_like(s, np.nan)
+
+    def _has_jump(self, n: int) -> bool:
+        """Halve each cell of a grid again and again, keeping the half in which g changes more. Only a jump survives."""
+        edges = np.geomspace(1e-6, 1e4 * n, 400)
+        low, high, ends = edges[:-1], edges[1:], self._probe(edges, n)
+        left, right = ends[:-1], ends[1:]
+        for _ in range(36):
+            centre = self._probe(middle := (low + high) / 2, n)
+            first = np.abs(centre - left) > np.abs(right - centre)
+            low, left, high, right = np.where(first, [low, left, middle, centre], [middle, centre, high, right])
+        at_centre = self.dimension(n) == 1 and power_at_zero(partial(self._probe, n=n)) >= 0.5
+        return at_centre or bool(np.any(np.abs(right - left) > 1e-5 * (np.abs(left) + 1e-3)))
 
     def bind(self, setting: Setting) -> Estimator:
         if (pole := self.pole_in(setting.n)) and self.dimension(setting.n) <= 4 * pole[1] - 2:
@@ -56,7 +90,9 @@ class Spherical(Estimator):
                 f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. "
                 "A positive part would not be"
             )
-        return self
+        if type(self).decay is not Spherical.decay or not self._has_jump(setting.n):
+            return self
+        return self.with_private(_jumps=True)
 
     def cost(self, n: int) -> float:
         return 5.0
@@ -77,7 +113,7 @@ class Spherical(Estimator):
         return self.report(x, divergence, g)
 
     def report(self, x: Array, divergence: Array, g: Array) -> Fit:
-        return Fit(x, divergence)
+        return Fit(x, None if self._jumps else divergence)
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
         centre, s = self.centre, scratch("s", 1, draws.rows)[0]
@@ -85,7 +121,14 @@ class Spherical(Estimator):
         kernels.sums.squared_distances(*draws.plane, *place, draws.sigma[0, 0] ** -2, s)
         if len(draws.sigma) > 1:
             s *= (draws.sigma[0, 0] / draws.sigma[:, 0]) ** 2
-        kernels.sums.score_spherical(*draws.plane, *place, self._shrink(s, draws.n, out[DIVERGENCE]), out)
+        try:
+            kernels.sums.score_spherical(*draws.plane, *place, self._shrink(s, draws.n, out[DIVERGENCE]), out)
+        except Exception as error:
+            if not self.is_users:
+                raise
+            fit = blame(lambda row: self._shrink(s[row : row + 1], draws.n, np.empty(1)), (draws.rows, 1), error)
+            out[:] = fit.estimate.T
+            return fit
         return None
 
     @classmethod
@@ -163,10 +206,10 @@ class JamesStein(Spherical):
                 f"James-Stein needs n >= 3, since its constant is n - 2, but n is {setting.n}. Below that, "
                 "use james_stein_plus with a constant"
             )
-        super().bind(setting)
+        bound = super().bind(setting)
         if df := setting.variance_df:
-            return self.model_copy(update={"constant": self.constant_in(self.dimension(setting.n)) * df / (df + 2)})
-        return self
+            return bound.model_copy(update={"constant": self.constant_in(self.dimension(setting.n)) * df / (df + 2)})
+        return bound
 
     def shrinkage(self, s: Array, n: int) -> Array:
         return self.constant_in(n) / s if self.constant_in(n) else np.zeros_like(s)
@@ -225,8 +268,9 @@ class Shrink(Spherical):
         _ = self._formula.tree
 
     def bind(self, setting: Setting) -> Estimator:
-        bound = self.model_copy()
-        bound._values = {**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]}
+        if setting.variance_df:
+            raise InputError("it needs a known sigma")
+        bound = self.with_private(_values={**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]})
         return Spherical.bind(bound, setting)  # which evaluates the formula, so an unknown name is an error now
 
     def shrinkage(self, s: Array, n: int) -> Array:

@@ -174,6 +174,6 @@ def describe_comparison(comparison: "Comparison", names: tuple[str, str]) -> str
     word = {
         0: "SAME within Monte Carlo error",
         1: "DIFFERENT",
-        3: "INCONCLUSIVE: they share nothing that can be judged",
+        3: "INCONCLUSIVE: they share nothing, or figures with no standard error",
     }[comparison.status]
     return "\n".join([*lines, f"Verdict: {word}. {counts}"])

@@ -1,6 +1,7 @@
 """The checks that a config can ask for."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -137,8 +138,16 @@ def _value(equals: float | str, scenario: Scenario, rule: Estimator) -> float:
 
     own = {key: value for key, value in rule.parameters.items() if type(value) in (int, float)}
     reductions: dict[str, Reduction] = {"E": expectation, "sum": total}
+    values = own | scenario.values
+    for key in (key for key in own if own[key] != values[key]):
+        if re.search(rf"\b{re.escape(key)}\b", equals):
+            raise InputError(
+                f"both the scenario and the estimator have {key!r}: write scenario_{key} or estimator_{key}"
+            )
+    for key in own.keys() & scenario.values.keys():
+        values |= {f"scenario_{key}": values[key], f"estimator_{key}": own[key]}
     try:
-        value = float(Formula(equals)(own | scenario.values, reductions))
+        value = float(Formula(equals)(values, reductions))
     except InputError as error:
         raise InputError(f"{error.cause} (in the scenario {scenario.name})") from None
     if not math.isfinite(value):

@@ -41,7 +41,9 @@ def risk(rule: Estimator, model: Model) -> float | None:
     formula = RISKS.get(spherical.Spherical if type(rule) not in RISKS and spherical.is_spherical(rule) else type(rule))
     try:
         value = None if formula is None else formula(rule, model)
-    except DivergenceError:
+    except Exception as error:  # a user's rule may fail at values of S that the data never reach
+        if not (rule.is_users or isinstance(error, DivergenceError)):
+            raise
         return None
     return None if value is None else float(value)
 
@@ -77,6 +79,8 @@ def exact_risk(
     """
     if not isinstance(rule, Estimator):
         raise InputError(f"the rule must come from simstudy.estimator(...) or be an Estimator, not {rule!r:.60}")
+    if "prior" in context:
+        raise InputError("here the oracle knows the truth: give the prior in place of mu, with n")
     truth = mu if isinstance(mu, Prior) else Levels.of(as_vector(mu, "mu"))
     if (size := n if isinstance(truth, Prior) else truth.values.size) is None:
         raise InputError("a Bayes risk needs n")

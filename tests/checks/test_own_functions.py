@@ -73,6 +73,7 @@ def in_place(x):
         (lambda x, calls=itertools.count(): x * next(calls), {}, "purity"),  # noqa: B008
         (in_place, {}, "input"),
         (lambda x: x - x.mean(), {"vectorized": True}, "rows"),
+        (lambda x, rng: x.cumsum(axis=0) + rng.random(x.shape), {"vectorized": True}, "rows"),
         (soft, {"divergence": lambda x: x.size}, "divergence"),
         (hard, {"divergence": lambda x: np.sum(np.abs(x) > 1)}, "lemma"),
     ],
@@ -82,3 +83,19 @@ def test_each_audit_can_fail(function, options, failed):
     assert findings.table.check[findings.table.verdict == "fail"].iloc[0] == failed
     with pytest.raises(AssertionError, match=failed):
         findings.assert_passed()
+
+
+def test_single_precision_and_unequal_variances_do_not_fail_the_identity():
+    def single(x):
+        return np.tanh(x.astype(np.float32))
+
+    check_stein_identity(single, MU, vectorized=True).assert_passed()
+    check_stein_identity(np.tanh, MU, noise={"unequal": {"low": 1, "high": 3}}, vectorized=True).assert_passed()
+    check_estimator(single, divergence=lambda x: np.sum(np.cosh(x) ** -2)).assert_passed()
+
+
+@pytest.mark.parametrize("function", [np.cbrt, lambda x: np.exp(2 * x)])
+def test_heavy_tails_do_not_fail_the_identity(function):
+    assert "fail" not in {
+        check_stein_identity(function, vectorized=True, repetitions=20_000, seed=seed).verdict for seed in range(150)
+    }

@@ -153,3 +153,23 @@ def test_verify_passes_covers_every_formula_and_can_fail(monkeypatch):
     monkeypatch.setitem(theory.RISKS, simstudy.Strawderman, theory.linear.mle)
     monkeypatch.setattr("simstudy.verification.STUDIES", dict(list(simstudy.verification.STUDIES.items())[:1]))
     assert simstudy.verify().verdict == "fail"
+
+
+def test_a_rule_that_looks_worse_never_passes():
+    estimators, checks = [{"james_stein_plus": {"constant": 1}}], [{"dominates": {"estimator": "james_stein_plus"}}]
+    for repetitions, expected in ((5000, "inconclusive"), (10**5, "fail")):
+        result = run(
+            n=2, means=[{"constant": {"norm": [0, 8]}}], estimators=estimators, checks=checks, repetitions=repetitions
+        )
+        assert verdicts(result, "dominates") == [expected]
+
+
+def test_a_missed_jump_is_not_a_failure():
+    means, estimators = [{"constant": {"value": 13.2}}], [{"hard_threshold": {"threshold": 10}}]
+    assert all(run(seed=seed, n=3, repetitions=1000, means=means, estimators=estimators).passed for seed in range(100))
+
+
+def test_compare_does_not_call_figures_without_errors_the_same():
+    first, second = (run(n=3, estimators=["mle", lambda x, a=a: x - a * x / (x @ x)]) for a in (0, 100))
+    assert simstudy.compare(first, second).status == 3
+    assert simstudy.compare(second, second).status == 0

@@ -53,7 +53,9 @@ def test_the_sampler_is_chosen_by_the_estimators():
 
 @pytest.mark.parametrize("estimators", [["james_stein"], ["james_stein", "soft_threshold"]])
 def test_no_digits_are_lost_far_from_the_centre(estimators):
-    assert set(run(n=[3, 40], means=[{"constant": {"norm": 1e9}}], estimators=estimators).checks.verdict) == {"pass"}
+    assert set(run(n=[3, 40], means=[{"constant": {"norm": [1e9, 1e11]}}], estimators=estimators).checks.verdict) == {
+        "pass"
+    }
 
 
 def test_sigma_and_observations_scale_the_risk():

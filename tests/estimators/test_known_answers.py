@@ -203,3 +203,7 @@ def test_the_oracle_far_beyond_its_table():
     x = np.array([-500.0, -1, 0.3, 700])
     found = estimator("oracle")(x, 2, prior=simstudy.Discrete(points=[-2, 2]))
     np.testing.assert_allclose(found, 2 * np.tanh(x / 2), atol=1e-8)
+
+
+def test_a_saturated_lasso_has_n_degrees_of_freedom(rng):
+    assert estimator("lasso", penalty=0).divergence(rng.standard_normal(10), design=rng.standard_normal((10, 25))) == 10

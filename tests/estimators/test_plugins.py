@@ -160,3 +160,52 @@ def test_processes_give_the_same_bits(write, monkeypatch):
     monkeypatch.setattr("simstudy.engine.runner.WORTH_PROCESSES", 0)
     pd.testing.assert_frame_equal(run(jobs=2, **study).summary, run(jobs=1, **study).summary, check_exact=True)
     assert len(set(log.read_text().split())) > 1
+
+
+def test_a_spherical_rule_that_jumps_has_exact_risk_and_no_sure():
+    class Pretest(simstudy.Spherical):
+        def shrinkage(self, s, n):
+            return s < n + 2
+
+    shrink = [{"shrink": {"factor": ["(1 + abs(S - 12) / (S - 12)) / 2", "max(0, 1 - 8 / S)"]}}]
+    result = run(estimators=[Pretest(), *shrink], variance_reduction=True)
+    assert result.summary.sure.notna().tolist() == [False, False, True]
+    assert result.summary.theory[0] == pytest.approx(result.summary.theory[1])
+    assert set(result.checks.verdict) == {"pass"}
+
+
+def test_a_spherical_rule_fails_only_where_it_raises():
+    class Fussy(simstudy.Spherical):
+        most: float
+
+        def shrinkage(self, s, n):
+            if (s > self.most).any():
+                raise ValueError("too far")
+            return 0 * s
+
+    summary = run(means=["zero"], estimators=[Fussy(most=200), Fussy(most=18.307), "mle"]).summary
+    assert summary.failures.tolist() == [0, pytest.approx(200, abs=60), 0]
+    assert summary.risk[0] == pytest.approx(summary.risk[2])
+
+
+@pytest.mark.parametrize("parent", [simstudy.SureLinear, simstudy.Oracle])
+def test_a_parent_does_not_swap_out_a_subclass(parent):
+    class Seven(parent):
+        def fit(self, x, sigma):
+            return simstudy.Fit(0 * x + 7)
+
+    assert run(means=["zero"], estimators=[Seven()]).summary.risk[0] == pytest.approx(490)
+
+
+def test_a_bad_divergence_spoils_no_risk_and_is_never_ignored():
+    wrong = run(estimators=[python(lambda x: x / 2, divergence_function=lambda x: 4.0)], variance_reduction=True)
+    assert abs(row(wrong, "mine").risk - 3.5) < 4.5 * row(wrong, "mine").risk_se
+    undefined = run(estimators=[python(lambda x: x / 2, divergence_function=lambda x: np.nan if x[0] > 3 else 5.0)])
+    assert "divergence is not finite" in undefined.checks.reason[0]
+
+
+def test_a_rule_that_seldom_departs_from_x_is_not_heavy_tailed():
+    summary = run(
+        means=[{"constant": {"norm": [6, 6.5, 7]}}], estimators=[lambda x: x * (x @ x > 18.3)], repetitions=10_000
+    ).summary
+    assert summary.risk_se.notna().all()
