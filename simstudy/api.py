@@ -60,20 +60,25 @@ def run(
         try:
             simulation.run(store, jobs, on_cluster, progress)
         except KeyboardInterrupt:
-            if out is not None and any(outcome.track.tally for outcome in simulation.outcomes):
-                _result(simulation, True).save(
-                    place := Path(out, PARTIAL) if previous and not previous["partial"] else out
-                )
-                log.warning("The partial result so far is in %s", place)
+            if out is not None:
+                _save_partial(simulation, Path(out, PARTIAL) if previous and not previous["partial"] else Path(out))
             raise
         result = _result(simulation, False)
         if out is not None:
-            if reused := sum(outcome.tally.repetitions for outcome in simulation.outcomes) - simulation.computed:
-                log.warning("Reused %s stored repetitions", f"{max(reused, 0):,}")
+            if (reused := sum(o.tally.repetitions for o in simulation.outcomes) - simulation.computed) > 0:
+                log.warning("Reused %s stored repetitions", f"{reused:,}")
             log.info("Writing the report")
             result.save(out)
             folders.remove(Path(out, PARTIAL), MANIFEST)
         return result
+
+
+def _save_partial(simulation: "Simulation", folder: Path) -> None:
+    """Unless its tables are so large that the stop would have to wait for them."""
+    size = sum(len(outcome.tally.moments) for outcome in simulation.outcomes if outcome.track.tally)
+    if 0 < size <= 15_000:
+        _result(simulation, True).save(folder)
+        log.warning("The partial result so far is in %s", folder)
 
 
 def _cores(jobs: int | None) -> int | None:
@@ -140,7 +145,9 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
 
     Like `run`, it runs any `python:` code that the study's config names.
     """
+    from simstudy.engine import manifest
     from simstudy.engine import replay as engine
+    from simstudy.engine.block import files_read
     from simstudy.engine.fingerprint import input_digests
     from simstudy.engine.plan import jobs_of
 
@@ -157,6 +164,8 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
             "this study had live Python objects in it, which cannot be rebuilt. Name them as file.py:name to replay it"
         )
     job = jobs_of(read_study(result.manifest["config"], result._config_folder))[names.index(name)]
-    if not (input_digests([job])[0] or "").startswith(stored["inputs"]):
+    found = engine.replay(job, repetition, stored["repetitions"])
+    is_same = (input_digests([job])[0] or "").startswith(stored["inputs"])
+    if not is_same or not set(manifest.file_digests(files_read(job))) <= set(result.manifest["files_read"]):
         log.warning("A data file or plug-in has changed since this result was made, so this may not be what was scored")
-    return engine.replay(job, repetition, stored["repetitions"])
+    return found

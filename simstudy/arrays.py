@@ -38,3 +38,10 @@ def as_sds(values: ArrayLike, name: str, n: int) -> Array:
     if sds.min() <= 0:
         raise InputError(f"{name} must be greater than 0")
     return sds[:1] if sds.min() == sds.max() else sds
+
+
+def check_aligned(x: object, se: object) -> None:
+    """Two pandas Series are paired by position, which is what is meant only if their indexes agree."""
+    first, second = getattr(x, "index", None), getattr(se, "index", None)
+    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):  # type: ignore[union-attr]
+        raise InputError("x and se have different indexes, so it is not clear which se belongs to which value")

@@ -30,6 +30,13 @@ from simstudy.tables import as_text, from_text, read_matrix, read_table, read_ve
         "A\t1.5\nB\t-2\nC\t0.25\n",
         "My means\nmu\n1.5\n  \n-2\n0.25\n",
         "Means, by group\nname,mu\nA,1.5\nB,-2\nC,0.25\n",
+        "id,mu\nA,1.5,\nB,-2,\nC,0.25,\n",
+        "id,mu\ngi|12|r,1.5\ngi|13|r,-2\ngi|14|r,0.25\n",
+        "id|mu\nA|1,5\nB|-2\nC|0,25\n",
+        "school,2023\nA,1.5\nB,-2\nC,0.25\n",
+        "mu\nA\t1.5\nB\t-2\nC\t0.25\n",
+        'note,mu\n"two\nlines, here",1.5\nB,-2\nC,0.25\n',
+        "Study 12\nExported 2026-01-02,,\n\nname,kind,mu\nA,x,1.5\nB,y,-2\nC,z,0.25\n",
         "# mu\n 1.5 \n -2\n +0.25\n",
     ],
 )
@@ -43,24 +50,29 @@ def test_a_vector_as_people_save_it(write, text):
         ("", "empty"),
         ("mu\n", "no numbers"),
         ("mu\n1\n\nabc\n2\n", "line 4.*'abc' is not a number"),
-        ("1.2x\n2\n3\n", "line 1: '1.2x' is not a number"),
+        ("1.2x\n2\n3\n", "line 1.*'1.2x' is not a number"),
         ("NA\n2\n3\n", "line 1.*missing"),
         ("1\ninf\n3\n", "line 2.*not finite"),
         ("1,5\n2,5\n", "one number or two"),
-        ('mu\n"1,234"\n"2,500"\n', "line 2.*decimal comma or a thousands separator"),
+        ('mu\n"1,234"\n"2,500"\n', "line 2.*decimal mark or a thousands separator"),
         ("a;b\nx;1.5\ny;2,5\nz;3.5\n", "line 3.*another decimal mark"),
         ("a,b\n1,2\n3,4\n", "one column or one row"),
         ("a,b\nx,2\ny,4,5\nz,1\n", "line 3: the row has 3 cells"),
         ("1.5,abc,3\n", "'abc' is not a number"),
-        ("1.2x,2,3\n", "neither a number nor a label"),
+        ("1.2x,2,3\n", "'1.2x' is not a number"),
         (",2,3\n", "neither a number nor a label"),
         ("mu\nabc\n2\n3\n", "line 2.*'abc' is not a number"),
         ("my mu\nabout 1.5\n2\n3\n", "line 2.*'about 1.5' is not a number"),
-        ("#DIV/0!\n2\n3\n", "line 1: '#DIV/0!' is not a number"),
+        ("#DIV/0!\n2\n3\n", "line 1.*'#DIV/0!' is not a number"),
         ("name,mu\nA,oops\nB,2\nC,3\n", "line 2.*'oops' is not a number"),
         ("A,#REF!\nB,2\nC,3\n", "line 1.*'#REF!' is not a number"),
         ("a,b\n1,\n2,\n", "line 2, column 'b'.*missing"),
         ("name,mu\nA,1\nB,2\nTotal,3\n", "line 4.*a summary of the other rows"),
+        ("a;b\nx;1.234\ny;870\n", "line 2.*decimal mark or a thousands separator"),
+        ("gene,z\nA,3.1**\nB,4.5***\nC,0.5\nD,1\nE,2\n", "line 2.*'3.1..' is not a number"),
+        ("A,3.1**\nB,0.5\nC,1\n", "line 1.*'3.1..' is not a number"),
+        ("id,z\nA,1,2\nB,3,4\n", "line 1: the header has 2 names, but the rows have 3 cells"),
+        ('note,z\nok,1.2\n"odd,0.4\nok,2.2\nok,3\n', "line 3.*quote left open"),
         ("1_0\n2\n", "'1_0' is not a number"),
         ("mu\n1\n2".encode("utf-16"), "not UTF-8"),
     ],
@@ -93,3 +105,8 @@ def test_identifiers_are_not_candidates_and_missing_rows_stay(write):
 def test_no_cell_is_a_formula_and_each_comes_back(cell):
     assert from_text(as_text(cell)) == cell
     assert not as_text(cell).lstrip().startswith(("=", "@", "+a", "-a"))
+
+
+def test_text_in_another_column_of_the_first_rows_loses_nothing(write):
+    table = read_table(write("t.csv", "chr,effect,p\nX,2.5,<0.001\nY,1.9,<0.001\n1,0.3,0.2\n2,0.1,0.7\n3,0,0.9\n"))
+    assert table.numbers(table.find("effect")).tolist() == [[2.5, 1.9, 0.3, 0.1, 0]]

@@ -26,6 +26,7 @@ def summarise(analysis: "Analysis") -> dict[str, Any]:
     summary: dict[str, Any] = {
         "n": data.x.size - missing,
         "missing": missing,
+        "input": data.description,
         "fitted": z.size,
         "mean": float(z.mean()) if z.size else None,
         "variance": float(z.var(ddof=1)) if z.size > 1 else None,
@@ -77,7 +78,7 @@ def _notes(analysis: "Analysis", summary: dict[str, Any]) -> Iterator[str]:
         and data.se is None
         and (unused := [name for name in data.table.names if _LOOKS_LIKE_SE.fullmatch(name)])
     ):
-        yield f"Every standard error was taken to be 1. If the column {unused[0]!r} holds them, pass --se-column."
+        yield f"If the column {unused[0]!r} holds the standard errors, pass --se-column."
     if summary["missing"]:
         yield f"Rows with a missing value: {summary['missing']:,}. They stay in the output, with empty estimates."
     if extreme := summary["n"] - z.size:
@@ -144,6 +145,7 @@ def in_words(summary: dict[str, Any]) -> list[str]:
             if summary["non_null_sd"]
             else ""
         )
+        error = " (which these data hardly determine)" if (summary["null_share_se"] or 0) > 0.3 else error
         family = "deconvolution" if summary["prior"] == "npmle" else summary["prior"]
         lines.append(
             f"The fitted prior ({family}) puts a share of {summary['null_share']:.3f}{error} of the effects at "
@@ -151,4 +153,4 @@ def in_words(summary: dict[str, Any]) -> list[str]:
         )
     if summary["james_stein_factor"] is not None:
         lines.append(f"James-Stein multiplies every value by {summary['james_stein_factor']:.3f}.")
-    return lines
+    return [*lines, summary["input"]]

@@ -12,7 +12,7 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
-from simstudy.arrays import Array, as_vector
+from simstudy.arrays import Array, as_vector, check_aligned
 from simstudy.errors import InputError
 from simstudy.tables import Table, as_text, read_table
 
@@ -32,8 +32,7 @@ class Observations:
 
     @classmethod
     def of(cls, x: ArrayLike, se: ArrayLike | None) -> "Observations":
-        if isinstance(x, pd.Series) and isinstance(se, pd.Series) and not x.index.equals(se.index):
-            raise InputError("x and se have different indexes, so it is not clear which se belongs to which value")
+        check_aligned(x, se)
         values = as_vector(_unmasked(x), "x", finite=False)
         sds = None if se is None else as_vector(_unmasked(se), "se", finite=False)
         if sds is not None and sds.size not in (1, values.size):
@@ -61,6 +60,12 @@ class Observations:
             )
         columns = (*candidates, *se)
         values = table.numbers(*columns)
+        if (
+            column is None
+            and len(table.names) > 1
+            and np.array_equal(np.diff(values[0]), np.ones(max(values[0].size - 1, 1)))
+        ):
+            raise InputError(f"{path}: its only column of numbers counts the rows. Name the values with --column")
         found = cls(values[0], values[1] if se else None, table, columns)
         return found._checked(lambda row, k, cause: table.fault(row, columns[k], cause))
 
@@ -83,6 +88,18 @@ class Observations:
     @property
     def sds(self) -> Array:
         return np.ones_like(self.x) if self.se is None else self.se
+
+    @property
+    def description(self) -> str:
+        """What was read, so that a reader can see at once if it is not what was meant."""
+        errors = "" if self.se is not None else " Every standard error was taken to be 1."
+        if self.table is None:
+            return f"Rows: {self.x.size:,}.{errors}"
+        values, *se = (repr(self.table.title(column)) for column in self.columns)
+        source = f"{self.table.path.name}, from line {self.table.first_line}: the values in {values}"
+        return (
+            f"Read {self.x.size:,} rows of {source}{f', and their standard errors in {se[0]}' if se else ''}.{errors}"
+        )
 
     def titles(self, ours: list[str]) -> list[str]:
         """The input's column names. Any that is one of `ours`, or is repeated, gets a prefix."""

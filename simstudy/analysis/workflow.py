@@ -1,6 +1,7 @@
 """The fits of an analysis, and the estimates that follow from them."""
 
 import math
+import warnings
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -113,7 +114,12 @@ class Analysis:
                 raise InputError("the standard errors differ, so say which se these values have")
             se = known
         points = Observations.of(x, se)
-        return points, *self._against_null(*self._as_normal(points.x, points.sds, self.observations.se is not None))
+        values, sds = self._against_null(*self._as_normal(points.x, points.sds, self.observations.se is not None))
+        if self.fit and ((values - 3 * sds > self.fit.x.max()) | (values + 3 * sds < self.fit.x.min())).any():
+            warnings.warn(
+                ("a value lies far beyond the data, where the fitted prior says nothing reliable"), stacklevel=3
+            )
+        return points, values, sds
 
     def _columns(self, observations: Observations, x: Array, se: Array) -> pd.DataFrame:
         present = ~np.isnan(x) & ~np.isnan(se)

@@ -31,8 +31,11 @@ class PriorFit:
         """The marginal log-likelihood of the data themselves: no bins, and no penalty."""
         return float(self.posterior(self.x, self.se).log_marginal.sum())
 
-    def posterior(self, x: ArrayLike, se: ArrayLike = 1.0) -> Posterior:
-        return self.prior.posterior(x, se)
+    def posterior(self, x: ArrayLike, se: ArrayLike | None = None) -> Posterior:
+        """By default the standard error is that of the fitted data."""
+        if se is None and self.se.size > 1:
+            raise InputError("the standard errors of the fit differ, so say which se these values have")
+        return self.prior.posterior(x, self.se if se is None else se)
 
-    def posterior_mean(self, x: ArrayLike, se: ArrayLike = 1.0) -> Array:
+    def posterior_mean(self, x: ArrayLike, se: ArrayLike | None = None) -> Array:
         return self.posterior(x, se).mean

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
 from simstudy import kernels
-from simstudy.arrays import Array, as_vector
+from simstudy.arrays import Array, as_vector, check_aligned
 from simstudy.bayes.posterior import Components, LaplacePosterior, MixturePosterior, Posterior
 from simstudy.errors import InputError
 from simstudy.items import File, Item, NonNegative, Number, Numbers, Positive, Share, as_number, table
@@ -64,6 +64,7 @@ class Prior(Item):
 
 
 def as_observations(x: ArrayLike, se: ArrayLike) -> tuple[Array, Array]:
+    check_aligned(x, se)
     values, sds = as_vector(x, "x"), as_vector(se, "se", finite=False)
     if not sds.min() >= 0:
         raise InputError("se must not be negative or NaN")

@@ -14,9 +14,8 @@ from simstudy.engine.plan import Job, Plan, plan_of
 from simstudy.engine.tally import MESSAGES, Tally, largest
 from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator
 from simstudy.estimators.draws import Draws, scratch
-from simstudy.estimators.plugin import Python
+from simstudy.estimators.file_watch import PLACE
 from simstudy.estimators.spherical import MLE
-from simstudy.estimators.user_code import UserCode
 from simstudy.streams import key_of
 
 
@@ -50,7 +49,13 @@ def simulate(job: Job, units: Sequence[tuple[int, int]]) -> list[Tally]:
                     )
                 moments = kernels.moments.of_differences(scores.rows, pairs)
                 moments = np.concatenate([moments, *scores.coordinates]) if scores.coordinates else moments
-                more = scores.tails, scores.groups, scores.failures, _reads(job), stop - start == plan.unit_size(start)
+                more = (
+                    scores.tails,
+                    scores.groups,
+                    scores.failures,
+                    files_read(job),
+                    stop - start == plan.unit_size(start),
+                )
                 tallies.append(Tally(moments, scores.events, scores.worst, *more))
     return tallies
 
@@ -60,15 +65,9 @@ def _pairs(job: Job) -> Indices:
     return np.array(list(plan_of(job).quantities.values()), np.int64)
 
 
-def _reads(job: Job) -> dict[str, str]:
-    plugins = (rule for rule in job.estimators.values() if type(rule) is Python)
-    return {
-        path: digest
-        for rule in plugins
-        for code in rule.code
-        if isinstance(code, UserCode)
-        for path, digest in code.reads.items()
-    }
+def files_read(job: Job) -> dict[str, str]:
+    reads = {path: digest for code in job.code for path, digest in code.reads.items()}
+    return reads | {PLACE: job.place} if reads else reads
 
 
 def seed_of(key: int, name: str, start: int) -> int:

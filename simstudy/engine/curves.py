@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,25 +18,21 @@ POINTS, MOST_CURVES, LARGEST_N = 60, 12, 10_000
 
 def exact_curves(study: Study) -> pd.DataFrame | None:
     """`scenario` names the first scenario of each sweep."""
-    sweeps: dict[tuple[object, ...], list[tuple[float, Scenario]]] = defaultdict(list)
+    sweeps: dict[tuple[Any, ...], list[tuple[float, Scenario]]] = defaultdict(list)
     for scenario in study.scenarios:
-        if "norm" in scenario.truth.shown:
-            others = tuple(value for key, value in scenario.columns.items() if key not in ("scenario", "norm"))
-            sweeps[others].append((scenario.columns["norm"], scenario))
+        for key in {"norm", "value"} & scenario.truth.shown.keys():
+            others = (value for name, value in scenario.columns.items() if name not in ("scenario", "norm", key))
+            sweeps[key, *others].append((scenario.columns[key], scenario))
     rules = {name: entry.item for name, entry in study.estimators.items() if not isinstance(entry.item, Oracle)}
     rows = []
-    for points in list(sweeps.values())[:MOST_CURVES]:
-        norms, first = [norm for norm, _ in points], points[0][1]
-        if (
-            not 1 < len(points) < POINTS / 2
-            or len(rules) > 8
-            or (first.n > LARGEST_N and first.truth.item.key != "constant")
-        ):
+    for (key, *_), points in list(sweeps.items())[:MOST_CURVES]:
+        values, first = [value for value, _ in points], points[0][1]
+        is_slow = len(rules) > 10 or (first.n > LARGEST_N and first.truth.item.key not in ("constant", "sparse"))
+        if not 1 < len(points) < POINTS / 2 or min(values) < 0 or is_slow:
             continue
-        for norm in np.linspace(min(norms), max(norms), POINTS).tolist():
-            scenario = replace(
-                first, truth=replace(first.truth, item=first.truth.item.model_copy(update={"norm": norm}))
-            )
+        for value in np.linspace(min(values), max(values), POINTS).tolist():
+            scenario = replace(first, truth=replace(first.truth, item=first.truth.item.model_copy(update={key: value})))
+            norm = scenario.columns["norm"]
             model = scenario.model()
             setting = scenario.setting(model, needs_estimates=False)
             rows += [(first.name, name, norm, theory.risk(bind(rule, setting), model)) for name, rule in rules.items()]

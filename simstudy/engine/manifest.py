@@ -11,6 +11,7 @@ import numpy as np
 from simstudy.engine.fingerprint import LIBRARIES, version_of
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
+from simstudy.estimators.file_watch import PLACE
 from simstudy.items import Item, named, show
 
 MOST_FAILURES = 50
@@ -66,9 +67,15 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
         "design_columns": design_columns(study)[1:],
         "estimators": estimators,
         "scenarios": scenarios,
+        "files_read": sorted({digest for outcome in started for digest in file_digests(outcome.tally.reads)}),
         "worst": worst,
         "failures": failures,
     }
+
+
+def file_digests(reads: Mapping[str, str]) -> list[str]:
+    """Of the files that plug-ins read, without their paths."""
+    return [digest[:16] for path, digest in reads.items() if path != PLACE]
 
 
 def plain(value: Any) -> Any:

@@ -4,18 +4,21 @@ Nothing here depends on timing, on the number of workers or on the number of rep
 """
 
 import math
+import os
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from simstudy import theory
 from simstudy.bayes.priors import Normal
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.bayes import EmpiricalBayes
+from simstudy.estimators.plugin import Python
 from simstudy.estimators.spherical import MLE, JamesStein
 from simstudy.estimators.tweedie import PosteriorMean
+from simstudy.estimators.user_code import UserCode
 from simstudy.streams import key_of
 from simstudy.study.config import BY_COORDINATE, Study
 from simstudy.study.scenario import Scenario
@@ -36,6 +39,18 @@ class Job:
     variance_reduction: bool = field(compare=False)
     seed: int = field(compare=False)
     token: str = ""  # tells copies of one job from another job
+
+    @cached_property
+    def code(self) -> list[UserCode]:
+        plugins = (rule for rule in self.estimators.values() if isinstance(rule, Python))
+        return [code for rule in plugins for code in rule.code if isinstance(code, UserCode)]
+
+    @property
+    def place(self) -> str:
+        """A digest of the working folder and of where the plug-ins are."""
+        return (
+            str(key_of(os.getcwd(), [file for code in self.code for _, file, _ in code.sources])) if self.code else ""
+        )
 
 
 def jobs_of(study: Study) -> list[Job]:

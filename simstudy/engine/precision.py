@@ -9,12 +9,12 @@ FIRST, MOST_GROWTH = 1024, 16
 MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail
 
 
-def shortfall(outcome: Outcome, precision: Precision) -> float:
+def shortfall(outcome: Outcome, precision: Precision, *names: str) -> float:
     """By what factor the repetitions fall short. Estimators that failed, or can have no standard error, do not
     count."""
     factor = 0.0
-    for name, expected in outcome.expected.items():
-        risk = outcome.risk(name)
+    for name in names or outcome.expected:
+        risk, expected = outcome.risk(name), outcome.expected[name]
         if risk is None or outcome.heavy(name):
             continue
         target = precision.se or (precision.relative_se or 0) * abs(risk.mean)

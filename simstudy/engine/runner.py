@@ -52,7 +52,7 @@ class Runner:
         waiting = []
         for index, (track, target) in enumerate(zip(self.tracks, targets, strict=True)):
             track.target = target
-            found = self.store.find(track.inputs, target) if self.store and track.inputs else None
+            found = self.store.find(track.inputs, target, track.job.place) if self.store and track.inputs else None
             if found and found.repetitions > _count(track.whole):
                 track.tally, track.whole = found, found if found.is_whole else track.whole
             if _count(track.tally) < target:

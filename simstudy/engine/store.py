@@ -15,7 +15,7 @@ import numpy as np
 from simstudy.engine.fingerprint import code_digest
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
-from simstudy.estimators.user_code import digest_of_file
+from simstudy.estimators.file_watch import PLACE, digest_of_file
 
 FORMAT = 1
 APPLICATION = 0x53494D53  # "SIMS"
@@ -90,7 +90,7 @@ class Store:
             "delete this file to compute them again"
         )
 
-    def find(self, inputs: str, repetitions: int) -> Tally | None:
+    def find(self, inputs: str, repetitions: int, place: str) -> Tally | None:
         """The most work that a run of so many repetitions can use."""
         key = _key(inputs)
         query = "SELECT repetitions, whole, header, numbers, checksum FROM tallies WHERE key = ?1"
@@ -102,7 +102,9 @@ class Store:
                 if not isinstance(numbers, bytes) or checksum != _checksum(key, count, whole, header, numbers):
                     raise self._damage("a checksum does not match")
                 tally = _decode(header, numbers, bool(whole))
-                if all(self._digest(path) == digest for path, digest in tally.reads.items()):
+                if all(
+                    digest == (place if path == PLACE else self._digest(path)) for path, digest in tally.reads.items()
+                ):
                     return tally
         return None
 

@@ -33,13 +33,7 @@ def summary_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
     design, rows = design_columns(study), []
     for outcome in outcomes:
         described = {key: outcome.scenario.columns.get(key, math.nan) for key in design}
-        if study.precision:
-            met = {"precision_met": precision.shortfall(outcome, study.precision) <= 1}
-        for name in outcome.expected:
-            row = described | _row(outcome, name, study)
-            rows.append(
-                row | {"precision_met": met["precision_met"] and row["risk_se"] >= 0} if study.precision else row
-            )
+        rows += [described | _row(outcome, name, study) for name in outcome.expected]
     return pd.DataFrame(rows)
 
 
@@ -76,6 +70,8 @@ def _row(outcome: Outcome, name: str, study: Study) -> dict[str, Any]:
         row["variance_reduction"] = (
             math.nan if heavy or not (plain and risk) else (plain.se / risk.se) ** 2 if risk.se else 1.0
         )
+    if study.precision:
+        row["precision_met"] = row["risk_se"] >= 0 and precision.shortfall(outcome, study.precision, name) <= 1
     return row | {"risk_skew": risk.skew if risk and not heavy else math.nan}
 
 

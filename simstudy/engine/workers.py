@@ -2,11 +2,13 @@
 
 import logging
 import os
+import queue
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -95,13 +97,42 @@ def in_order(batches: Iterator[Batch], backend: str, workers: int) -> Iterator[D
                 # joblib would work in this process if the cluster had one thread now, and workers may yet join.
                 threads = sum(config["backend"].client.nthreads().values())
                 config["backend"].effective_n_jobs = lambda n_jobs: max(threads, 8)
-            yield from joblib.Parallel(n_jobs=workers, return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")(
-                tasks()
-            )
+            results = joblib.Parallel(workers, return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")(tasks())
+            yield from _while_connected(results, config["backend"].client) if backend == "dask" else results
     except BrokenExecutor:
         raise InputError(
             "a worker process died: a plug-in may have crashed it, or used up the memory. Finished work is kept"
         ) from None
+
+
+def _while_connected(results: Iterator[Done], client: Any) -> Iterator[Done]:
+    """joblib waits for ever if the scheduler goes away. So a thread does the waiting, and this watches the client."""
+    arrivals: queue.Queue[Done | BaseException | None] = queue.Queue()
+    is_wanted = True
+
+    def collect() -> None:
+        try:
+            for result in results:
+                if not is_wanted:
+                    break
+                arrivals.put(result)
+            arrivals.put(None)
+        except BaseException as error:
+            arrivals.put(error)
+
+    threading.Thread(target=collect, daemon=True).start()
+    try:
+        while client.status == "running":
+            with suppress(queue.Empty):
+                if (arrival := arrivals.get(timeout=0.5)) is None:
+                    return
+                if not isinstance(arrival, BaseException):
+                    yield arrival
+                elif client.status == "running":
+                    raise arrival
+        raise InputError("the Dask scheduler was lost. Finished work is kept: run again to resume")
+    finally:
+        is_wanted = False
 
 
 def _run(batch: Batch) -> Done:
@@ -110,7 +141,6 @@ def _run(batch: Batch) -> Done:
 
 def _die_with(driver: int) -> None:
     """joblib's worker processes would outlive a driver that is killed."""
-    import threading
 
     def watch() -> None:
         while os.getppid() == driver:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated, Any
 
@@ -94,7 +95,7 @@ class Python(Estimator):
             partial(call, **options) if options else call,
             sigma.copy() if "sigma" in asks and len(sigma) > 1 else None,
         )
-        with UserCode.watching(function):
+        with function.watching() if isinstance(function, UserCode) else nullcontext():
             return (
                 _apply_to_block(call, x, sigmas, shape) if self.vectorized else _apply_to_rows(call, x, sigmas, shape)
             )

@@ -13,11 +13,10 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-import sysconfig
 import threading
 import tokenize
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
 from pathlib import Path
@@ -25,24 +24,12 @@ from types import ModuleType
 from typing import Any
 
 from simstudy.errors import InputError, unknown
+from simstudy.estimators.file_watch import is_users_file, watching
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]) + os.sep, "/proc/", "/sys/", "/dev/")
-_lock, _watch = threading.RLock(), threading.local()
+_lock = threading.RLock()
 _reads: dict[
     str, dict[str, str]
 ] = {}  # for each loaded package of user code: the files that it has read, and their digests
-
-
-def digest_of_file(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return "unreadable"
-
-
-def _is_users(path: str) -> bool:
-    return not path.startswith(_LIBRARIES) and "-packages" + os.sep not in path + os.sep
 
 
 @dataclass(frozen=True)
@@ -103,7 +90,7 @@ class UserCode:
                 root.__path__ = []
                 _importer().code[self._package] = self
             try:
-                with self.watching(self):
+                with self.watching():
                     module = importlib.import_module(
                         f"{self._package}.{self.module}" if self.module in own else self.module
                     )
@@ -119,29 +106,8 @@ class UserCode:
             )
         return function
 
-    @staticmethod
-    @contextmanager
-    def watching(code: object) -> Iterator[None]:
-        """Note the files that this thread reads meanwhile."""
-        before = getattr(_watch, "reads", None)
-        _watch.reads = _reads.setdefault(code._package, {}) if isinstance(code, UserCode) else None
-        try:
-            yield
-        finally:
-            _watch.reads = before
-
-
-def _note_read(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or (reads := getattr(_watch, "reads", None)) is None:
-        return
-    if isinstance(arguments[0], int) or arguments[2] & (os.O_WRONLY | os.O_CREAT):
-        return
-    path = os.path.abspath(os.fsdecode(arguments[0]))
-    if path.endswith(".pyc") and "__pycache__" in path:
-        path = importlib.util.source_from_cache(path)
-    if path not in reads and _is_users(path) and (os.path.isfile(path) or not os.path.exists(path)):
-        reads[path] = ""  # taking the digest opens the file again
-        reads[path] = digest_of_file(path)
+    def watching(self) -> AbstractContextManager[None]:
+        return watching(_reads.setdefault(self._package, {}))
 
 
 def _follow(name: str, folders: list[str], sources: dict[str, tuple[str, str]], libraries: set[str]) -> None:
@@ -158,7 +124,7 @@ def _follow(name: str, folders: list[str], sources: dict[str, tuple[str, str]], 
             return
         search = list(spec.submodule_search_locations or [])
         origin = spec.origin or search[0]
-        if not _is_users(origin) or not (origin.endswith(".py") or spec.origin is None):
+        if not is_users_file(origin) or not (origin.endswith(".py") or spec.origin is None):
             if os.path.exists(origin) and parts[0] not in sys.stdlib_module_names:
                 libraries.add(f"{prefix} {os.stat(origin).st_mtime_ns}")  # any new install changes this
             return
@@ -235,6 +201,5 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 @cache
 def _importer() -> _Importer:
-    sys.addaudithook(_note_read)
     sys.meta_path.insert(0, importer := _Importer())
     return importer

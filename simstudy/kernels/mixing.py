@@ -197,7 +197,8 @@ def _newton_weights(hessian: Array, gradient: Array, start: Array) -> Array:
                 free[count], step[count] = k, slope[k]
                 for j in range(count + 1):
                     lower[count, j] = hessian[k, free[j]]
-                lower[count, count] *= 1 + ridge  # atoms that nearly coincide make the Hessian singular
+                # Atoms that nearly coincide make the Hessian singular, and so does one that explains no observation.
+                lower[count, count] += ridge * (lower[count, count] + 1e-9)
                 count += 1
         if not factor(lower, count):
             ridge *= 10

@@ -57,13 +57,18 @@ def study_figures(record: Record) -> Iterator[Chart]:
     rest = summary[~summary.estimator.isin([name for _, values in swept.values() for name in values])]
     for column, words in {"risk": "Risk", **_MEASURES}.items():
         if column in rest and rest[column].notna().any():
-            yield from _measure_charts(record, rest[rest[column].notna()], column, words)
+            yield from _measure_charts(
+                record, rest[rest[column].notna()], rest.estimator.unique().tolist(), column, words
+            )
     caption = "Simulated less exact risk, in standard errors. If they agree, about 95% of the points lie in the band."
     yield Chart("agreement", caption, partial(_agreement, record))
 
 
-def _measure_charts(record: Record, rows: pd.DataFrame, column: str, words: str) -> Iterator[Chart]:
-    arranged, names = arrange(record, rows), rows.estimator.unique().tolist()
+def _measure_charts(
+    record: Record, rows: pd.DataFrame, everyone: list[str], column: str, words: str
+) -> Iterator[Chart]:
+    """An estimator keeps its colour from one figure to the next, while there are colours enough."""
+    arranged, present = arrange(record, rows), rows.estimator.unique().tolist()
     kinds = {
         "dominance" if column == "risk" else f"{column}_by_norm": [panel for panel in arranged if panel.x == "norm"],
         column: [panel for panel in arranged if panel.x not in ("norm", None)],
@@ -78,6 +83,7 @@ def _measure_charts(record: Record, rows: pd.DataFrame, column: str, words: str)
             caption += f" {exact} the exact risks, and a dotted line is the MLE's."
         if len(found) > MOST_PANELS:
             caption += f" These are {MOST_PANELS} of {len(found):,} panels; summary.csv has everything."
+        names = everyone if found[0].x and len(everyone) <= len(COLOURS) else present
         most = 40 if found[0].x is None else len(COLOURS)
         caption += f" Only the first {most} estimators are drawn." * (len(names) > most)
         yield Chart(
@@ -87,8 +93,8 @@ def _measure_charts(record: Record, rows: pd.DataFrame, column: str, words: str)
         )
 
 
-def _points(axis: Axes, x: Any, y: Any, se: Any, index: int, size: float = 3.5) -> None:
-    style = series(index, linestyle="none", markersize=size, markerfacecolor="none", markeredgewidth=0.8)
+def _points(axis: Axes, x: Any, y: Any, se: Any, index: int, size: float = 3.5, fill: str = "none") -> None:
+    style = series(index, linestyle="none", markersize=size, fillstyle=fill, markeredgewidth=0.8)
     axis.vlines(x, y - 1.96 * se, y + 1.96 * se, color=style["color"], linewidth=0.8)
     axis.plot(x, y, **style)
 
@@ -101,9 +107,10 @@ def _series(
         curve = x, rows.theory / unit
     if curve is not None:
         axis.plot(*curve, **series(index, marker=""))
-    _points(axis, x, rows[column] / unit, rows[f"{column}_se"] / unit, index, 3.5 if len(rows) < 60 else 1.5)
+    fill: Any = "full" if curve is None else "none"  # hollow, to show the curve through them
+    _points(axis, x, rows[column] / unit, rows[f"{column}_se"] / unit, index, 3.5 if len(rows) < 60 else 1.5, fill)
     style = series(index) if curve is not None else series(index, linestyle="none")
-    label(axis, literal(name), Line2D([], [], **style, markersize=4.5, markerfacecolor="none"))
+    label(axis, literal(name), Line2D([], [], **style, markersize=4.5, fillstyle=fill))
 
 
 def _mle_risk(record: Record, rows: pd.DataFrame) -> "pd.Series[float]":
@@ -128,9 +135,9 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
             )
             if column == "risk" and (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any():
                 level = 1 + 0 * panel.rows.n if relative else _mle_risk(record, panel.rows)
-                label(
-                    axis, "exact risk of the MLE", axis.plot(panel.rows[panel.x], level, color=GREY, linestyle=":")[0]
-                )
+                (line,) = axis.plot(panel.rows[panel.x], level, color=GREY, linestyle=":")
+                if "mle" not in names:
+                    label(axis, "exact risk of the MLE", line)
             for index, name in enumerate(names):
                 rows, curve = panel.rows[panel.rows.estimator == name], None
                 if record.curves is not None and (panel.x, column) == ("norm", "risk"):
@@ -263,6 +270,7 @@ def _agreement(record: Record) -> Figure:
         place=pd.factorize(summary.scenario)[0], error=(summary.risk - summary.theory) / summary.risk_se
     )
     rows = rows[np.isfinite(rows.error) & (rows.risk_se > 1e-9 * rows.risk) & (rows.risk_skew.abs() <= 0.25)]
+    everyone = summary.estimator.unique().tolist()
     many = rows.estimator.nunique() > len(COLOURS)
     groups = rows.estimator.map(
         {name: about["group"] if many else name for name, about in record.manifest["estimators"].items()}
@@ -271,6 +279,7 @@ def _agreement(record: Record) -> Figure:
         axis.axhspan(-1.96, 1.96, color="#eeeeee")
         axis.axhline(0, color=GREY, linewidth=0.6)
         for index, (name, part) in enumerate(rows.groupby(groups, sort=False)):
+            index = index if many or len(everyone) > len(COLOURS) else everyone.index(name)
             style = series(index, linestyle="none", markersize=3.5 if len(rows) < 2000 else 1, markerfacecolor="none")
             (line,) = axis.plot(part.place, part.error, **style, markeredgewidth=0.7, rasterized=len(rows) > 5000)
             if index < 2 * len(COLOURS):

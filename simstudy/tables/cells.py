@@ -8,13 +8,18 @@ SIGNS = str.maketrans(
 )
 POINT = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 COMMA = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
-# A number with a slip in it, or a spreadsheet's error such as #DIV/0!
-MISTYPED = re.compile(r"[-+]?[\d.,]*\d[\d.,]*[^\d\s]?[\d.,]*|#[A-Z/0]+[!?]")
+# A number with a slip in it, or with a mark such as < or *; or a spreadsheet's error such as #DIV/0!
+_ALMOST = re.compile(r"[-+(<>~]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]")
 
 
 def is_number(cell: str) -> bool:
     cell = cell.translate(SIGNS).strip()
     return bool(POINT.fullmatch(cell) or COMMA.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    """A number, or an attempt at one: anything but a heading or a label."""
+    return is_number(cell) or bool(_ALMOST.fullmatch(cell.strip()[:100]))
 
 
 def is_text(cell: str) -> bool:

@@ -1,4 +1,7 @@
-"""Finding the table in a file: its separator, its header, and any title above it."""
+"""Finding the table in a file: its separator, its header, and any title above it.
+
+Only lines above the header are ever skipped. Below it every row is data, so a bad cell is an error and never a title.
+"""
 
 import csv
 import io
@@ -9,7 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from simstudy.errors import InputError
-from simstudy.tables.cells import MISSING, MISTYPED, holds_several, is_number, is_text
+from simstudy.tables.cells import MISSING, holds_several, is_number, is_text, is_value
 
 SAMPLE = 2000  # rows from which the layout is worked out
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -24,6 +27,8 @@ def split_rows(path: Path, data: bytes, separator: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
+            if reader.line_num > line and _swallows_rows(cells, separator):
+                raise csv.Error("a quoted cell runs on over other rows")
             if (len(cells) == 1 and not cells[0]) or "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
@@ -31,35 +36,47 @@ def split_rows(path: Path, data: bytes, separator: str) -> Iterator[Row]:
         raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    inner = [line.split(separator) for cell in cells for line in cell.splitlines()[1:]]
+    return separator != "\0" and any(len(parts) >= max(len(cells), 2) and any(map(is_number, parts)) for parts in inner)
+
+
 def find_layout(path: Path, data: bytes) -> tuple[str, list[str], int]:
     """The separator, the columns' names (empty where there are none), and the first line below the header."""
     separator, sample = _separate(path, data)
     if not sample:
         raise InputError(f"{path}: the file is empty")
-    width = _usual_width(sample)
-    body = next((k for k, (_, cells) in enumerate(sample) if _is_data(cells, width, sample)), None)
-    if body is None:
+    body = [cells for _, cells in sample if any(map(is_value, cells))]
+    if not body:
         raise InputError(f"{path}: the file holds no numbers")
-    # Rows of missing values may come before the first number.
-    numeric = [column for column, cell in enumerate(sample[body][1]) if is_number(cell)]
-    while body and len(above := sample[body - 1][1]) >= width and _is_gap(above, numeric, sample[: body - 1]):
-        body -= 1
-    while body > 1 and _is_header_of(sample[body - 2], sample[body - 1], numeric, width):
-        body -= 1
-    header = [name.strip() for name in sample[body - 1][1]] if body else []
-    if width == 1 and header and MISTYPED.fullmatch(header[0]):
-        raise InputError(f"{path}, line {sample[body - 1][0]}: {header[0]!r} is not a number")
-    if len(header) == width - 1 > 0 and _has_row_names(sample[body:]):
-        header.insert(0, "")
-    elif len(header) < width or (width > 1 and sum(map(bool, header)) == 1 and header[0]):
-        header = [""] * width  # it was a title
-    while (
-        len(header) > 1
-        and not header[-1]
-        and not any("".join(cells[len(header) - 1 :]).strip() for _, cells in sample[body:])
-    ):
-        header.pop()
-    return separator, header, sample[body][0]
+    width = _usual_width(sample)
+    while width > 1 and not any("".join(cells[width - 1 :]).strip() for cells in body):
+        width -= 1  # the rows end with a separator, or with empty columns
+    last = [cells for cells in body if len(cells) >= width][-50:] or [[""] * width]
+    numeric = [
+        k
+        for k in range(width)
+        if 2 * sum(is_value(cells[k]) for cells in last) > sum(is_text(cells[k]) for cells in last)
+    ]
+    lines = data.split(b"\n", sample[min(len(sample), 200) - 1][0] + 1)
+    while len(sample) > 1 and _is_title(sample[0], sample[1], width, numeric, separator, lines):
+        sample = sample[1:]
+    (line, first), rest = sample[0], sample[1:]
+    if not rest or not _is_header(first, numeric, [cells for _, cells in rest]):
+        return separator, [""] * width, line
+    names = [name.strip() for name in first]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) < width:
+        is_rs = (
+            len(names) == width - 1
+            and (separator in "\t " or lines[line - 1].startswith(b'"'))
+            and _has_row_names(rest)
+        )
+        if not is_rs:
+            raise InputError(f"{path}, line {line}: the header has {len(names)} names, but the rows have {width} cells")
+        names.insert(0, "")
+    return separator, names, rest[0][0]
 
 
 def _usual_width(sample: list[Row]) -> int:
@@ -67,50 +84,39 @@ def _usual_width(sample: list[Row]) -> int:
     return widths.most_common(1)[0][0] if widths else 1
 
 
-def _is_data(cells: list[str], width: int, sample: list[Row]) -> bool:
-    """Whether a row has numbers, and no text in a column that is numeric below it."""
-    has_number = any(map(is_number, cells)) or (
-        width > 1 and any(cell[:1] == "#" for cell in filter(MISTYPED.fullmatch, cells))
-    )
-    if not has_number or (len(cells) < width and (any(map(is_text, cells)) or cells is sample[0][1])):
+def _is_header(cells: list[str], numeric: list[int], below: list[list[str]]) -> bool:
+    """Whether it has words, and not values, above most of the numeric columns. Years count, and pandas' 0, 1, 2."""
+    own = [cells[k].strip() for k in numeric if k < len(cells)]
+    if cells == ["", *map(str, range(len(cells) - 1))] and len(cells) > 1:
+        return True
+    if len(cells) > 1 and own and all(map(_is_year, own)):
+        return not any(_is_year(row[k].strip()) for row in below[:20] for k in numeric if k < len(row))
+    return sum(is_text(cell) and not is_value(cell) for cell in own or cells) > sum(map(is_value, own))
+
+
+def _is_year(cell: str) -> bool:
+    return bool(re.fullmatch(r"(19|20)\d\d", cell))
+
+
+def _is_title(row: Row, below: Row, width: int, numeric: list[int], separator: str, lines: list[bytes]) -> bool:
+    (line, cells), filled = row, sum(bool(cell.strip()) for cell in row[1])
+    has_decimals = len(cells) == width and any(is_number(cell) and "." in cell for cell in cells)
+    if below[0] > len(lines) or has_decimals or is_value(cells[0]) or not is_text(cells[0]):
         return False
-    if width > 1 and cells is sample[0][1] and cells == ["", *map(str, range(width - 1))]:
-        return False  # the header that pandas gives unnamed columns
-    below = [row for _, row in sample[-20:] if len(row) >= width and row is not cells]
-    return (
-        not any(
-            is_text(cell)
-            and not MISTYPED.fullmatch(cell.strip())
-            and sum(is_number(row[column]) for row in below) > len(below) / 2
-            for column, cell in enumerate(cells[:width])
-        )
-        and not "".join(cells[width:]).strip()
-    )
-
-
-def _is_header_of(upper: Row, lower: Row, numeric: list[int], width: int) -> bool:
-    """Whether two rows above the numbers are a header and a row with a bad cell, and not a title and a header.
-
-    If so, the bad cell is reported by its line. A title is a phrase, or a comment, or has an empty line below it.
-    """
-    names, cells = upper[1], [cell.strip() for column, cell in enumerate(lower[1]) if column in numeric]
+    if any(map(is_value, below[1])) and not _is_header(below[1], numeric, []):  # the data start right below it
+        is_one_phrase = filled == 1 and (len(cells) > 1 or " " in cells[0] or width > 2)
+        return width > 1 and (is_one_phrase or len(cells) < width - 1)
     if (
-        lower[0] != upper[0] + 1
-        or len(names) != width
-        or not all(map(is_text, names[1:] or names))
-        or names[0].startswith("#")
+        (filled == 1 and width > 1)
+        or filled < width - 1
+        or len(cells) > len(below[1]) >= width
+        or cells[0].startswith("#")
     ):
-        return False
-    has_value = any(
-        is_number(cell) or MISTYPED.fullmatch(cell) or re.search(r"\d[.,]\d|^[<>~]", cell) for cell in cells
-    )
-    return has_value or not any(" " in name.strip() for name in names)
-
-
-def _is_gap(cells: list[str], numeric: list[int], earlier: list[Row]) -> bool:
-    """Whether a row is data with its numbers missing. A title in a spreadsheet's first cell has no header above it."""
-    titled = len(cells) > 1 and not earlier and not "".join(cells[1:]).strip()
-    return not titled and all(cells[column].strip().lower() in MISSING for column in numeric if column < len(cells))
+        return True
+    # Two full rows of words. The first is a title only if it is set apart, or is written as prose.
+    prose = b" " if width == 1 else separator.encode() + b" "
+    is_prose = prose in lines[line - 1].strip() and (width == 1 or prose not in lines[below[0] - 1])
+    return (is_prose or below[0] > line + 1) and _is_header(below[1], numeric, [])
 
 
 def _has_row_names(body: list[Row]) -> bool:
@@ -127,15 +133,24 @@ def _separate(path: Path, data: bytes) -> tuple[str, list[Row]]:
     def split(separator: str) -> list[Row]:
         return list(islice(split_rows(path, data, separator), SAMPLE))
 
-    if stated := re.match(rb"sep=(.)\n", data):
+    if stated := re.match(rb"sep=([ -~\t])\n", data):
         return stated[1].decode(), split(stated[1].decode())[1:]
-    for separator in "\t;|, ":
+    found: list[tuple[str, list[Row]]] = []
+    for separator in "\t;,|":
         sample = split(separator) if separator.encode() in data else []
         if separator == "\t" and sample and any(map(holds_several, sample[-1][1])):
             continue  # tabs and spaces are mixed
-        if _usual_width(sample) > 1 and not (separator == "," and _commas_are_decimal(path, sample)):
-            return separator, sample
-    return "\0", split("\0")
+        if _usual_width(sample) > 1 and not (separator == "," and not found and _commas_are_decimal(path, sample)):
+            found.append((separator, sample))
+    if not found and b" " in data and _usual_width(sample := split(" ")) > 1:
+        return " ", sample
+    # Identifiers may hold one of the separators. Only the true one splits the header too.
+    return max(found, key=lambda pair: _splits_header(pair[1])) if found else ("\0", split("\0"))
+
+
+def _splits_header(sample: list[Row]) -> bool:
+    start = next(k for k, (_, cells) in enumerate(sample) if any(map(is_number, cells)))
+    return start == 0 or len(sample[start - 1][1]) > 1
 
 
 def _commas_are_decimal(path: Path, sample: list[Row]) -> bool:

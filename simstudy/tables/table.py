@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
-from simstudy.tables.cells import COMMA, MISSING, MISTYPED, POINT, SIGNS, holds_several, is_number, is_text
+from simstudy.tables.cells import COMMA, MISSING, POINT, SIGNS, holds_several, is_number, is_text, is_value
 from simstudy.tables.layout import SAMPLE, Row, find_layout, split_rows
 
 MAX_BYTES = 2**30
@@ -78,10 +78,10 @@ class Table:
         sample = [cells for _, cells in islice(self.rows(), SAMPLE)]
         found = []
         for column, cells in enumerate(zip(*sample, strict=True)):
-            numbers = sum(map(is_number, cells))
+            numbers, words = sum(map(is_value, cells)), sum(is_text(cell) and not is_value(cell) for cell in cells)
             padded = len(self.names) > 1 and any(re.fullmatch(r"0\d+", cell) for cell in cells)
             row_names = column == 0 and not self.names[0] and any(self.names)
-            if numbers and numbers >= sum(map(is_text, cells)) and not padded and not row_names:
+            if numbers and numbers >= words and not padded and not row_names:
                 found.append(column)
         return found
 
@@ -103,17 +103,19 @@ class Table:
         return InputError(f"{self.path}, line {line}, column {self.title(column)!r}: {cells[column]!r:.60} {cause}")
 
     def _decimal_marks(self, cells: list[str]) -> str:
-        """The decimal mark that most cells prove, or both marks if none does."""
+        """The decimal mark that most cells prove, or both marks if none does: then the second must not occur."""
         votes = [
             bool(POINT.fullmatch(cell)) - bool(COMMA.fullmatch(cell))
             for cell in (c.translate(SIGNS).strip() for c in cells)
         ]
         if any(votes):
             return "." if sum(votes) >= 0 else ","
-        return "," if self.separator == ";" and not any("." in cell for cell in cells) else ".,"
+        if self.separator != ";":
+            return ".,"
+        return ",." if any("." in cell for cell in cells) else ","
 
     def _convert(self, cells: list[str], column: int, marks: str) -> Array:
-        pattern, point = (COMMA, ",") if marks == "," else (POINT, ".")
+        pattern, point = (COMMA, ",") if marks[0] == "," else (POINT, ".")
         plain = str.maketrans({mark: "." if mark == point else None for mark in ".,' "})
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
@@ -130,9 +132,9 @@ class Table:
                 raise self.fault(
                     row, column, "has another decimal mark than the rest" if is_number(text) else "is not a number"
                 )
-            elif "," in text and len(marks) == 2:
+            elif len(marks) == 2 and marks[1] in text:
                 raise self.fault(
-                    row, column, "could have a decimal comma or a thousands separator. Save it with decimal points"
+                    row, column, "could have a decimal mark or a thousands separator. Save it as a comma-separated file"
                 )
             else:
                 values[row] = float(text.translate(plain))
@@ -155,7 +157,7 @@ def read_matrix(path: Path) -> Array:
         raise InputError(f"{path}: the file has no column of numbers")
     columns = list(range(columns[0], len(table.names)))  # labels come first: text further right is a mistake
     for column, cell in enumerate(next(table.rows())[1][: columns[0]]):
-        if not any(table.names) and (MISTYPED.fullmatch(cell) or holds_several(cell) or not is_text(cell)):
+        if not any(table.names) and (is_value(cell) or holds_several(cell) or not is_text(cell)):
             raise table.fault(0, column, "is neither a number nor a label. If it is a label, add a header line")
     values = table.numbers(*columns).T
     for row, column in np.argwhere(~np.isfinite(values))[:1]:

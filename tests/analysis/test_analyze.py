@@ -103,6 +103,11 @@ def test_bad_tables(write, text, message):
         analyze(write("t.csv", text), column="x", se_column="se")
 
 
+def test_row_numbers_are_never_taken_for_the_values(write):
+    with pytest.raises(simstudy.InputError, match="counts the rows"):
+        analyze(write("t.csv", "id,z\n1,NA\n2,NA\n3,NA\n"))
+
+
 def test_one_value_gives_what_is_still_sound(tmp_path):
     analysis = analyze([3.0], out=tmp_path)
     assert analysis.estimates.dropna(axis=1).columns.tolist() == ["x", "q_value", "discovery"]

@@ -11,6 +11,7 @@ from simstudy import fit_prior
 from simstudy.bayes import fdr, sample
 from simstudy.bayes.empirical_null import empirical_null
 from simstudy.bayes.fit import FitError
+from simstudy.estimators.bayes import FITS
 from tests.support import reference
 
 KINDS = {
@@ -121,3 +122,15 @@ def test_the_empirical_null_is_the_truncated_maximum_likelihood(rng):
     assert found.x == pytest.approx([null.mean, null.sd], abs=0.02)
     with pytest.raises(FitError, match="no null peak"):
         empirical_null(rng.normal(rng.choice([-2.5, 2.5], 50_000), 1))
+
+
+@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("centre", [20, 30, 1e4])
+def test_values_that_are_all_far_from_zero(rng, name, centre):
+    x = rng.normal(centre, 0.7, 50)
+    assert np.abs(fit_prior(name, x, se=0.5).posterior_mean(x) - x).max() < 1.5
+
+
+def test_the_posterior_takes_the_fits_standard_error(rng):
+    fit = fit_prior("point_normal", 0.2 * rng.standard_normal(200), se=0.1)
+    assert fit.posterior_mean([0.3]) == fit.posterior_mean([0.3], se=0.1) > 0.1

@@ -4,10 +4,11 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import distributed
 import pandas as pd
@@ -133,3 +134,19 @@ def test_a_cluster_gives_the_same_bits_and_survives_a_lost_worker(cluster, write
     client.run(exec, "import simstudy.engine.fingerprint as f; f.LIBRARIES = (); f.code_digest.cache_clear()", {})
     with pytest.raises(simstudy.InputError, match="another version"):
         simstudy.run(plain, scheduler=client.scheduler.address)
+
+
+def test_a_lost_scheduler_is_an_error_and_work_is_kept(cluster, tmp_path):
+    client, _ = cluster
+    pid = client.run_on_scheduler(os.getpid)
+
+    def sabotage(done, total):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+    with pytest.raises(simstudy.InputError, match="scheduler was lost"):
+        simstudy.run(
+            config(repetitions=10**11), out=tmp_path / "out", scheduler=client.scheduler.address, progress=sabotage
+        )
+    with closing(sqlite3.connect(tmp_path / "out" / "store.sqlite")) as store:
+        assert store.execute("SELECT max(repetitions) FROM tallies").fetchone()[0] > 0

@@ -203,3 +203,21 @@ def test_format_1_still_opens(tmp_path):
     for attempt in (simstudy.load, lambda folder: run(out=folder)):
         with pytest.raises(simstudy.InputError, match="format 2"):
             attempt(folder)
+
+
+def test_a_copied_project_does_not_reuse_work_that_read_the_originals_files(write, tmp_path, caplog):
+    write("a/k.txt", "1")
+    write(
+        "a/r.py",
+        (
+            "from pathlib import Path\ndef rule(x):\n    return x * "
+            "float(Path(__file__).with_name('k.txt').read_text())\n"
+        ),
+    )
+    write("a/c.yaml", "n: 5\nrepetitions: 20\nmeans: [zero]\nestimators: [{python: {function: 'r.py:rule'}}]")
+    simstudy.run(tmp_path / "a" / "c.yaml", out=tmp_path / "a" / "out")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    write("b/k.txt", "0")
+    simstudy.replay(tmp_path / "b" / "out", "0", 0)
+    assert "has changed" in caplog.text
+    assert simstudy.run(tmp_path / "b" / "c.yaml", out=tmp_path / "b" / "out").summary.risk[0] == 0
