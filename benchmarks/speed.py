@@ -46,10 +46,8 @@ def targets() -> None:
         rounds = [(each(partial(baseline, config["n"]), 0.15), each(study(**config), 0.15)) for _ in range(4)]
         theirs, ours = np.min(rounds, axis=0)  # in turn, so that a slow spell of the machine falls on both
         print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target)])
-    one, two = (
-        best(lambda jobs=jobs: study(jobs, n=100, estimators=SWEEP)(2 * 10**7), clock=time.perf_counter)
-        for jobs in (1, 2)
-    )
+    walls = [partial(study(jobs, n=100, estimators=SWEEP), 10**7) for jobs in (1, 2)]
+    one, two = np.min([[best(wall, 1, time.perf_counter) for wall in walls] for _ in range(5)], axis=0)
     print_row(
         [
             "two threads against one (wall time)",

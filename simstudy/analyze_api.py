@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from simstudy import folders
 from simstudy.analysis.findings import in_words
 from simstudy.analysis.observations import Observations
+from simstudy.analysis.output import write_beside
 from simstudy.analysis.workflow import Analysis, Choices
 from simstudy.errors import InputError, unknown
 from simstudy.record import FORMAT, check_format
@@ -52,7 +53,7 @@ class AnalysisResult(Analysis):
         if previous and source in [Path(out, name).resolve() for name in previous["files"]]:
             raise InputError(f"{out}: the results would replace the input file. Choose another folder with --out")
         with folders.replacing(Path(out), SUMMARY, {"format": FORMAT, **self.summary}) as staging:
-            self.observations.write_beside(self.own_columns, staging / "estimates.csv")
+            write_beside(self.observations, self.own_columns, staging / "estimates.csv")
             if self.fit:
                 self.prior.to_csv(staging / "prior.csv", index=False, lineterminator="\n")
             write_analysis_report(self, staging)

@@ -147,7 +147,6 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
     """
     from simstudy.engine import manifest
     from simstudy.engine import replay as engine
-    from simstudy.engine.block import files_read
     from simstudy.engine.fingerprint import input_digests
     from simstudy.engine.plan import jobs_of
 
@@ -166,6 +165,6 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
     job = jobs_of(read_study(result.manifest["config"], result._config_folder))[names.index(name)]
     found = engine.replay(job, repetition, stored["repetitions"])
     is_same = (input_digests([job])[0] or "").startswith(stored["inputs"])
-    if not is_same or not set(manifest.file_digests(files_read(job))) <= set(result.manifest["files_read"]):
+    if not is_same or not set(manifest.file_digests(job.files_read())) <= set(result.manifest["files_read"]):
         log.warning("A data file or plug-in has changed since this result was made, so this may not be what was scored")
     return found

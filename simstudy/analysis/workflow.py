@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
 from simstudy.analysis.findings import summarise
-from simstudy.analysis.observations import Observations, t_to_z
+from simstudy.analysis.observations import Observations
+from simstudy.analysis.output import beside
 from simstudy.arrays import Array, Mask
 from simstudy.bayes import fdr
 from simstudy.bayes.empirical_null import EmpiricalNull, empirical_null
@@ -98,10 +99,10 @@ class Analysis:
         if self.choices.t_df is None:
             return x, se
         if not has_se:
-            return t_to_z(x, self.choices.t_df), se
+            return fdr.t_to_z(x, self.choices.t_df), se
         with np.errstate(all="ignore"):
             t = np.maximum(np.abs(x / se), 1e-6)
-            return x, np.where(np.isfinite(t), se * t / t_to_z(t, self.choices.t_df), se)
+            return x, np.where(np.isfinite(t), se * t / fdr.t_to_z(t, self.choices.t_df), se)
 
     def _against_null(self, x: Array, se: Array) -> tuple[Array, Array]:
         null: EmpiricalNull | None = self.empirical_null if self.choices.null == "empirical" else None
@@ -147,7 +148,7 @@ class Analysis:
         )
         if self.choices.t_df is not None:
             with np.errstate(all="ignore"):
-                frame.insert(0, "z", t_to_z(observations.x / observations.sds, self.choices.t_df))
+                frame.insert(0, "z", fdr.t_to_z(observations.x / observations.sds, self.choices.t_df))
         return frame
 
     def _posterior_columns(self, x: Array, se: Array) -> dict[str, Array]:
@@ -171,12 +172,12 @@ class Analysis:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        return self.observations.beside(self.own_columns)
+        return beside(self.observations, self.own_columns)
 
     def at(self, x: ArrayLike, se: ArrayLike | None = None) -> pd.DataFrame:
         """The estimates for other values, from the same fits."""
         points, values, sds = self._prepare(x, se)
-        return points.beside(self._columns(points, values, sds))
+        return beside(points, self._columns(points, values, sds))
 
     def at_scores(self, z: Array, se: float) -> pd.DataFrame:
         """The estimates for values that are z standard errors from the null's centre."""

@@ -47,3 +47,15 @@ def storey_null_share(z: Array, side: Side) -> Array:
     exact."""
     median = critical_values(1, 0.5, side)[0]
     return np.asarray(np.minimum(2 * (1 + (statistics(z, side) < median).sum(axis=-1)) / z.shape[-1], 1.0))
+
+
+def t_to_z(t: Array, df: float) -> Array:
+    """The z with the same tail probability. It works from the log of the smaller tail, so that z stays finite."""
+    size = np.abs(t)
+    with np.errstate(all="ignore"):
+        log_tail = np.log(scipy.special.stdtr(df, -size))
+        log_density = -scipy.special.betaln(0.5, df / 2) - 0.5 * np.log(df) - (df + 1) / 2 * np.log1p(size**2 / df)
+        far = (
+            log_density + np.log((df + size**2) / (df * size)) - df / ((df + 2) * size**2)
+        )  # where the tail underflows
+    return np.asarray(np.sign(t) * np.abs(scipy.special.ndtri_exp(np.where(log_tail < -680, far, log_tail))))

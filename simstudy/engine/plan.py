@@ -15,6 +15,7 @@ from simstudy.bayes.priors import Normal
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.bayes import EmpiricalBayes
+from simstudy.estimators.file_watch import PLACE
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.spherical import MLE, JamesStein
 from simstudy.estimators.tweedie import PosteriorMean
@@ -52,6 +53,11 @@ class Job:
             str(key_of(os.getcwd(), [file for code in self.code for _, file, _ in code.sources])) if self.code else ""
         )
 
+    def files_read(self) -> dict[str, str]:
+        """By its plug-ins, so far in this process."""
+        reads = {path: digest for code in self.code for path, digest in code.reads.items()}
+        return reads | {PLACE: self.place} if reads else reads
+
 
 def jobs_of(study: Study) -> list[Job]:
     pairs: list[set[tuple[str, str]]] = [set() for _ in study.scenarios]
@@ -79,7 +85,7 @@ def jobs_of(study: Study) -> list[Job]:
 
 class Plan:
     """A block's scores are a matrix with a column for each repetition. Row 0 is the MLE's loss, and each rule has four
-    rows from `first_row`, then any that its measures need. A quantity is one row, or the difference of two."""
+    rows from its loss, then any that its measures need. A quantity is one row, or the difference of two."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.model = job, job.scenario.model()

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,14 +65,17 @@ class Draws:
     weights: Array | None = None
     known_plane: Plane | None = None
     seed: int = 0  # for estimators that are random
+    # Not cached_property: in Python 3.11 its one lock would make the threads take turns.
+    _plain: Layout | None = None
+    _squares: Array | None = None
 
-    @cached_property
+    @property
     def _by_rows(self) -> Layout:
         assert self.layout is not None
-        if not self.layout.interleaved:
-            return self.layout
-        kernels.sums.deinterleave(self.layout.z, z := scratch("rows", self.rows, self.n))
-        return Layout(self.layout.mu[:, ::LANES].copy(), z)
+        if self.layout.interleaved and self._plain is None:
+            kernels.sums.deinterleave(self.layout.z, z := scratch("rows", self.rows, self.n))
+            self._plain = Layout(self.layout.mu[:, ::LANES].copy(), z)
+        return self._plain or self.layout
 
     @property
     def mu(self) -> Array:
@@ -101,14 +103,15 @@ class Draws:
             self.known_plane = Plane(means, noise)
         return self.known_plane
 
-    @cached_property
+    @property
     def noise_squares(self) -> Array:
         """|z|^2, which is the MLE's loss."""
         if self.axes or self.layout is None:
             return np.asarray(self.plane.noise[3])
-        squares: Array = scratch("squares", 1, self.rows)[0]
-        kernels.sums.squared_lengths(self.z, squares)
-        return squares
+        if self._squares is None:
+            self._squares = np.empty(self.rows)
+            kernels.sums.squared_lengths(self.z, self._squares)
+        return self._squares
 
     def part(self, start: int, stop: int) -> "Draws":
         """Some of the rows."""

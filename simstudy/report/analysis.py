@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simstudy.analysis.findings import in_words
+from simstudy.analysis.output import input_rows
 from simstudy.analysis.workflow import Analysis
 from simstudy.arrays import Array
 from simstudy.bayes.fdr import Side
@@ -134,7 +135,10 @@ def _strongest(analysis: Analysis) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         size = np.abs(analysis.observations.x / analysis.observations.sds)
     chosen = np.lexsort((-size, own.q_value.to_numpy()))[: min(TOP, own.q_value.count())].tolist()
-    given, ours = analysis.observations.rows(chosen), own.iloc[chosen].dropna(axis=1, how="all").reset_index(drop=True)
+    given, ours = (
+        input_rows(analysis.observations, chosen),
+        own.iloc[chosen].dropna(axis=1, how="all").reset_index(drop=True),
+    )
     return pd.concat(
         [given.iloc[:, :6].rename(columns=lambda name: f"input_{name}" if name in ours else name), ours], axis=1
     )

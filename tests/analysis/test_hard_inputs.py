@@ -5,7 +5,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import analyze
-from simstudy.analysis.observations import t_to_z
+from simstudy.bayes.fdr import t_to_z
 from simstudy.estimators.bayes import FITS
 from tests.support import DATA
 

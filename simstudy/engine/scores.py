@@ -1,0 +1,82 @@
+"""Every estimator's scores on one set of draws, in the rows that the plan lays out."""
+
+import numpy as np
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.engine import measures
+from simstudy.engine.plan import Plan
+from simstudy.engine.tally import MESSAGES, largest
+from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit
+from simstudy.estimators.draws import Draws, scratch
+from simstudy.estimators.spherical import MLE
+from simstudy.streams import key_of
+
+_NOT_FINITE = "the estimate is not finite (NaN or infinite)"
+
+
+def seed_of(key: int, name: str, start: int) -> int:
+    """For a random estimator's own stream, in the unit that starts at this repetition."""
+    return key_of(key, name, start)
+
+
+class Scores:
+    """`rows` has a column for each repetition, already weighted. The other attributes are as in a Tally."""
+
+    def __init__(self, plan: Plan, draws: Draws, key: int, start: int) -> None:
+        self.plan, self.draws, self.start = plan, draws, start
+        self.rows = scratch("scores", len(plan.rows), draws.rows)
+        self.events, self.worst = np.zeros((2, len(plan.rules), 2))
+        self.tails: dict[int, Array] = {}
+        self.groups: dict[int, Array] = {}
+        self.failures: dict[int, list[tuple[int, str]]] = {}
+        self.coordinates: list[Array] = []
+        self.rows[0] = draws.noise_squares
+        for position, (name, rule) in enumerate(plan.rules.items()):
+            draws.seed = seed_of(key, name, start) if rule.is_users else 0
+            self._score(position, name, rule)
+        for name, rule in plan.fixed.items():
+            rule.score(draws, spare := scratch("spare", 4, draws.rows))
+            self[name, "loss"][:] = spare[LOSS]
+        if draws.weights is not None:
+            self.rows *= draws.weights
+            for name, rule in plan.rules.items():
+                if type(rule) is MLE:  # weights would only add noise to a constant
+                    self[name, "sure"][:] = draws.n * plan.model.variance
+
+    def __getitem__(self, row: tuple[str, str]) -> Array:
+        return self.rows[self.plan.rows[row]]  # type: ignore[no-any-return]
+
+    def _score(self, position: int, name: str, rule: Estimator) -> None:
+        plan, draws, first = self.plan, self.draws, self.plan.rows[name, "loss"]
+        out = self.rows[first : first + 4]
+        fit = Estimator.score(rule, draws, out) if plan.extras[name] else rule.score(draws, out)
+        worst = out[LOSS].argmax()  # NaN counts as the greatest
+        if not out[LOSS, worst] < np.inf:
+            self._record_failures(position, fit.failures if fit else {}, out)
+        self.worst[position] = out[LOSS, worst], self.start + worst
+        if rule.is_erratic:
+            self.tails[position] = largest(out[RESIDUAL] if draws.weights is None else out[RESIDUAL] * draws.weights)
+        if fit:
+            self._measure(position, name, fit, out)
+        if (name, "factor") in plan.rows:  # James-Stein's |estimate - x|^2 is sigma^2 (n - 2)^2 / S
+            self[name, "factor"][:] = 1 - out[RESIDUAL] / (plan.model.variance * (draws.n - 2))
+        kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], plan.model.variance, draws.n)
+
+    def _record_failures(self, position: int, messages: dict[int, str], out: Array) -> None:
+        """NaN then spreads to every mean of this estimator, so that no failure can be dropped."""
+        failed = np.flatnonzero(~np.isfinite(out[LOSS])).tolist()
+        self.events[position, 1], out[:, failed] = len(failed), np.nan
+        self.failures[position] = [(self.start + row, messages.get(row, _NOT_FINITE)) for row in failed[:MESSAGES]]
+
+    def _measure(self, position: int, name: str, fit: Fit, out: Array) -> None:
+        if fit.fallbacks is not None:
+            self.events[position, 0] = fit.fallbacks.sum()
+        for measure in self.plan.extras[name]:
+            if measure == "coordinates":
+                self.coordinates.append(measures.coordinate_moments(fit, self.draws))
+            elif measure == "groups":
+                self.groups[position] = measures.group_sums(fit, self.draws, out[LOSS], self.start)
+            else:
+                values = measures.OF_FIT[measure](fit, self.draws, self.plan.model, out[RESIDUAL])
+                self[name, measure][:] = np.where(np.isnan(out[LOSS]), np.nan, values)
