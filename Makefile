@@ -3,13 +3,20 @@ PYTHON ?= python3
 CONFIG ?= configs/dominance.yaml
 BIN := .venv/bin
 
-.PHONY: run test lint docs reference benchmark
+.PHONY: run test test-lowest lint docs reference benchmark
 
 run: .venv/installed-lasso
 	$(BIN)/simstudy run $(CONFIG)
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# The tests again, on the lowest version of each library that pyproject.toml allows. It needs Python 3.11 or 3.12.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '"[a-zA-Z][^" ]*>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --quiet --requirement .venv-lowest/pins.txt --editable .
+	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -28,7 +28,7 @@ def gauss_legendre(count: int) -> tuple[Array, Array]:
 def _lobatto() -> tuple[Array, Array]:
     """Twelve nodes on [0, 1]. They include both ends, so that no kink can hide between the last node and the edge."""
     polynomial = np.polynomial.Legendre.basis(11)
-    nodes = np.concatenate([[-1.0], polynomial.deriv().roots(), [1.0]])
+    nodes = np.concatenate([[-1.0], np.sort(polynomial.deriv().roots().real), [1.0]])
     weights = 1 / polynomial(nodes) ** 2
     return (nodes + 1) / 2, weights / weights.sum()
 

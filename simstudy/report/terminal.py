@@ -40,7 +40,7 @@ def grid(table: pd.DataFrame, most: int = MOST_ROWS) -> list[str]:
     for name, values in table.head(most).items():
         cells = [
             str(name),
-            *(printable(number(value, 2 if str(name).endswith("se") else 5)) for value in values.tolist()),
+            *(printable(number(value, 3 if str(name).endswith("se") else 5)) for value in values.tolist()),
         ]
         width = max(map(len, cells))
         columns.append(
