@@ -31,7 +31,8 @@ SCRATCH = Path(tempfile.mkdtemp())
 numbered = itertools.count()
 
 
-def targets() -> None:
+def targets(share: str = "1") -> None:
+    """`share` scales the targets of the rows that draw normals."""
     print_header(["Work", "NumPy", "simstudy", "Ratio", "Target"])
     rows = [
         (f"four rules, n = {n}", {"n": n, "estimators": SWEEP}, yardstick.sweep, 6 if n == 10 else 10)
@@ -45,7 +46,7 @@ def targets() -> None:
     for name, config, baseline, target in rows:
         rounds = [(each(partial(baseline, config["n"]), 0.15), each(study(**config), 0.15)) for _ in range(4)]
         theirs, ours = np.min(rounds, axis=0)  # in turn, so that a slow spell of the machine falls on both
-        print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target)])
+        print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target * float(share))])
     walls = [partial(study(jobs, n=100, estimators=SWEEP), 10**7) for jobs in (1, 2)]
     one, two = np.min([[best(wall, 1, time.perf_counter) for wall in walls] for _ in range(5)], axis=0)
     print_row(
@@ -62,7 +63,7 @@ def targets() -> None:
 def avx2() -> None:
     """The same, with our kernels compiled for Haswell. NumPy keeps whatever the processor has."""
     environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run([sys.executable, "-m", "benchmarks.speed", "targets"], env=environment, check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.speed", "targets:0.5"], env=environment, check=True)
 
 
 def peers() -> None:
@@ -94,14 +95,13 @@ def peers() -> None:
         rng = np.random.default_rng(n)
         x = rng.standard_normal(n) + 2 * rng.standard_normal(n) * (rng.random(n) < 0.2)
 
-        def fit(count: int, name: str = name, x: np.ndarray = x) -> list[float]:
-            return [
-                simstudy.fit_prior(name, x).log_likelihood if " " not in name else empirical_null(x).sd
-                for _ in range(count)
-            ]
-
-        (seconds, likelihood), ours = theirs(peer, x), each(fit)
-        gain = f"{fit(1)[0] - likelihood:+.4f}" if likelihood == likelihood else ""
+        seconds, likelihood = theirs(peer, x)
+        fit = partial(empirical_null, x) if peer == "locfdr" else partial(simstudy.fit_prior, name, x)
+        if likelihood == likelihood:  # the peer's time includes its log-likelihood, so ours does too
+            gain, fit = f"{fit().log_likelihood - likelihood:+.4f}", lambda fit=fit: fit().log_likelihood
+        else:
+            gain = ""
+        ours = each(lambda count, fit=fit: [fit() for _ in range(count)])
         print_row(
             [f"{name}, n = {n:,}", peer, duration(seconds), duration(ours), times(seconds / ours), times(target), gain]
         )

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that --help waits for none of it."""
 
+import gc
 import io
 import json
 import sys
@@ -203,6 +204,7 @@ def replay(
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # at the default, collections among the libraries' objects take a sixth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -119,9 +119,11 @@ class Lasso(Penalised):
         return self.with_private(_context=_design(setting))
 
     def fit(self, x: Array, sigma: Array) -> Fit:
+        from sklearn import config_context
+
         design: Design = self._context
         sigmas = np.broadcast_to(sigma[:, 0], len(x))
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
             if self.penalty == "sure":
                 penalties, coefficients = map(np.array, zip(*map(self._best_knot, x, sigmas), strict=True))
             else:

@@ -1,4 +1,5 @@
-"""log, exp, sine and cosine as branch-free polynomials, which LLVM can vectorise and libm's cannot be.
+"""log, exp, sine, cosine and the normal's tail as branch-free polynomials, which LLVM can vectorise and libm's cannot
+be.
 
 The coefficients are Chebyshev fits (mpmath's `chebyfit`), highest power first. Errors are within a few units in the
 last place.
@@ -25,7 +26,13 @@ _COSINE = (-1.1367998654022494e-11, 2.0875886738047052e-09, -2.7557315566341895e
 _EXP = (2.510520637395701e-08, 2.7626357241447223e-07, 2.7557255425746435e-06, 2.4801504346997686e-05,
         0.00019841269874800493, 0.0013888888932488599, 0.008333333333326141, 0.04166666666657314, 0.1666666666666667,
         0.5000000000000006, 1.0, 1.0)
+_TAIL = (-1.921562506757419e-10, -1.562557423350559e-08, -5.483451079453859e-08, 5.9453036032887624e-08,
+         4.293968850397616e-07, -3.5254958613372167e-07, -2.7715070343190777e-06, 3.988616985188902e-06,
+         1.6683539893184815e-05, -4.976499276565246e-05, -5.9376577095573886e-05, 0.0005448994340666215,
+         -0.00079786923781832, -0.002993376807470363, 0.02079506678364174, -0.06911863870426005, 0.16502036617118732,
+         -0.31353315667135884, 0.49530561596996137, -0.6653825028900563, 0.769193049750063)
 # fmt: on
+_TAIL_HIGH, _TAIL_MIDDLE, _TAIL_LOW = _TAIL[:7], _TAIL[7:14], _TAIL[14:]  # LLVM will not unroll one loop so long
 
 
 @inline
@@ -61,3 +68,16 @@ def sine_cosine(angle: float) -> tuple[float, float]:
     """For angles within pi/4 of zero."""
     square = angle * angle
     return angle * _polynomial(_SINE, square), _polynomial(_COSINE, square)
+
+
+@inline
+def normal_tail(z: float) -> tuple[float, float]:
+    """1 - Phi(z) and phi(z), for z >= 0. Both are 0 beyond 24.5, and the rounding of z^2 costs up to z^2 units."""
+    z = min(z, 25.0)
+    inverse, bell = 1 / (z + 5.0), exp(-0.5 * z * z)
+    t = (z - 5.0) * inverse
+    seventh = (t * t * t) ** 2 * t
+    ratio = fma(
+        fma(_polynomial(_TAIL_HIGH, t), seventh, _polynomial(_TAIL_MIDDLE, t)), seventh, _polynomial(_TAIL_LOW, t)
+    )
+    return bell * inverse * ratio, bell * 0.3989422804014327

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.kernels.elementary import exp, log
+from simstudy.kernels.elementary import exp, log, normal_tail
 from simstudy.kernels.jit import helper, inline, kernel
 
 TILE = 128
@@ -80,33 +80,44 @@ def _gather(prior: Array, shares: Array, i: int, x: float, se: float, least: flo
 
 
 @inline
-def _sides(parts: Array, count: int, t: float, reach: float, dense: bool) -> tuple[float, float, float, float]:
-    """The probabilities below, at and above t, and the density there. Tails beyond `reach` sds count as empty."""
-    below, at, above, density = 0.0, 0.0, 0.0, 0.0
+def _split(distance: float, sd: float) -> tuple[float, float, float, float]:
+    """One component's probability below, at and above a point this far from its mean, and its density there."""
+    tail, density = normal_tail(abs(distance) / sd if sd > 0 else 25.0)
+    below, above = (1 - tail, tail) if distance > 0 else (tail, 1 - tail)
+    is_hit = (sd == 0.0) & (distance == 0.0)
+    return below, 1.0 if is_hit else 0.0, 0.0 if is_hit else above, density / sd if sd > 0 else 0.0
+
+
+@inline
+def _sides(parts: Array, count: int, t: float) -> tuple[float, float, float]:
+    """The probabilities below and at t, and the density there."""
+    below, at, density = 0.0, 0.0, 0.0
     for k in range(count):
         share, distance, sd = parts[k, 0], t - parts[k, 1], parts[k, 2]
-        if sd == 0.0 and distance == 0.0:
-            at += share
-            continue
-        tail = 0.0
-        if abs(distance) < reach * sd:
-            tail = 0.5 * math.erfc(abs(distance) / (sd * math.sqrt(2.0)))
-            density += share * exp(-0.5 * (distance / sd) ** 2) / (sd * _ROOT_TWO_PI) if dense else 0.0
-        below += share * (1 - tail if distance > 0 else tail)
-        above += share * (tail if distance > 0 else 1 - tail)
-    return below, at, above, density
+        if abs(distance) > 8 * sd:
+            below += share * (distance > 0)
+        else:
+            found = _split(distance, sd)
+            below, at, density = below + share * found[0], at + share * found[1], density + share * found[3]
+    return below, at, density
 
 
 @kernel
 def sides(prior: Array, x: Array, se: Array, t: Array) -> Array:
     """The rows: Pr(mu < t), Pr(mu = t), Pr(mu > t)."""
-    out, shares, parts = np.empty((3, x.size)), np.empty((prior.shape[1] + 1, TILE)), np.empty((prior.shape[1], 3))
+    out, shares, unused = np.zeros((3, x.size)), np.empty((prior.shape[1] + 1, TILE)), np.empty(TILE)
     for start in range(0, x.size, TILE):
         part = slice(start, start + TILE)
-        _shares(prior, x[part], se[part], shares, out[0][part])
-        for i in range(start, min(start + TILE, x.size)):
-            count = _gather(prior, shares, i - start, x[i], se[i], 0.0, parts)
-            out[0, i], out[1, i], out[2, i], _ = _sides(parts, count, t[i], 12.0 if count > 8 else 38.0, False)
+        values, sds, points, below, at, above = x[part], se[part], t[part], out[0][part], out[1][part], out[2][part]
+        _shares(prior, values, sds, shares, unused)
+        for k in range(prior.shape[1]):
+            centre, spread, share = prior[1, k], prior[2, k], shares[k]
+            for i in range(values.size):
+                mean, variance = _update(centre, spread, values[i], sds[i])
+                found = _split(points[i] - mean, math.sqrt(variance))
+                below[i] += share[i] * found[0]
+                at[i] += share[i] * found[1]
+                above[i] += share[i] * found[2]
     return out
 
 
@@ -125,11 +136,11 @@ def quantiles(prior: Array, x: Array, se: Array, p: float, out: Array) -> None:
                 narrowest = min(narrowest, parts[k, 2]) if parts[k, 2] > 0 else narrowest
             for k in range(count):  # the answer is an atom, or lies between two, where the cdf is smooth
                 if parts[k, 2] == 0.0 and low <= parts[k, 1] <= high:
-                    below, at, _, _ = _sides(parts, count, parts[k, 1], 8.0, False)
+                    below, at, _ = _sides(parts, count, parts[k, 1])
                     low, high = parts[k, 1] if below < p else low, parts[k, 1] if below + at >= p else high
             t = out[i] if low < out[i] < high else (low + high) / 2
             for _ in range(200 if low < high else 0):
-                below, _, _, density = _sides(parts, count, t, 8.0, True)
+                below, _, density = _sides(parts, count, t)
                 low, high = (t, high) if below < p else (low, t)
                 step = (p - below) / density
                 if abs(step) < 1e-5 * narrowest:

@@ -53,6 +53,12 @@ def test_polynomials_are_good_to_a_few_units_in_the_last_place(function, exact, 
     np.testing.assert_allclose([call(x) for x in points], np.array([exact(x) for x in points], float), rtol=6e-16)
 
 
+def test_the_normals_tail():
+    z, call = np.linspace(0, 24, 700), numba.njit(lambda z: elementary.normal_tail(z))
+    exact = np.array([(mpmath.ncdf(-value), mpmath.npdf(value)) for value in z], float)
+    assert (3e-16 * (6 + z * z) > np.abs(np.array([call(value) for value in z]) / exact - 1).T).all()
+
+
 def test_moments_and_tails():
     """Each within 4.5 standard errors."""
     z = Stream(1, 0).normal(np.empty(2 * 10**7))
