@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import simstudy
@@ -23,12 +24,14 @@ def best(work: Callable[[], object], tries: int = 3, clock: Callable[[], float] 
 def each(work: Callable[[int], object], seconds: float = 0.25) -> float:
     """CPU seconds for one repetition, warm, from as many as fill the time. Whatever a call costs is included."""
     work(1)
-    count, seconds = 1, max(seconds, min(5 * best(lambda: work(1), 1), 1.0))  # enough to outweigh any setting up
-    while (spent := best(lambda count=count: work(count), 1)) < seconds / 1.5:
+    count, seconds = 1, max(seconds, min(10 * best(lambda: work(1), 1), 1.0))  # enough to outweigh any setting up
+    while True:
+        spent = best(partial(work, count), 1)
+        if seconds / 1.5 <= spent < 1.5:  # perhaps only a slow spell of the machine
+            spent = min(spent, best(partial(work, count), 2))
+        if spent >= seconds / 1.5:
+            return spent / count
         count *= 3
-    if spent > 1.5:
-        return spent / count
-    return min(spent, best(lambda: work(count), 2)) / count
 
 
 def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], object]:

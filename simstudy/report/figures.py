@@ -133,7 +133,9 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
                 "squared_bias",
                 "estimate_variance",
             )
-            if column == "risk" and (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any():
+            is_near = (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any()
+            # Else it would flatten the rest.
+            if column == "risk" and (is_near or panel.rows.family.iloc[0] != "sparse"):
                 level = 1 + 0 * panel.rows.n if relative else _mle_risk(record, panel.rows)
                 (line,) = axis.plot(panel.rows[panel.x], level, color=GREY, linestyle=":")
                 if "mle" not in names:

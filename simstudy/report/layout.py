@@ -42,7 +42,7 @@ def arrange(record: Record, rows: pd.DataFrame, prefer: str = "norm") -> list[Pa
         for _, part in group.groupby(keys or ["family"], sort=False, dropna=False):
             first = part.iloc[0]
             names = [
-                str(first[column]) + " noise" * (column == "noise")
+                str(first[column]) + " noise" * (column == "noise" and first[column] in ("normal", "student_t"))
                 for column in ("family", "noise")
                 if column in varying
             ]

@@ -69,7 +69,7 @@ class Chart:
             return self.make()
 
 
-def literal(text: object, width: int = 38) -> str:
+def literal(text: object, width: int = 35) -> str:
     """A user's text, wrapped, and never read as mathematics."""
     return "\n".join(textwrap.wrap(str(text), width, max_lines=3, placeholder="...")).replace("$", r"\$")
 
