@@ -66,12 +66,10 @@ def _notes(analysis: "Analysis", summary: dict[str, Any]) -> Iterator[str]:
         other = "empirical" if summary["null"] == "theoretical" else "theoretical"
         yield (
             f"The centre of the z-values is N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), "
-            "which contradicts N(0, 1). "
-            f"Discoveries: {summary['theoretical_discoveries']:,} under the theoretical null, "
-            f"and {null['discoveries']:,} under the "
-            "empirical null. Many small effects would look like this, "
-            "and so would dependence or wrong standard errors; the data "
-            f"cannot say which. To use the other null, pass --null {other}."
+            f"which contradicts N(0, 1). Discoveries: {summary['theoretical_discoveries']:,} under the theoretical "
+            f"null, and {null['discoveries']:,} under the empirical null. Many small effects would look like this, "
+            "and so would dependence or wrong standard errors; the data cannot say which. "
+            f"To use the other null, pass --null {other}."
         )
     if (
         data.table
