@@ -12,7 +12,7 @@ from simstudy.analysis.observations import Observations
 from simstudy.analysis.output import write_beside
 from simstudy.analysis.workflow import Analysis, Choices
 from simstudy.errors import InputError, unknown
-from simstudy.record import FORMAT, check_format
+from simstudy.record import FORMAT, claim_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,16 +39,16 @@ class AnalysisResult(Analysis):
         return {chart.name: chart.draw() for chart in analysis_figures(self)}
 
     def plot(self, name: str = "shrinkage") -> "Figure":
-        if name not in (figures := self.figures()):
-            raise InputError(unknown("figure", name, figures))
-        return figures[name]
+        from simstudy.report.analysis import analysis_figures
+        from simstudy.report.style import draw_named
+
+        return draw_named(analysis_figures(self), name)
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write estimates.csv, summary.json, prior.csv, the figures and the report."""
         from simstudy.report.analysis import write_analysis_report
 
-        if previous := folders.claim(Path(out), SUMMARY):
-            check_format(Path(out), previous)
+        previous = claim_folder(Path(out), SUMMARY)
         source = self.observations.table.path.resolve() if self.observations.table else None
         if previous and source in [Path(out, name).resolve() for name in previous["files"]]:
             raise InputError(f"{out}: the results would replace the input file. Choose another folder with --out")

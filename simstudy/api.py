@@ -47,25 +47,24 @@ def run(
     from simstudy.engine.simulation import Simulation
     from simstudy.engine.store import Store
     from simstudy.engine.workers import cluster
-    from simstudy.record import MANIFEST, check_format
+    from simstudy.record import MANIFEST, claim_folder
 
     with ExitStack() as stack:
         on_cluster, store, previous = stack.enter_context(cluster(scheduler)), None, None
         if out is not None:
-            if previous := folders.claim(Path(out), MANIFEST, has_store=True):
-                check_format(Path(out), previous)
+            previous = claim_folder(Path(out), MANIFEST)
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
         simulation = Simulation(study)
         try:
-            simulation.run(store, jobs, on_cluster, progress)
+            computed = simulation.run(store, jobs, on_cluster, progress)
         except KeyboardInterrupt:
             if out is not None:
                 _save_partial(simulation, Path(out, PARTIAL) if previous and not previous["partial"] else Path(out))
             raise
         result = _result(simulation, False)
         if out is not None:
-            if (reused := sum(o.tally.repetitions for o in simulation.outcomes) - simulation.computed) > 0:
+            if (reused := sum(o.tally.repetitions for o in simulation.outcomes) - computed) > 0:
                 log.warning("Reused %s stored repetitions", f"{reused:,}")
             log.info("Writing the report")
             result.save(out)
@@ -75,7 +74,7 @@ def run(
 
 def _save_partial(simulation: "Simulation", folder: Path) -> None:
     """Unless its tables are so large that the stop would have to wait for them."""
-    size = sum(len(outcome.tally.moments) for outcome in simulation.outcomes if outcome.track.tally)
+    size = sum(len(outcome.tally.moments) for outcome in simulation.started)
     if 0 < size <= 15_000:
         _result(simulation, True).save(folder)
         log.warning("The partial result so far is in %s", folder)
@@ -108,7 +107,7 @@ def _result(simulation: "Simulation", stopped: bool) -> "Result":
     from simstudy.record import FORMAT
     from simstudy.result import Result
 
-    study, started = simulation.study, [outcome for outcome in simulation.outcomes if outcome.track.tally]
+    study, started = simulation.study, simulation.started
     result = Result(
         summary.summary_table(study, started),
         check_table(study, simulation.outcomes),

@@ -105,6 +105,11 @@ class Item(BaseModel):
         values = {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
         return {name: value for name, value in values.items() if value is not None}
 
+    @property
+    def given_parameters(self) -> dict[str, Any]:
+        """Without those that were left to their defaults."""
+        return {name: value for name, value in self.parameters.items() if name in self.model_fields_set}
+
 
 def _explain(error: ValidationError, kind: type[Item]) -> InputError:
     problem = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")

@@ -76,7 +76,7 @@ class Record:
             raise InputError(
                 f"{folder}: this folder holds no study's result (its {MANIFEST} is missing or damaged).{unfinished}"
             )
-        check_format(folder, manifest)
+        _check_format(folder, manifest)
         tables = {
             name: _read_table(folder / f"{name}.csv", **layout) for name, layout in manifest.pop("tables").items()
         }
@@ -112,7 +112,14 @@ def _read_table(path: Path, rows: int, columns: dict[str, str]) -> pd.DataFrame:
     )
 
 
-def check_format(folder: Path, manifest: dict[str, Any]) -> None:
+def claim_folder(folder: Path, marker: str) -> dict[str, Any] | None:
+    """Make an output folder, unless it is someone else's or has a newer format. Returns its marker, if it has one."""
+    if previous := folders.claim(folder, marker, has_store=marker == MANIFEST):
+        _check_format(folder, previous)
+    return previous
+
+
+def _check_format(folder: Path, manifest: dict[str, Any]) -> None:
     if manifest.get("format") != FORMAT:
         raise InputError(
             f"{folder}: its results have format {manifest.get('format')}, and this simstudy reads {FORMAT}. "

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from simstudy import folders
-from simstudy.errors import InputError, unknown
-from simstudy.record import MANIFEST, Record, check_format
+from simstudy.record import MANIFEST, Record, claim_folder
 from simstudy.report import terminal
 
 if TYPE_CHECKING:
@@ -21,9 +20,8 @@ if TYPE_CHECKING:
 class Result(Record):
     """`summary` and `checks` are the tables of summary.csv and checks.csv."""
 
-    _make_curves: Callable[[], pd.DataFrame | None] | None = (
-        None  # so that a run that draws nothing does not pay for them
-    )
+    # Deferred, so that a run that draws nothing does not pay for them.
+    _make_curves: Callable[[], pd.DataFrame | None] | None = None
     _config_folder: Path | None = None
 
     def _with_curves(self) -> Record:
@@ -40,11 +38,9 @@ class Result(Record):
     def plot(self, name: str | None = None) -> "Figure":
         """The main figure, or the one of this name."""
         from simstudy.report.figures import study_figures
+        from simstudy.report.style import draw_named
 
-        charts = {chart.name: chart for chart in study_figures(self._with_curves())}
-        if (name := name or next(iter(charts))) not in charts:
-            raise InputError(unknown("figure", name, charts))
-        return charts[name].draw()
+        return draw_named(study_figures(self._with_curves()), name or None)
 
     def assert_passed(self) -> None:
         """Raise an AssertionError that lists the checks that did not pass."""
@@ -59,8 +55,7 @@ class Result(Record):
         from simstudy.report.pages import write_study_report
 
         folder, manifest = Path(out), dict(self.manifest)
-        if previous := folders.claim(folder, MANIFEST, has_store=True):
-            check_format(folder, previous)
+        claim_folder(folder, MANIFEST)
         if self._config_folder:
             manifest["config_folder"] = Path(os.path.relpath(self._config_folder, folder.resolve())).as_posix()
         with folders.replacing(folder, MANIFEST, manifest) as staging:

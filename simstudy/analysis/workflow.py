@@ -118,7 +118,7 @@ class Analysis:
         values, sds = self._against_null(*self._as_normal(points.x, points.sds, self.observations.se is not None))
         if self.fit and ((values - 3 * sds > self.fit.x.max()) | (values + 3 * sds < self.fit.x.min())).any():
             warnings.warn(
-                ("a value lies far beyond the data, where the fitted prior says nothing reliable"), stacklevel=3
+                "a value lies far beyond the data, where the fitted prior says nothing reliable", stacklevel=3
             )
         return points, values, sds
 

@@ -169,10 +169,8 @@ def monte_carlo_sure(
     estimate = evaluate(function, problem.x, False)
     if estimate.shape != problem.x.shape:
         raise InputError("the function must return one estimate for each coordinate")
-    size, total = (
-        1e-4 * max(1.0, 1e-6 * np.max(np.abs(problem.x) / sds)),
-        0.0,
-    )  # large enough to outweigh a solver's tolerance
+    size = 1e-4 * max(1.0, 1e-6 * np.max(np.abs(problem.x) / sds))  # large enough to outweigh a solver's tolerance
+    total = 0.0
     for probe in range(min(n, count)):
         direction = sds * (np.eye(1, n, probe) if n <= count else rng.choice([-1.0, 1.0], (1, n)))
         total += np.sum(direction * (evaluate(function, problem.x + size * direction, False) - estimate)) / size

@@ -63,7 +63,12 @@ def input_digests(jobs: list[Job]) -> list[str | None]:
     try:
         shared = _digest(_describe([jobs[0].estimators, jobs[0].measures, jobs[0].variance_reduction, jobs[0].seed]))
         scenarios = [job.scenario for job in jobs]
-        own = [_describe([s.name, s.n, s.sigma, s.observations, s.truth.item, s.noise.item]) for s in scenarios]
+        # Many scenarios share an item, which may hold a large vector or design.
+        items = {id(entry): entry.item for s in scenarios for entry in (s.truth, s.noise)}
+        described = {key: _describe(item) for key, item in items.items()}
+        own = [
+            [s.name, s.n, s.sigma, s.observations, described[id(s.truth)], described[id(s.noise)]] for s in scenarios
+        ]
     except _UnknownError:
         return [None] * len(jobs)
     return [_digest([shared, job.pairs, part]) for job, part in zip(jobs, own, strict=True)]

@@ -18,8 +18,7 @@ MOST_FAILURES = 50
 
 
 def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
-    study = simulation.study
-    started = [outcome for outcome in simulation.outcomes if outcome.track.tally]
+    study, started = simulation.study, simulation.started
     worst, failures = {}, []
     for position, name in enumerate(study.estimators):
         sound = [
@@ -81,11 +80,7 @@ def file_digests(reads: Mapping[str, str]) -> list[str]:
 def plain(value: Any) -> Any:
     """As JSON can hold it. A live Python object is only named."""
     if isinstance(value, Item):
-        return {
-            value.key or type(value).__name__: plain(
-                {k: v for k, v in value.parameters.items() if k in value.model_fields_set}
-            )
-        }
+        return {value.key or type(value).__name__: plain(value.given_parameters)}
     if isinstance(value, Mapping):
         return {str(key): plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | range):

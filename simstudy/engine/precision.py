@@ -5,7 +5,7 @@ import math
 from simstudy.engine.outcome import Outcome
 from simstudy.study.config import Precision
 
-FIRST, MOST_GROWTH = 1024, 16
+FIRST, MARGIN, MOST_GROWTH = 1024, 1.2, 16
 MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail
 
 
@@ -32,4 +32,4 @@ def next_target(outcome: Outcome, precision: Precision) -> int:
     if outcome.track.tally is None:
         return min(FIRST, precision.max_repetitions)
     done, factor = outcome.tally.repetitions, shortfall(outcome, precision)
-    return done if factor <= 1 else min(math.ceil(done * min(1.2 * factor, MOST_GROWTH)), precision.max_repetitions)
+    return done if factor <= 1 else min(math.ceil(done * min(MARGIN * factor, MOST_GROWTH)), precision.max_repetitions)

@@ -17,15 +17,18 @@ class Simulation:
     def __init__(self, study: Study) -> None:
         self.study, jobs = study, jobs_of(study)
         self.outcomes = [Outcome(plan_of(job), inputs) for job, inputs in zip(jobs, input_digests(jobs), strict=True)]
-        self.computed = 0  # repetitions, as against those that were taken from the store
 
-    def run(self, store: Store | None, jobs: int | None, on_cluster: bool, progress: Progress | None) -> None:
+    @property
+    def started(self) -> list[Outcome]:
+        """All of them, unless the run was stopped."""
+        return [outcome for outcome in self.outcomes if outcome.track.tally]
+
+    def run(self, store: Store | None, jobs: int | None, on_cluster: bool, progress: Progress | None) -> int:
+        """Returns how many repetitions were computed, as against taken from the store."""
         runner = Runner([outcome.track for outcome in self.outcomes], store, jobs, on_cluster, progress)
-        try:
-            while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
-                runner.advance(targets)
-        finally:
-            self.computed = runner.computed
+        while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
+            runner.advance(targets)
+        return runner.computed
 
     def _targets(self) -> list[int]:
         if self.study.precision:
@@ -38,20 +41,18 @@ class Simulation:
         wanted, targets, seconds = self.study.precision, self._targets(), 0.0
         for first in range(0, len(self.outcomes), stride):
             trial = self.outcomes[first]
-            track, began = trial.track, 0.0
-            units = list(plan_of(track.job).units(0, min(targets[first], 2**17)))
+            track = trial.track
             with workers.one_blas_thread():
                 simulate(track.job, [(0, 1)])  # to compile
-                for unit in units:
-                    began = began or time.perf_counter()
-                    (tally,) = simulate(track.job, [unit])
-                    if (spent := time.perf_counter() - began) > 0.2 or unit == units[-1]:
+                began = time.perf_counter()
+                for unit in plan_of(track.job).units(0, min(targets[first], 2**17)):
+                    (track.tally,) = simulate(track.job, [unit])
+                    if (spent := time.perf_counter() - began) > 0.2:
                         break
+            needed = trial.tally.repetitions * precision.MARGIN * precision.shortfall(trial, wanted) if wanted else 0
+            track.tally = None
             for index in range(first, min(first + stride, len(targets))):
                 if wanted:
-                    track.tally = tally
-                    needed = tally.repetitions * 1.2 * precision.shortfall(trial, wanted)
                     targets[index] = int(min(max(needed, targets[index]), wanted.max_repetitions))
                 seconds += targets[index] * spent / unit[1] * self.outcomes[index].track.cost / track.cost
-            track.tally = None
         return targets, seconds / (jobs or workers.cores())

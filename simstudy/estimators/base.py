@@ -58,8 +58,10 @@ class Estimator(Item):
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        """Estimate the mean of each row of x, which may be overwritten. `sigma` has shape (1, 1), (rows, 1) or (1,
-        n)."""
+        """Estimate the mean of each row of x, which may be overwritten.
+
+        `sigma` has shape (1, 1), (rows, 1) or (1, n).
+        """
         raise NotImplementedError
 
     def bind(self, setting: Setting) -> "Estimator":

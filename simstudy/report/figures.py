@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from simstudy.checks.inference import MOST_SKEW
 from simstudy.record import Record
 from simstudy.report.layout import Panel, arrange, paths
 from simstudy.report.style import (
@@ -271,7 +272,7 @@ def _agreement(record: Record) -> Figure:
     rows = summary.assign(
         place=pd.factorize(summary.scenario)[0], error=(summary.risk - summary.theory) / summary.risk_se
     )
-    rows = rows[np.isfinite(rows.error) & (rows.risk_se > 1e-9 * rows.risk) & (rows.risk_skew.abs() <= 0.25)]
+    rows = rows[np.isfinite(rows.error) & (rows.risk_se > 1e-9 * rows.risk) & (rows.risk_skew.abs() <= MOST_SKEW)]
     everyone = summary.estimator.unique().tolist()
     many = rows.estimator.nunique() > len(COLOURS)
     groups = rows.estimator.map(

@@ -3,7 +3,7 @@
 import io
 import math
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+from simstudy.errors import InputError, unknown
 
 COLOURS = (
     "#0072B2",
@@ -67,6 +69,15 @@ class Chart:
     def draw(self) -> Figure:
         with matplotlib.rc_context(_STYLE):
             return self.make()
+
+
+def draw_named(charts: Iterable[Chart], name: str | None) -> Figure:
+    """The chart of this name, or else the first."""
+    found = {chart.name: chart for chart in charts}
+    name = next(iter(found)) if name is None else name
+    if name not in found:
+        raise InputError(unknown("figure", name, found))
+    return found[name].draw()
 
 
 def literal(text: object, width: int = 35) -> str:

@@ -160,14 +160,7 @@ def _sweeps(config: Mapping[str, Any], section: str, default: Any = ()) -> list[
                     else Python(function=item, label=getattr(item, "__name__", "function"))
                 )
         if isinstance(item, Item) and isinstance(item, Estimator if section == "estimators" else tuple(kinds.values())):
-            found.append(
-                Entry(
-                    item,
-                    {key: value for key, value in item.parameters.items() if key in item.model_fields_set},
-                    (),
-                    place,
-                )
-            )
+            found.append(Entry(item, item.given_parameters, (), place))
         else:
             found.append(Sweep.read(item, what, kinds, place))
     return found
