@@ -21,14 +21,14 @@ def deconvolve(
     x: Array, se: Array, df: int, penalty: float, points: Array | None = None, edges: Array | None = None
 ) -> PriorFit:
     """By default the prior is smooth, and follows the data. `points` puts it on atoms, and `edges` bins the data."""
-    sample = condense(x, se)
     if points is None:
         means, variances = _smooth_support(x, se)
         basis, offset = _default_basis(df), np.append(math.log(NODES), np.zeros(NODES))  # alpha = 0 is half null
     else:
         means, variances, offset = points, np.zeros(points.size), np.zeros(points.size)
-        basis = np.column_stack([np.full(points.size, 1.0) * (points == 0), natural_spline(points, df)])
+        basis = np.column_stack([points == 0, natural_spline(points, df)])
     if edges is None:
+        sample = condense(x, se)
         likelihood, counts = _densities(sample, means, variances), sample.counts
     else:
         counts = np.histogram(x, edges)[0].astype(np.float64)

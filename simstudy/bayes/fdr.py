@@ -36,9 +36,10 @@ def tail_fdr(at: Array, z: Array, side: Side) -> Array:
 def q_values(at: Array, z: Array, side: Side) -> Array:
     """The least level at which the step-up rule on z would take in `at`: the least Fdr of any cut-off that includes
     it."""
-    order = np.argsort(statistics(z, side))
+    turned = statistics(z, side)
+    order = np.argsort(turned)
     least = np.append(1.0, np.minimum.accumulate(tail_fdr(z[order], z, side)))
-    included = np.searchsorted(statistics(z, side)[order], statistics(at, side), side="right")
+    included = np.searchsorted(turned[order], statistics(at, side), side="right")
     return np.asarray(np.minimum(least[included], tail_fdr(at, z, side)))
 
 

@@ -148,15 +148,19 @@ def _separate(path: Path, data: bytes) -> tuple[str, list[Row]]:
     return max(found, key=lambda pair: _splits_header(pair[1])) if found else ("\0", split("\0"))
 
 
+def _first_with_number(sample: list[Row]) -> int:
+    return next(k for k, (_, cells) in enumerate(sample) if any(map(is_number, cells)))
+
+
 def _splits_header(sample: list[Row]) -> bool:
-    start = next(k for k, (_, cells) in enumerate(sample) if any(map(is_number, cells)))
+    start = _first_with_number(sample)
     return start == 0 or len(sample[start - 1][1]) > 1
 
 
 def _commas_are_decimal(path: Path, sample: list[Row]) -> bool:
     """Whether lines such as 1,25 are one number each, not two."""
     rows = [(line, ",".join(cells).strip()) for line, cells in sample]
-    start = next(k for k, (_, cells) in enumerate(sample) if any(map(is_number, cells)))
+    start = _first_with_number(sample)
     body = [text for _, text in rows[start:] if text.lower() not in MISSING]
     if any(re.search(r"\d,\d+ +[-+]?\d+,\d", text) for text in body) and not any("." in text for text in body):
         return True  # spaces separate the columns
