@@ -22,7 +22,9 @@ def simulate(job: Job, units: Sequence[tuple[int, int]]) -> list[Tally]:
             inside, offset = list(group), block * size
             draws = plan.sampler.draw(plan.key, block, inside[-1][1] - offset)
             for start, stop in inside:
-                scores = Scores(plan, draws.part(start - offset, stop - offset), plan.key, start)
+                # The layout sets the order of sums, so it must not depend on which other units are in the batch.
+                own = draws if plan.unit_size(start) == size else draws.part(start - offset, stop - offset)
+                scores = Scores(plan, own, plan.key, start)
                 apply_controls(scores, controls)
                 moments = np.concatenate([kernels.moments.of_differences(scores.rows, pairs), *scores.coordinates])
                 kept = scores.events, scores.worst, scores.tails, scores.groups, scores.failures

@@ -114,9 +114,7 @@ class Draws:
         return self._squares
 
     def part(self, start: int, stop: int) -> "Draws":
-        """Some of the rows."""
-        if stop - start == self.rows:
-            return self
+        """Some of the rows, never interleaved."""
 
         def cut(values: Array) -> Array:
             return values[start:stop] if len(values) > 1 else values

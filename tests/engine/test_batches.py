@@ -1,0 +1,21 @@
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.engine import runner
+
+
+@pytest.mark.parametrize("repetitions", [100, 3000])
+def test_results_do_not_depend_on_how_units_are_batched(monkeypatch, repetitions):
+    study = {
+        "n": [3, 12, 40],
+        "repetitions": repetitions,
+        "means": [{"constant": {"norm": [0, 1, 2, 30]}}],
+        "estimators": ["james_stein_plus", "soft_threshold", lambda x: x / 2],  # a plug-in starts on small units
+    }
+
+    def summary(units):
+        monkeypatch.setattr(runner, "MOST_UNITS", units)
+        return simstudy.run(study, jobs=1).summary
+
+    pd.testing.assert_frame_equal(summary(1), summary(256), check_exact=True)
