@@ -86,7 +86,12 @@ class Item(BaseModel):
     """The base of estimators, means, priors, noises and checks."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
-    key: ClassVar[str] = ""  # its name in a config
+    key: ClassVar[str] = ""  # its name in a config; by default the class's own name
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "key" not in vars(cls):  # under its parent's key, it would be taken for its parent
+            cls.key = cls.__name__
 
     def __init__(self, /, **parameters: Any) -> None:
         try:
@@ -99,6 +104,13 @@ class Item(BaseModel):
 
     def check(self) -> None:
         """Raise an InputError if the parameters do not fit together."""
+
+    def claims(self, name: str) -> bool:
+        """Say whether the attribute of this name was written for this very class.
+
+        What a user's subclass inherits was written for another item, so no fast path or theory may rest on it.
+        """
+        return type(self).__module__.startswith("simstudy.") or name in vars(type(self))
 
     @property
     def parameters(self) -> dict[str, Any]:

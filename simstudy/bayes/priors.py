@@ -23,6 +23,12 @@ class Prior(Item):
     """A distribution from which each mean is drawn, anew in every repetition."""
 
     tail_index: ClassVar[float] = math.inf  # moments of this order and above are infinite
+    described: ClassVar[bool] = True  # `components` is the law that `sample` draws from. A subclass must say so again
+
+    @property
+    def is_described(self) -> bool:
+        """Whether theory and the oracle may rest on `components`."""
+        return self.described and self.claims("described")
 
     def components(self, se: float = 1.0) -> Components:
         """The prior as a mixture of normals, fine enough for observations with this standard error."""

@@ -36,7 +36,7 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
         ][:MOST_FAILURES]
     estimators = {
         name: {
-            "kind": entry.item.key or type(entry.item).__name__,
+            "kind": entry.item.key,
             "parameters": plain(entry.item.parameters),
             "swept": list(entry.swept),
             "group": named(
@@ -80,7 +80,7 @@ def file_digests(reads: Mapping[str, str]) -> list[str]:
 def plain(value: Any) -> Any:
     """As JSON can hold it. A live Python object is only named."""
     if isinstance(value, Item):
-        return {value.key or type(value).__name__: plain(value.given_parameters)}
+        return {value.key: plain(value.given_parameters)}
     if isinstance(value, Mapping):
         return {str(key): plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | range):

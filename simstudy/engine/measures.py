@@ -16,7 +16,8 @@ LEVEL = 0.95
 
 def _minimised_sure(fit: Fit, draws: Draws, model: Model, residual: Array) -> Array:
     """What the tuning saw: with the sigma that it was told, and as if its choice had been made in advance."""
-    assert fit.fixed_divergence is not None
+    if fit.fixed_divergence is None:  # a subclass's own fit may give none
+        return np.full(draws.rows, np.nan)
     told, sure = np.mean(draws.sigma**2, axis=1), residual.copy()
     sure /= told
     kernels.sums.unbiased_risk(sure, fit.fixed_divergence.copy(), 1.0, draws.n)
@@ -38,9 +39,11 @@ def _power(fit: Fit, draws: Draws, model: Model, residual: Array) -> Array:
 
 
 def _coverage(fit: Fit, draws: Draws, model: Model, residual: Array) -> Array:
-    assert fit.priors is not None
+    if fit.priors is None:  # a subclass's own fit may give none
+        return np.full(draws.rows, np.nan)
     x = draws.mu + draws.z
-    mu, sigma = np.broadcast_to(draws.mu, x.shape), np.broadcast_to(draws.sigma, x.shape)
+    mu = np.broadcast_to(draws.mu, x.shape)
+    sigma = np.broadcast_to(draws.sigma if fit.known_sigma is None else fit.known_sigma, x.shape)
     groups = zip(fit.priors, *(part.reshape(len(fit.priors), -1) for part in (x, sigma, mu)), strict=True)
     covered = [prior.posterior(values, sds).covers(means, LEVEL) for prior, values, sds, means in groups]
     return np.asarray(np.reshape(covered, x.shape).mean(axis=1))

@@ -41,7 +41,7 @@ class Expected:
     @classmethod
     def of(cls, plan: Plan, position: int, rule: Estimator) -> "Expected":
         model, measures = plan.model, plan.job.measures
-        path = rule.path(plan.setting) if "optimism" in measures else None
+        path = rule.path(plan.setting) if "optimism" in measures and rule.claims("path") else None
         return cls(
             position,
             theory.risk(rule, model),

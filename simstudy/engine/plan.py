@@ -103,14 +103,14 @@ class Plan:
         self.sampler = Sampler(
             self.model, job.scenario.noise.item, list(self.rules.values()), any(self.extras.values())
         )
-        self.is_compiled = all(rule.compiled for rule in self.rules.values())
+        self.is_compiled = all(rule.is_compiled for rule in self.rules.values())
         n, everything = self.model.n, [*self.rules.values(), *self.fixed.values()]
         self.cost = (
             self.sampler.cost + sum(rule.cost(n) for rule in everything) + 20 * n * sum(map(len, self.extras.values()))
         )
         self.unit_rows = min(2 ** max(int(math.log2(UNIT / self.cost)), 0), self.sampler.rows)
         # A user's function may be slow beyond any guess, so its units start small, and grow with the work already done.
-        unknown = [rule.cost(1) for rule in everything if rule.is_users and not rule.compiled]
+        unknown = [rule.cost(1) for rule in everything if rule.is_users and not rule.is_compiled]
         self._ramp = None if not unknown else (4, 8) if max(unknown) > 1000 else (128, 2)
 
     def _row(self, name: str, what: str) -> int:
@@ -126,17 +126,17 @@ class Plan:
         found = {"risk": (loss, -1), "covariance": (covariance, -1), "gain": (0, loss)}
         if model.is_independent_normal:
             found |= {"sure": (sure, -1), "sure error": (sure, loss), "divergence error": (divergence, covariance)}
-        path = rule.path(self.setting) if "optimism" in asked else None
+        path = rule.path(self.setting) if "optimism" in asked and rule.claims("path") else None
         wanted = {
             "optimism": path is not None,
             "fdr": rule.is_selective and ("fdr" in asked or theory.false_discovery_rate(rule, model) is not None),
-            "power": rule.is_selective and "power" in asked and model.null_share() < 1,
+            "power": rule.is_selective and "power" in asked and model.is_described and model.null_share() < 1,
             "coverage": "coverage" in asked and isinstance(rule, EmpiricalBayes | PosteriorMean),
         }
         self.extras[name] = [measure for measure, needed in wanted.items() if needed]
         plain = [
             *self.extras[name],
-            *(["controlled", "checked"] if self.job.variance_reduction and rule.key != "mle" else []),
+            *(["controlled", "checked"] if self.job.variance_reduction and type(rule) is not MLE else []),
         ]
         if type(rule) is JamesStein and self._estimates_bayes_factor(rule):
             plain.append("factor")
@@ -156,7 +156,7 @@ class Plan:
     def _estimates_bayes_factor(self, rule: JamesStein) -> bool:
         """Whether the article's claim applies: that 1 - (n - 2) / S is unbiased for A / (A + 1)."""
         prior, plain = self.model.truth, rule.centre == 0 and rule.constant is None
-        return plain and isinstance(prior, Normal) and prior.mean == 0 and self.model.is_independent_normal
+        return plain and type(prior) is Normal and prior.mean == 0 and self.model.is_independent_normal
 
     def units(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """From a boundary between units. Only the last can be cut short."""

@@ -41,7 +41,7 @@ class Sampler:
             if isinstance(model.truth, Prior) or model.squared_distance(centre) < 64 * model.variance
         ]
         self.poles: list[Centre] = sorted(set(near), key=str) if model.is_spherical else []
-        simple = model.is_spherical and isinstance(model.truth, Levels | Normal) and all(map(is_spherical, rules))
+        simple = model.is_spherical and type(model.truth) in (Levels, Normal) and all(map(is_spherical, rules))
         self.is_reduced = simple and not self.poles and not needs_estimates
         plain = model.is_spherical and not model.variance_df and isinstance(model.truth, Levels)
         self._interleaves = plain and model.n <= SHORT and not self.poles and not self.is_reduced

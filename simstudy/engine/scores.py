@@ -50,7 +50,7 @@ class Scores:
     def _score(self, position: int, name: str, rule: Estimator) -> None:
         plan, draws, first = self.plan, self.draws, self.plan.rows[name, "loss"]
         out = self.rows[first : first + 4]
-        fit = Estimator.score(rule, draws, out) if plan.extras[name] else rule.score(draws, out)
+        fit = rule.score_estimates(draws, out) if plan.extras[name] else rule.score(draws, out)
         worst = out[LOSS].argmax()  # NaN counts as the greatest
         if not out[LOSS, worst] < np.inf:
             self._record_failures(position, fit.failures if fit else {}, out)

@@ -38,6 +38,7 @@ class Fit:
     parameter: Array | None = None  # what a tuned rule chose
     fixed_divergence: Array | None = None  # its divergence with that choice held fixed, which gives the minimised SURE
     priors: Sequence[Prior] | None = None  # behind the posterior intervals: one, or one for each row
+    known_sigma: Array | None = None  # behind them too, for a rule that knows better than the sigma that it is told
     failures: dict[int, str] = field(default_factory=dict)  # row -> what went wrong
 
 
@@ -76,7 +77,15 @@ class Estimator(Item):
         return copy
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
-        """Fill the four rows of scores. Families that can do so without writing out their estimates override this."""
+        """Fill the four rows of scores, by the rule's shortcut if it claims one."""
+        return self.shortcut(draws, out) if self.claims("shortcut") else self.score_estimates(draws, out)
+
+    def shortcut(self, draws: Draws, out: Array) -> Fit | None:
+        """Fill the scores without writing out the estimates. Families that can do so override this."""
+        return self.score_estimates(draws, out)
+
+    def score_estimates(self, draws: Draws, out: Array) -> Fit:
+        """Fill the scores from the estimates that `fit` gives."""
         fit = self.attempt(draws.observe(), draws.sigma, draws.seed)
         kernels.sums.score_estimates(draws.mu, draws.z, fit.estimate, out)
         out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
@@ -124,16 +133,20 @@ class Estimator(Item):
         return not type(self).__module__.startswith("simstudy.")
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether it can run on threads."""
+        return self.compiled and self.claims("compiled")
+
+    @property
     def is_erratic(self) -> bool:
         """Whether its loss may have a heavy tail that nothing here predicts, so that the tail must be watched."""
         return self.is_users
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
         if "__call__" in vars(cls):
             raise TypeError(f"{cls.__name__} must define fit(x, sigma), not __call__: studies use fit")
-        if "fit" in vars(cls) and "score" not in vars(cls):
-            cls.score = Estimator.score  # type: ignore[method-assign]  # an inherited shortcut would score another rule
 
     def __call__(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array:
         """The estimate for one vector x, or for each row. `sigma` is one sd, or one for each coordinate.
@@ -155,9 +168,7 @@ class Estimator(Item):
 
     def _divergence_of(self, fit: Fit) -> Array:
         if fit.divergence is None:
-            raise InputError(
-                f"{self.key or type(self).__name__} has no divergence and no SURE: it jumps, or its slope is not known"
-            )
+            raise InputError(f"{self.key} has no divergence and no SURE: it jumps, or its slope is not known")
         return fit.divergence
 
 
@@ -228,10 +239,7 @@ class Problem(NamedTuple):
         with np.errstate(all="ignore"):
             fit = bind(rule, self.setting).attempt(self.x.copy(), self.setting.sds[None], 0)
         if not np.isfinite(fit.estimate).all():
-            raise InputError(
-                f"{rule.key or type(rule).__name__} failed: "
-                f"{next(iter(fit.failures.values()), 'it is not defined at this x')}"
-            )
+            raise InputError(f"{rule.key} failed: {next(iter(fit.failures.values()), 'it is not defined at this x')}")
         return fit
 
     def sure(self, estimate: Array, divergence: Array) -> Array:

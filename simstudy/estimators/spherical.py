@@ -37,7 +37,6 @@ class Spherical(Estimator):
     risk.
     """
 
-    compiled = True
     _jumps: bool = False  # so that the numerical slope would give a biased SURE
 
     def shrinkage(self, s: Array, n: int) -> Array:
@@ -59,7 +58,7 @@ class Spherical(Estimator):
         return n - (self.centre == "mean")
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
-        power = power_at_zero(partial(self._probe, n=n)) if self.is_erratic else 0.0
+        power = power_at_zero(partial(self._probe, n=n)) if self.is_erratic and is_spherical(self) else 0.0
         return (self.centre, power) if power > 0.5 else None
 
     def _probe(self, s: Array, n: int) -> Array:
@@ -85,12 +84,17 @@ class Spherical(Estimator):
         return at_centre or bool(np.any(np.abs(right - left) > 1e-5 * (np.abs(left) + 1e-3)))
 
     def bind(self, setting: Setting) -> Estimator:
+        if not is_spherical(self):
+            return self
         if (pole := self.pole_in(setting.n)) and self.dimension(setting.n) <= 4 * pole[1] - 2:
             raise InputError(
                 f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. "
                 "A positive part would not be"
             )
-        if type(self).decay is not Spherical.decay or not self._has_jump(setting.n):
+        if setting.sds.size > 1 and not self.claims("unequal_variances"):
+            raise InputError("it needs equal variances, since S is measured in one sigma")
+        has_own_decay = self.claims("decay") and type(self).decay is not Spherical.decay
+        if has_own_decay or not self._has_jump(setting.n):
             return self
         return self.with_private(_jumps=True)
 
@@ -100,7 +104,8 @@ class Spherical(Estimator):
     def _shrink(self, s: Array, n: int, divergence: Array) -> Array:
         dimension = self.dimension(n)
         g = _full(self.shrinkage(s.copy() if self.is_users else s, dimension), s)
-        kernels.sums.spherical_divergence(g, _full(self.decay(s, dimension, g), s), n, dimension, divergence)
+        decay = self.decay(s, dimension, g) if self.claims("decay") else Spherical.decay(self, s, dimension, g)
+        kernels.sums.spherical_divergence(g, _full(decay, s), n, dimension, divergence)
         return g
 
     def fit(self, x: Array, sigma: Array) -> Fit:
@@ -115,7 +120,16 @@ class Spherical(Estimator):
     def report(self, x: Array, divergence: Array, g: Array) -> Fit:
         return Fit(x, None if self._jumps else divergence)
 
+    @property
+    def is_compiled(self) -> bool:
+        return is_spherical(self)
+
     def score(self, draws: Draws, out: Array) -> Fit | None:
+        if self.claims("shortcut") or not is_spherical(self):
+            return super().score(draws, out)
+        return Spherical.shortcut(self, draws, out)  # which needs only the subclass's `shrinkage`
+
+    def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         centre, s = self.centre, scratch("s", 1, draws.rows)[0]
         place = (0.0, 0.0) if centre == "mean" else (centre * math.sqrt(draws.n), 1.0)
         kernels.sums.squared_distances(*draws.plane, *place, draws.sigma[0, 0] ** -2, s)
@@ -131,14 +145,6 @@ class Spherical(Estimator):
             return fit
         return None
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        super().__pydantic_init_subclass__(**options)
-        if "shrinkage" in vars(cls) and "decay" not in vars(cls):  # an inherited one would be another rule's
-            cls.decay = Spherical.decay  # type: ignore[method-assign]
-        if "shrinkage" in vars(cls) and "score" not in vars(cls) and cls.fit is Spherical.fit:
-            cls.score = Spherical.score  # type: ignore[method-assign]
-
 
 def _full(values: Any, like: Array) -> Array:
     values = np.asarray(values, np.float64)
@@ -146,8 +152,11 @@ def _full(values: Any, like: Array) -> Array:
 
 
 def is_spherical(rule: Estimator) -> bool:
-    """False for a subclass that has replaced `fit`."""
-    return type(rule).fit is Spherical.fit
+    """Say whether the rule is given by its `shrinkage` alone, which one that has replaced `fit` is not."""
+    kind = type(rule)
+    if not issubclass(kind, Spherical):
+        return False
+    return not rule.is_users or (kind.fit is Spherical.fit and kind.report is Spherical.report)
 
 
 class MLE(Spherical):
@@ -162,13 +171,11 @@ class MLE(Spherical):
     def decay(self, s: Array, n: int, g: Array) -> Array:
         return g
 
-    def score(self, draws: Draws, out: Array) -> Fit | None:
-        out[LOSS], out[COVARIANCE], out[RESIDUAL], out[DIVERGENCE] = (
-            draws.noise_squares,
-            draws.noise_squares,
-            0.0,
-            draws.n,
-        )
+    def shortcut(self, draws: Draws, out: Array) -> Fit | None:
+        out[LOSS] = draws.noise_squares
+        out[COVARIANCE] = draws.noise_squares
+        out[RESIDUAL] = 0.0
+        out[DIVERGENCE] = draws.n
         return None
 
 

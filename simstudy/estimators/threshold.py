@@ -68,7 +68,7 @@ class FixedThreshold(Thresholding):
         estimate, divergence = cut.apply(x)
         return Fit(estimate, divergence if cut.inner == cut.outer else None)
 
-    def score(self, draws: Draws, out: Array) -> Fit | None:
+    def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         cut = self.cut(draws.n, draws.sigma)
         assert draws.layout is not None
         mu, z, interleaved = draws.layout

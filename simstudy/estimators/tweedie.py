@@ -83,7 +83,9 @@ class Oracle(Estimator):
         if setting.truth is None:
             raise InputError("the oracle needs the true prior: pass prior=")
         prior = setting.truth()
-        if isinstance(prior, Normal) and setting.sds.size == 1 and not setting.needs_estimates:
+        if not prior.is_described:
+            raise InputError(f"the oracle needs the true prior, and {prior.key} does not set `described = True`")
+        if type(prior) is Normal and setting.sds.size == 1 and not setting.needs_estimates:
             return Linear(factor=prior.variance / (prior.variance + setting.sds[0] ** 2), toward=prior.mean)
         prior.components(setting.sds.min())  # raises if the prior is beyond the limits
         return PosteriorMean(prior=prior, sds=tuple(setting.sds))
@@ -121,7 +123,8 @@ class PosteriorMean(Estimator):
             kernels.posterior.interpolate(*self._table, flat, estimate, slopes)
             if (beyond := np.isnan(estimate)).any():
                 estimate[beyond], slopes[beyond] = self._exactly(flat[beyond], sds)
-        return Fit(estimate.reshape(x.shape), np.einsum("ij->i", slopes.reshape(x.shape)), priors=[self.prior])
+        divergence = np.einsum("ij->i", slopes.reshape(x.shape))
+        return Fit(estimate.reshape(x.shape), divergence, priors=[self.prior], known_sigma=sds)
 
     def cost(self, n: int) -> float:
         return n * (3.0 if len(self.sds) == 1 else 200.0)

@@ -9,15 +9,15 @@ from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, Field
 
-from simstudy.bayes.priors import PRIORS
+from simstudy.bayes.priors import PRIORS, Prior
 from simstudy.errors import InputError, at, unknown
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.plugin import Python
 from simstudy.items import Flag, Item, Kind, Positive, Rate, annotations, as_integer, as_number, named, show
-from simstudy.study.claims import CHECKS, Claim, resolve
+from simstudy.study.claims import CHECKS, Check, Claim, resolve
 from simstudy.study.document import Document, read_document
-from simstudy.study.means import MEANS
+from simstudy.study.means import MEANS, Mean
 from simstudy.study.noise import NOISES, Noise
 from simstudy.study.scenario import Scenario
 from simstudy.study.sweeps import Entry, Sweep, fold_keys, is_list, sweep
@@ -44,6 +44,13 @@ SECTIONS: dict[str, tuple[str, Mapping[str, type[Any]]]] = {
     "noise": ("noise", NOISES),
     "estimators": ("estimator", ESTIMATORS),
     "checks": ("check", CHECKS),
+}
+_BASES: dict[str, type[Item]] = {
+    "means": Mean,
+    "priors": Prior,
+    "noise": Noise,
+    "estimators": Estimator,
+    "checks": Check,
 }
 
 
@@ -159,7 +166,7 @@ def _sweeps(config: Mapping[str, Any], section: str, default: Any = ()) -> list[
                     if isinstance(item, type)
                     else Python(function=item, label=getattr(item, "__name__", "function"))
                 )
-        if isinstance(item, Item) and isinstance(item, Estimator if section == "estimators" else tuple(kinds.values())):
+        if isinstance(item, _BASES[section]):
             found.append(Entry(item, item.given_parameters, (), place))
         else:
             found.append(Sweep.read(item, what, kinds, place))
@@ -183,8 +190,7 @@ def _estimators(config: Mapping[str, Any], folder: Path) -> dict[str, Entry[Esti
     for entry in _entries(_sweeps(config, "estimators"), folder, MAX_ESTIMATORS):
         rule = entry.item
         keys = entry.swept if rule.label else [key for key in entry.given if key in rule.parameters and key != "label"]
-        own = type(rule).__name__ if rule.is_users and not isinstance(rule, Python) else rule.key
-        name = named(rule.label or own, [(key, rule.parameters.get(key)) for key in keys])
+        name = named(rule.label or rule.key, [(key, rule.parameters.get(key)) for key in keys])
         if name in estimators:
             raise InputError(f"two estimators are named {name!r}; give one a label", entry.place)
         if name == "mle" and type(rule) is not ESTIMATORS["mle"]:

@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -14,10 +14,11 @@ from simstudy.errors import InputError
 from simstudy.items import Correlation, File, Item, Positive, as_number, table
 from simstudy.streams import Stream
 from simstudy.tables import read_vector
+from simstudy.theory.model import INDEPENDENT_NORMAL, Facts
 
 
 class Noise(Item):
-    is_normal: ClassVar[bool] = True
+    """A law of the noise. It gets no theory, SURE or fast sampler beyond the `facts` that its own class states."""
 
     @property
     def size(self) -> int | None:
@@ -25,8 +26,8 @@ class Noise(Item):
         return None
 
     @property
-    def is_uncorrelated(self) -> bool:
-        return not self.parameters.get("rho")
+    def facts(self) -> Facts:
+        return Facts()
 
     @property
     def variance_df(self) -> float | None:
@@ -57,6 +58,10 @@ class NormalNoise(Noise):
 
     key = "normal"
 
+    @property
+    def facts(self) -> Facts:
+        return INDEPENDENT_NORMAL
+
 
 class Unequal(Noise):
     """Independent normal, with known sds in units of sigma: evenly spaced from `low` to `high`, or read from a file."""
@@ -65,6 +70,10 @@ class Unequal(Noise):
     low: Positive | None = None
     high: Positive | None = None
     file: File | None = None
+
+    @property
+    def facts(self) -> Facts:
+        return INDEPENDENT_NORMAL
 
     def check(self) -> None:
         if set(self.parameters) not in ({"low", "high"}, {"file"}):
@@ -94,6 +103,10 @@ class Estimated(Noise):
     df: Annotated[float, Field(ge=1), BeforeValidator(as_number)]
 
     @property
+    def facts(self) -> Facts:
+        return INDEPENDENT_NORMAL
+
+    @property
     def variance_df(self) -> float | None:
         return self.df
 
@@ -115,6 +128,10 @@ class Equicorrelated(Noise):
     key = "equicorrelated"
     rho: Correlation
 
+    @property
+    def facts(self) -> Facts:
+        return Facts(has_sds=True, is_normal=True, is_uncorrelated=self.rho == 0)
+
     def sds(self, n: int) -> Array:
         if 1 + (n - 1) * self.rho <= 0:
             raise InputError(f"must be above -1 / (n - 1), and n is {n}", ("rho",))
@@ -130,6 +147,10 @@ class AR1(Noise):
     key = "ar1"
     rho: Correlation
 
+    @property
+    def facts(self) -> Facts:
+        return Facts(has_sds=True, is_normal=True, is_uncorrelated=self.rho == 0)
+
     def draw(self, stream: Stream, sds: Array, out: Array) -> None:
         kernels.random.autoregress(self.rho, stream.normal(out, sds[0]))
 
@@ -138,8 +159,11 @@ class StudentNoise(Noise):
     """Independent Student's t, scaled to sd sigma. With df <= 4, the loss has infinite variance."""
 
     key = "student_t"
-    is_normal = False
     df: Annotated[float, Field(gt=2), BeforeValidator(as_number)]
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(has_sds=True, is_uncorrelated=True)
 
     @property
     def tail_index(self) -> float:

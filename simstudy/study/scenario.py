@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
 from simstudy.estimators.setting import Setting
 from simstudy.items import named, show
 from simstudy.study.means import Mean
 from simstudy.study.noise import Noise
 from simstudy.study.sweeps import Entry
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import Facts, Levels, Model
 
 MAX_SIGNAL = 1e12  # in sigmas: beyond it, x = mu + noise keeps under four digits of the noise
 
@@ -70,17 +71,17 @@ class Scenario:
 
     def model(self) -> Model:
         """Raises InputError if the scenario is impossible."""
-        truth, noise = self.truth.item, self.noise.item
+        truth = self.truth.item
+        noise = self.noise.item
         with at(*self.noise.place):
             sds = self.sd * noise.sds(self.n)
         with at(*self.truth.place):
-            design, truth = (
-                (truth.design_for(self.n), truth.levels(self.n)) if isinstance(truth, Mean) else (None, truth)
-            )
-            size = np.abs(truth.values if isinstance(truth, Levels) else [truth.moments()[0], _spread(truth)]).max()
-            if size > MAX_SIGNAL * sds.min():
+            design = truth.design_for(self.n) if isinstance(truth, Mean) else None
+            means = truth.levels(self.n) if isinstance(truth, Mean) else truth
+            if _size(means) > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
-        return Model(self.n, sds, truth, noise.is_normal, noise.is_uncorrelated, noise.variance_df, design)
+        facts = noise.facts if noise.claims("facts") else Facts()
+        return Model(self.n, sds, means, facts, noise.variance_df, design)
 
     def setting(self, model: Model, needs_estimates: bool) -> Setting:
         values = {key: value for key, value in self.values.items() if key != "norm"}  # an estimator may not know mu
@@ -89,5 +90,11 @@ class Scenario:
         )
 
 
-def _spread(prior: Any) -> float:
-    return float(prior.parameters.get("scale") or math.sqrt(prior.moments()[1]))
+def _size(means: Levels | Prior) -> float:
+    """Give the largest fixed mean, or the larger of a prior's centre and spread."""
+    if isinstance(means, Levels):
+        return float(np.abs(means.values).max())
+    if not means.is_described:
+        return 0.0
+    centre, variance = means.moments()
+    return float(max(abs(centre), means.parameters.get("scale") or math.sqrt(variance)))

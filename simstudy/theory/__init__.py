@@ -17,7 +17,7 @@ from simstudy.estimators import regression, spherical, threshold, tweedie
 from simstudy.estimators.base import Estimator, bind, setting_of
 from simstudy.quadrature import DivergenceError
 from simstudy.theory import bayes, coordinatewise, linear, radial
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import INDEPENDENT_NORMAL, Levels, Model
 
 RISKS: dict[type, Callable[[Any, Model], float | None]] = {
     spherical.Spherical: radial.any_rule,
@@ -38,6 +38,8 @@ RISKS: dict[type, Callable[[Any, Model], float | None]] = {
 
 def risk(rule: Estimator, model: Model) -> float | None:
     """The exact risk of a bound rule, or None where none is known."""
+    if not model.is_described:
+        return None
     formula = RISKS.get(spherical.Spherical if type(rule) not in RISKS and spherical.is_spherical(rule) else type(rule))
     try:
         value = None if formula is None else formula(rule, model)
@@ -49,6 +51,8 @@ def risk(rule: Estimator, model: Model) -> float | None:
 
 
 def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
+    if not model.is_described:
+        return None
     if type(rule) is spherical.MLE:
         return np.zeros(model.n) + model.sds**2
     if type(rule) is spherical.JamesStein:
@@ -58,14 +62,18 @@ def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
 
 def degrees_of_freedom(rule: Estimator, model: Model) -> float | None:
     """In units of the mean variance, for the rule whose divergence cannot give them."""
-    return coordinatewise.degrees_of_freedom(rule, model) if type(rule) is threshold.HardThreshold else None
+    if type(rule) is not threshold.HardThreshold or not model.is_described:
+        return None
+    return coordinatewise.degrees_of_freedom(rule, model)
 
 
 def false_discovery_rate(rule: Estimator, model: Model) -> float | None:
     """Benjamini and Hochberg's theorem: the true null share times the level."""
     if type(rule) is not threshold.FdrThreshold or rule.side != "both" or isinstance(rule.null_share, str):
         return None
-    return model.null_share() * min(rule.q / rule.null_share, 1.0) if model.is_independent_normal else None
+    if not (model.is_described and model.is_independent_normal):
+        return None
+    return model.null_share() * min(rule.q / rule.null_share, 1.0)
 
 
 def exact_risk(
@@ -85,10 +93,8 @@ def exact_risk(
     if (size := n if isinstance(truth, Prior) else truth.values.size) is None:
         raise InputError("a Bayes risk needs n")
     setting = setting_of(size, sigma, **context)
-    model = Model(size, setting.sds, truth, design=setting.design)
+    model = Model(size, setting.sds, truth, INDEPENDENT_NORMAL, design=setting.design)
     value = risk(bind(rule, model.setting(rows=setting.rows)), model)
     if value is None:
-        raise InputError(
-            f"no exact risk is known for {rule.key or type(rule).__name__} here: simulate it with simstudy.run"
-        )
+        raise InputError(f"no exact risk is known for {rule.key} here: simulate it with simstudy.run")
     return value

@@ -12,9 +12,9 @@ from simstudy.theory.model import Model
 def oracle(rule: PosteriorMean, model: Model) -> float | None:
     """For a fixed mu, the total risk is n times the Bayes risk under the distribution of its coordinates."""
     prior = rule.prior
-    if isinstance(model.truth, Normal):  # a linear rule, whatever the noise
+    if type(model.truth) is Normal:  # a linear rule, whatever the noise
         return float(model.n * np.mean(model.sds**2 * model.truth.variance / (model.sds**2 + model.truth.variance)))
-    return model.n * _bayes_risk(prior, model.sds[0]) if model.is_normal and model.sds.size == 1 else None
+    return model.n * _bayes_risk(prior, model.sds[0]) if model.facts.is_normal and model.sds.size == 1 else None
 
 
 def _bayes_risk(prior: Prior, sd: float) -> float:

@@ -34,7 +34,7 @@ class _Terms(NamedTuple):
 
 
 def _terms(rule: Estimator, model: Model) -> _Terms | None:
-    if not model.is_normal or model.variance_df:
+    if not model.facts.is_normal or model.variance_df:
         return None
     sd = model.sds
     if isinstance(model.truth, Prior):

@@ -18,7 +18,7 @@ def mle(rule: MLE, model: Model) -> float:
 
 def linear(rule: Linear, model: Model) -> float | None:
     free = rule.centre == "mean"
-    if free and not model.is_uncorrelated:
+    if free and not model.facts.is_uncorrelated:
         return None
     bias = 0.0 if rule.factor == 1 else (1 - rule.factor) ** 2 * model.squared_distance(rule.centre)
     return bias + model.variance * (free + (model.n - free) * rule.factor**2)
@@ -29,7 +29,7 @@ def ridge(rule: Ridge, model: Model) -> float | None:
         isinstance(rule.penalty, str)
         or model.design is None
         or not isinstance(model.truth, Levels)
-        or not model.is_uncorrelated
+        or not model.facts.is_uncorrelated
     ):
         return None
     (basis, eigenvalues), mu = model.design.spectrum, model.truth.vector()
@@ -42,7 +42,7 @@ def spline(rule: SmoothingSpline, model: Model) -> float | None:
         isinstance(rule.penalty, str)
         or model.n > LARGEST_SPLINE
         or not isinstance(model.truth, Levels)
-        or not model.is_uncorrelated
+        or not model.facts.is_uncorrelated
     ):
         return None
     roughness, basis = _roughness(model.n)

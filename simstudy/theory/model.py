@@ -35,24 +35,40 @@ class Levels(NamedTuple):
         return float(np.sum(self.counts * (self.values - (self.mean() if centre == "mean" else centre)) ** 2))
 
 
+@dataclass(frozen=True)
+class Facts:
+    """What a noise promises. Theory, SURE and the fast samplers each ask for the facts that they need."""
+
+    has_sds: bool = False  # its mean is 0, and its sds are those that it states
+    is_normal: bool = False  # jointly
+    is_uncorrelated: bool = False
+
+
+INDEPENDENT_NORMAL = Facts(has_sds=True, is_normal=True, is_uncorrelated=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     n: int
     sds: Array  # one value if they are equal, else n
     truth: Levels | Prior
-    is_normal: bool = True  # each coordinate is
-    is_uncorrelated: bool = True
+    facts: Facts
     variance_df: float | None = None  # set where estimators get an estimate of sigma
     design: Design | None = None
 
     @property
+    def is_described(self) -> bool:
+        """Whether the laws of both the means and the noise are known. No theory applies otherwise."""
+        return self.facts.has_sds and (isinstance(self.truth, Levels) or self.truth.is_described)
+
+    @property
     def is_independent_normal(self) -> bool:
         """With known variances: where SURE is unbiased."""
-        return self.is_normal and self.is_uncorrelated and self.variance_df is None
+        return self.facts == INDEPENDENT_NORMAL and self.variance_df is None
 
     @property
     def is_spherical(self) -> bool:
-        return self.is_normal and self.is_uncorrelated and self.sds.size == 1
+        return self.facts == INDEPENDENT_NORMAL and self.sds.size == 1
 
     @property
     def variance(self) -> float:
@@ -91,7 +107,7 @@ class Model:
             return None
         if isinstance(self.truth, Levels):
             return ChiSquare(dimension, self.squared_distance(centre) / self.variance)
-        if not isinstance(self.truth, Normal):
+        if type(self.truth) is not Normal:
             return None
         total = self.variance + self.truth.variance
         offset = 0.0 if centre == "mean" else self.truth.mean - centre
@@ -99,7 +115,7 @@ class Model:
 
     def rare_loss(self, repetitions: int) -> float:
         """A bound on the risk from parts of the prior that so many repetitions may well never draw."""
-        if isinstance(self.truth, Levels):
+        if isinstance(self.truth, Levels) or not self.truth.is_described:
             return 0.0
         weights, means, variances = self.truth.components(math.inf)
         sizes = variances + (means - means[weights.argmax()]) ** 2 + self.variance

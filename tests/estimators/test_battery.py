@@ -7,7 +7,7 @@ import pytest
 
 import simstudy
 from simstudy.estimators import ESTIMATORS
-from simstudy.estimators.base import Estimator, bind, setting_of
+from simstudy.estimators.base import bind, setting_of
 from simstudy.estimators.draws import Draws, Layout
 
 N = 12
@@ -94,7 +94,7 @@ def test_the_fast_scores_equal_those_of_the_estimates(name, parameters, x, rng, 
     draws = Draws(9, N, np.full((1, 1), 1.3), Layout(mu, x - mu))
     fast, plain = np.empty((2, 4, 9))
     rule.score(draws, fast)
-    estimate = Estimator.score(rule, draws, plain).estimate
+    estimate = rule.score_estimates(draws, plain).estimate
     np.testing.assert_allclose(fast, plain, atol=1e-8)
     expected = [(estimate - mu) ** 2, (estimate - mu) * (x - mu), (estimate - x) ** 2]
     np.testing.assert_allclose(plain[:3], np.sum(expected, axis=2), atol=1e-9)
