@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .PHONY: run test test-lowest lint docs reference benchmark
 
-run: .venv/installed-lasso
+run: .venv/installed-dask
 	$(BIN)/simstudy run $(CONFIG)
 
 test: .venv/installed-test
@@ -24,15 +24,15 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed-lasso
+docs: .venv/installed-dask
 	$(BIN)/simstudy list --format markdown > docs/catalogue.md
 	$(BIN)/simstudy list --format schema > docs/config.schema.json
 
 # The tables and main figure of each shipped config. Tests compare fresh runs with them.
-reference: .venv/installed-lasso
+reference: .venv/installed-dask
 	$(BIN)/python -m benchmarks.reference
 
-benchmark: .venv/installed-lasso
+benchmark: .venv/installed-test
 	$(BIN)/python -m benchmarks.speed
 
 $(BIN)/pip:

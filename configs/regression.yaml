@@ -1,5 +1,4 @@
 # Degrees of freedom in regression: the trace for ridge, and the size of the active set for the lasso.
-# The lasso needs scikit-learn: pip install ".[lasso]".
 title: Ridge and the lasso on a correlated design
 seed: 1996
 repetitions: 1000

@@ -12,7 +12,7 @@ from simstudy.engine.plan import Job
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import PATH, Item, annotations
 
-LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "scikit-learn")
+LIBRARIES = ("numpy", "scipy", "numba", "llvmlite")
 _NOT_NUMERICAL = ("cli", "report", "analysis", "checks")
 
 

@@ -23,9 +23,7 @@ from simstudy.engine.plan import Job
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
 
-_MISMATCH = (
-    "runs another version of simstudy, or of numpy, scipy, numba or scikit-learn. Install the same versions everywhere"
-)
+_MISMATCH = "runs another version of simstudy, or of numpy, scipy or numba. Install the same versions everywhere"
 
 
 @dataclass

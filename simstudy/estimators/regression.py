@@ -1,8 +1,6 @@
 """Rules that fit a model to x: penalised regressions, and isotonic regression. The estimate is the fitted mean."""
 
 import math
-import warnings
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,6 +13,8 @@ from simstudy.estimators.base import Estimator, Fit, Path, Toward, as_centre
 from simstudy.estimators.setting import Design, Setting
 from simstudy.estimators.spherical import JamesSteinPlus, Linear
 from simstudy.items import number_or
+
+MOST_VIOLATION = 1e-7  # of the lasso's conditions of optimality, relatively
 
 
 class Penalised(Estimator):
@@ -114,75 +114,23 @@ class Lasso(Penalised):
     key = "lasso"
 
     def bind(self, setting: Setting) -> Estimator:
-        if not find_spec("sklearn"):
-            raise InputError('it needs scikit-learn: install simstudy with the extra, as in pip install ".[lasso]"')
         return self.with_private(_context=_design(setting))
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        from sklearn import config_context
-
-        design: Design = self._context
-        sigmas = np.broadcast_to(sigma[:, 0], len(x))
-        with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
-            if self.penalty == "sure":
-                penalties, coefficients = map(np.array, zip(*map(self._best_knot, x, sigmas), strict=True))
-            else:
-                columns = np.asfortranarray(design.matrix)
-                coefficients = np.array([self._descend(columns, *pair) for pair in zip(x, x @ columns, strict=True)])
-        estimate, sizes = coefficients @ design.matrix.T, self._sizes(coefficients)
-        return (
-            Fit(estimate, parameter=penalties, fixed_divergence=sizes)
-            if self.penalty == "sure"
-            else Fit(estimate, sizes)
-        )
-
-    def _sizes(self, coefficients: Array) -> Array:
-        if self._context.is_collinear:
-            return np.array(
-                [
-                    np.linalg.matrix_rank(self._context.matrix[:, row != 0]) if row.any() else 0.0
-                    for row in coefficients
-                ],
-                float,
-            )
-        return np.asarray(np.minimum(np.count_nonzero(coefficients, axis=1), len(self._context.matrix)), np.float64)
-
-    def _descend(self, columns: Array, y: Array, products: Array) -> Array:
-        """By coordinate descent; where that stalls, as it does near penalty 0, by least angle regression."""
-        from sklearn.linear_model import enet_path
-
-        penalty, gram, most = float(self.penalty), self._context.gram, 20_000
-        if penalty == 0:
-            return np.asarray(np.linalg.lstsq(columns, y, rcond=None)[0])
-        options = {"precompute": False} if gram is None else {"precompute": gram, "Xy": products}
-        _, coefficients, _, (steps,) = enet_path(
-            columns, y, l1_ratio=1.0, alphas=np.array([penalty / y.size]), tol=1e-11, max_iter=most,
-            check_input=False, return_n_iter=True, **options,
-        )  # fmt: skip
-        return np.asarray(coefficients[:, 0] if steps < most else self._knots(y, penalty)[1][-1])
-
-    def _knots(self, y: Array, least: float) -> tuple[Array, Array]:
-        """The penalties at which the active set changes, down to `least`, and the coefficients there."""
-        from sklearn.linear_model import lars_path
-
-        matrix, gram = self._context.matrix, self._context.gram
-        unit = np.abs(y @ matrix).max() / (1e3 * y.size) or 1.0  # its stopping rule is absolute
-        alphas, _, path = lars_path(
-            matrix,
-            y / unit,
-            Gram=gram,
-            method="lasso",
-            alpha_min=least / (unit * y.size),
-            max_iter=20 * matrix.shape[1],
-        )
-        path[np.abs(path) < 1e-13 * np.abs(path).max(axis=0)] = 0.0  # a coefficient that leaves keeps a rounding error
-        return alphas * y.size * unit, path.T * unit
-
-    def _best_knot(self, y: Array, sigma: float) -> tuple[float, Array]:
-        """Between knots the residual grows with the penalty and the size is fixed, so SURE is least at a knot."""
-        penalties, path = self._knots(y, 0.0)
-        best = np.argmin(np.sum((y - path @ self._context.matrix.T) ** 2, axis=1) + 2 * sigma**2 * self._sizes(path))
-        return penalties[best], path[best]
+        basis, columns = self._context.in_its_span
+        is_tuned = self.penalty == "sure"
+        variances = np.zeros(len(x)) + sigma[:, 0] ** 2 if is_tuned else np.empty(0)
+        fits = np.zeros((len(x), basis.shape[1]))
+        summary = np.zeros((len(x), 3))
+        kernels.lasso.solve(columns, x @ basis, 0.0 if is_tuned else float(self.penalty), variances, fits, summary)
+        penalties, sizes, violations = summary.T.copy()
+        estimate = np.matmul(fits, basis.T, out=x)
+        failed = np.flatnonzero(~(violations < MOST_VIOLATION))
+        estimate[failed] = np.nan
+        failures = dict.fromkeys(failed.tolist(), "the lasso's solution does not meet the conditions of optimality")
+        if is_tuned:
+            return Fit(estimate, parameter=penalties, fixed_divergence=sizes, failures=failures)
+        return Fit(estimate, sizes, failures=failures)
 
     def grid(self, setting: Setting) -> Array:
         matrix = self._context.matrix
@@ -191,7 +139,8 @@ class Lasso(Penalised):
 
     def cost(self, n: int) -> float:
         columns = self._context.matrix.shape[1]
-        return float((1e5 + 5 * n * columns) * (min(columns, n) if self.penalty == "sure" else 1))
+        rank = min(columns, n)
+        return float(500 + rank * (0.2 * n + 100 + rank * columns))
 
 
 class Isotonic(Estimator):

@@ -24,15 +24,11 @@ class Design:
         return np.ascontiguousarray(basis[:, kept]), values[kept] ** 2
 
     @cached_property
-    def gram(self) -> Array | None:
-        """X'X, where that is smaller than X."""
-        return self.matrix.T @ self.matrix if self.matrix.shape[0] > self.matrix.shape[1] else None
-
-    @cached_property
-    def is_collinear(self) -> bool:
-        """Whether a lasso's active columns can be dependent: the rank falls short, or a column is repeated."""
-        repeated = np.unique(np.abs(self.matrix), axis=1).shape[1] < self.matrix.shape[1]
-        return bool(repeated or self.spectrum[1].size < min(self.matrix.shape))
+    def in_its_span(self) -> tuple[Array, Array]:
+        """An orthonormal basis of the span, whatever each column's units; and a row for each column, in that basis."""
+        sizes = np.abs(self.matrix).max(axis=0)
+        basis = Design(self.matrix[:, sizes > 0] / sizes[sizes > 0]).spectrum[0]
+        return basis, np.ascontiguousarray(self.matrix.T @ basis)
 
 
 @dataclass(frozen=True, eq=False)
