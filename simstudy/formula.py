@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": lambda *values: reduce(np.maximum, values),
 }
 REDUCTIONS = {"E": "S", "sum": "mu"}  # and the variable that each runs over
-Reduction = Callable[[Callable[[Array], Array]], float]
+Reduction = Callable[["Curve"], float]
 
 
 @dataclass(frozen=True)
@@ -79,30 +80,69 @@ class Formula:
         return tree
 
     def __call__(self, values: Mapping[str, Any], reductions: Mapping[str, Reduction] | None = None) -> Any:
-        """The formula's value, given the names' values and the meaning of E and sum."""
-        known: dict[ast.expr, float] = {}
-
-        def value(node: Any, inner: Mapping[str, Any]) -> Any:
-            match node:
-                case ast.Constant(value=int() | float() as number):
-                    return np.float64(min(number, 10**308))
-                case ast.Name(id=name):
-                    return _look_up(name, {**CONSTANTS, **values, **inner})
-                case ast.UnaryOp():
-                    return _OPERATORS[type(node.op)](value(node.operand, inner))
-                case ast.BinOp():
-                    return _OPERATORS[type(node.op)](value(node.left, inner), value(node.right, inner))
-            name = node.func.id
-            if name in FUNCTIONS:
-                return FUNCTIONS[name](*(value(argument, inner) for argument in node.args))
-            if not reductions:
-                raise InputError(f"{name}(...) cannot be used here: an estimator does not know mu")
-            if node not in known:  # it sees only its own variable, so it is worked out once however it is nested
-                known[node] = reductions[name](lambda v: value(node.args[0], {REDUCTIONS[name]: v}) + np.zeros_like(v))
-            return known[node]
-
+        """Give the formula's value, from the names' values and the meaning of E and sum."""
         with np.errstate(all="ignore"):
-            return value(self.tree, {})
+            return _Evaluation(values, reductions or {}).value(self.tree, {}, [])
+
+    def of(self, variable: str, values: Mapping[str, Any]) -> "Curve":
+        """Give the formula as a function of one of its names."""
+        return Curve(_Evaluation(values, {}), self.tree, variable)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A formula, or the inside of E or sum, as a function of one variable."""
+
+    evaluation: "_Evaluation"
+    node: ast.expr
+    variable: str
+
+    def __call__(self, points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.evaluation.value(self.node, {self.variable: points}, []) + np.zeros_like(points))
+
+    def parts(self, points: Array) -> Array:
+        """Give a row for each step of the working. The curve can break only where one of them changes sign."""
+        steps: list[Any] = []
+        self.evaluation.value(self.node, {self.variable: points}, steps)
+        return np.array([points, *(step for step in steps if np.ndim(step))])
+
+
+class _Evaluation:
+    def __init__(self, values: Mapping[str, Any], reductions: Mapping[str, Reduction]) -> None:
+        self.values = {**CONSTANTS, **values}
+        self.reductions = reductions
+        self.reduced: dict[ast.expr, float] = {}
+
+    def value(self, node: Any, inner: Mapping[str, Any], steps: list[Any]) -> Any:
+        """Work out a node, with `inner` as the variable that is run over. Each step is added to `steps`."""
+        match node:
+            case ast.Constant(value=int() | float() as number):
+                return np.float64(min(number, 10**308))
+            case ast.Name(id=name):
+                return _look_up(name, {**self.values, **inner})
+            case ast.UnaryOp():
+                return _OPERATORS[type(node.op)](self.value(node.operand, inner, steps))
+            case ast.BinOp():
+                left = self.value(node.left, inner, steps)
+                right = self.value(node.right, inner, steps)
+                steps.append(_OPERATORS[type(node.op)](left, right))
+                return steps[-1]
+        if node.func.id not in FUNCTIONS:
+            return self._reduce(node)
+        arguments = [self.value(argument, inner, steps) for argument in node.args]
+        steps += [first - second for first, second in pairwise(arguments)]
+        steps.append(FUNCTIONS[node.func.id](*arguments))
+        return steps[-1]
+
+    def _reduce(self, node: Any) -> float:
+        """Work out E or sum. It sees only its own variable, so once is enough however it is nested."""
+        name = node.func.id
+        if not self.reductions:
+            raise InputError(f"{name}(...) cannot be used here: an estimator does not know mu")
+        if node not in self.reduced:
+            self.reduced[node] = self.reductions[name](Curve(self, node.args[0], REDUCTIONS[name]))
+        return self.reduced[node]
 
 
 def _look_up(name: str, values: Mapping[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """Adaptive quadrature of vectorised functions, and expectations over the noncentral chi-square."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -17,6 +17,10 @@ _MOST_PANELS = 200_000
 
 class DivergenceError(InputError):
     """An integral that is infinite, or that quadrature cannot resolve."""
+
+
+class InfiniteError(DivergenceError):
+    """An integral that is certainly infinite."""
 
 
 @cache
@@ -42,10 +46,7 @@ def integrate(function: Function, edges: Array, tolerance: float = 1e-12, floor:
     nodes, weights = _lobatto()
 
     def panels(starts: Array, widths: Array) -> Array:
-        with np.errstate(all="ignore"):
-            values = function((starts[:, None] + widths[:, None] * nodes).ravel())
-        if not np.isfinite(values).all():
-            raise DivergenceError("the integrand is infinite or undefined")
+        values = _defined(function, (starts[:, None] + widths[:, None] * nodes).ravel())
         return np.asarray((values.reshape(-1, nodes.size) * weights).sum(axis=1) * widths)
 
     starts, widths = edges[:-1], np.diff(edges)
@@ -62,7 +63,23 @@ def integrate(function: Function, edges: Array, tolerance: float = 1e-12, floor:
             return float(result)
         if starts.size > most:
             break
+    if np.abs(coarse).sum() < 1e-8 * size:  # what is left is a jump's own width in floating point
+        return float(result + coarse.sum())
     raise DivergenceError("the integral does not converge")
+
+
+def _defined(function: Function, points: Array) -> Array:
+    """Evaluate the function, stepping aside from any single point where it has no value, such as 0 / 0 at a jump."""
+    with np.errstate(all="ignore"):
+        values = function(points)
+        undefined = ~np.isfinite(values)
+        if not undefined.any():
+            return values
+        values = values.copy()
+        values[undefined] = function(points[undefined] + 1e-13 * (1 + np.abs(points[undefined])))
+    if not np.isfinite(values).all():
+        raise DivergenceError("the integrand is infinite or undefined")
+    return values
 
 
 def log_poisson(k: Array, mean: Array | float) -> Array:
@@ -114,19 +131,24 @@ class ChiSquare:
         weights = np.exp(log_poisson(counts, mean))
         return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
 
-    def expect(self, function: Function, kink: float | None = None, tolerance: float = 1e-12) -> float:
-        """E[function(S)]. Raises DivergenceError if that is infinite."""
-        if power_at_zero(function, self.scale) >= self.df / 2:
-            raise DivergenceError("the expectation diverges near S = 0")
-        if _outgrows_exponentials(function, self.scale):
-            raise DivergenceError("the expectation diverges as S grows")
+    def density(self, s: Array) -> Array:
         counts, weights = self.mixture
-        shapes, mean = self.df / 2 + counts, self.df + self.noncentrality
+        shapes = self.df / 2 + counts
+        terms = np.exp(log_poisson(shapes, s[:, None] / (2 * self.scale)))
+        return np.asarray((terms * (shapes * weights)).sum(axis=1) / s)
+
+    def expect(self, function: Function, breaks: Sequence[float] = (), tolerance: float = 1e-12) -> float:
+        """Give E[function(S)], where the function may jump or bend at the `breaks`. Raises DivergenceError."""
+        if power_at_zero(function, self.scale) >= self.df / 2:
+            raise InfiniteError("the expectation diverges near S = 0")
+        if _outgrows_exponentials(function, self.scale):
+            raise InfiniteError("the expectation diverges as S grows")
+        mean = self.df + self.noncentrality
         sd = math.sqrt(2 * self.df + 4 * self.noncentrality)
 
         def density(t: Array) -> Array:  # of t = log(S / E[S])
-            terms = np.exp(log_poisson(shapes, mean / 2 * np.exp(t)[:, None]))
-            return np.asarray((terms * (shapes * weights)).sum(axis=1))
+            s = self.scale * mean * np.exp(t)
+            return np.asarray(s * self.density(s))
 
         def integrand(t: Array) -> Array:
             mass = density(t)
@@ -137,12 +159,12 @@ class ChiSquare:
         )
         below = bulk[0] - np.array([150.0, 75, 35, 16, 8, 4, 2, 1] if mean < 50 * sd else [])
         edges = np.concatenate([below, bulk, [math.log1p((39 * sd + 1200) / mean)]])
-        if kink and edges[0] < (extra := math.log(kink / self.scale / mean)) < edges[-1]:
-            edges = np.sort(np.append(edges, extra))
+        extra = np.log(np.array(breaks) / self.scale / mean)
+        edges = np.union1d(edges, extra[(edges[0] < extra) & (extra < edges[-1])])
         tolerance = max(tolerance, 1e-15 * mean / sd)  # the rounding of S itself, in sds
         result = integrate(integrand, edges, tolerance)
-        with np.errstate(all="ignore"):
-            ends = np.abs(integrand(edges[[0, -1]]))
-        if not ends.max() * sd / mean <= 1e-10 * (abs(result) + np.abs(integrand(bulk)).max() * sd / mean):
+        ends = np.abs(_defined(integrand, edges[[0, -1]])).max()
+        peak = np.abs(_defined(integrand, bulk)).max()
+        if not ends * sd / mean <= 1e-10 * (abs(result) + peak * sd / mean):
             raise DivergenceError("the expectation diverges, or converges too slowly to compute")
         return result / integrate(density, edges, tolerance) if mean > 1e8 else result

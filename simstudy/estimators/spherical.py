@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from simstudy import kernels
+from simstudy import kernels, landmarks
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.estimators.base import (
@@ -27,6 +27,7 @@ from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.setting import Setting
 from simstudy.formula import Formula
 from simstudy.items import NonNegative, Number, as_number, show
+from simstudy.landmarks import Landmark
 from simstudy.quadrature import power_at_zero
 
 
@@ -38,6 +39,7 @@ class Spherical(Estimator):
     """
 
     _jumps: bool = False  # so that the numerical slope would give a biased SURE
+    _landmarks: tuple[Landmark, ...] = ()
 
     def shrinkage(self, s: Array, n: int) -> Array:
         """g(S). `n` is the number of directions that are shrunk, which is one fewer toward the mean."""
@@ -71,17 +73,14 @@ class Spherical(Estimator):
                 raise
             return np.full_like(s, np.nan)
 
-    def _has_jump(self, n: int) -> bool:
-        """Halve each cell of a grid again and again, keeping the half in which g changes more. Only a jump survives."""
-        edges = np.geomspace(1e-6, 1e4 * n, 400)
-        low, high, ends = edges[:-1], edges[1:], self._probe(edges, n)
-        left, right = ends[:-1], ends[1:]
-        for _ in range(36):
-            centre = self._probe(middle := (low + high) / 2, n)
-            first = np.abs(centre - left) > np.abs(right - centre)
-            low, left, high, right = np.where(first, [low, left, middle, centre], [middle, centre, high, right])
-        at_centre = self.dimension(n) == 1 and power_at_zero(partial(self._probe, n=n)) >= 0.5
-        return at_centre or bool(np.any(np.abs(right - left) > 1e-5 * (np.abs(left) + 1e-3)))
+    @property
+    def landmarks(self) -> tuple[Landmark, ...]:
+        """Where g jumps, is steep, or has a pole away from the centre. They are found when the rule is bound."""
+        return self._landmarks
+
+    def _hints(self, n: int) -> Array:
+        """Give values of S at which g may be irregular, where more is known than a scan of it would show."""
+        return np.empty(0)
 
     def bind(self, setting: Setting) -> Estimator:
         if not is_spherical(self):
@@ -93,10 +92,16 @@ class Spherical(Estimator):
             )
         if setting.sds.size > 1 and not self.claims("unequal_variances"):
             raise InputError("it needs equal variances, since S is measured in one sigma")
+        return self._surveyed(setting.n) if self.is_erratic else self
+
+    def _surveyed(self, n: int) -> Estimator:
+        """Give a copy that knows its landmarks, and whether its numerical slope is its divergence."""
+        g = partial(self._probe, n=n)
+        found = landmarks.find(g, n, self._hints(n))
+        jumps_at_centre = self.dimension(n) == 1 and power_at_zero(g) >= 0.5
+        is_broken = jumps_at_centre or any(landmark.is_jump or landmark.power for landmark in found)
         has_own_decay = self.claims("decay") and type(self).decay is not Spherical.decay
-        if has_own_decay or not self._has_jump(setting.n):
-            return self
-        return self.with_private(_jumps=True)
+        return self.with_private(_landmarks=found, _jumps=is_broken and not has_own_decay)
 
     def cost(self, n: int) -> float:
         return 5.0
@@ -281,7 +286,11 @@ class Shrink(Spherical):
         return Spherical.bind(bound, setting)  # which evaluates the formula, so an unknown name is an error now
 
     def shrinkage(self, s: Array, n: int) -> Array:
-        return np.asarray(1 - self._formula({**self._values, "S": s * self._values["sigma"] ** 2}) + np.zeros_like(s))
+        return 1 - self._formula.of("S", self._values)(s * self._values["sigma"] ** 2)
+
+    def _hints(self, n: int) -> Array:
+        factor = self._formula.of("S", self._values)
+        return landmarks.zeros(lambda s: factor.parts(s * self._values["sigma"] ** 2), n)
 
     @property
     def is_erratic(self) -> bool:

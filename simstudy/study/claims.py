@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import PlainValidator
 
+from simstudy import landmarks
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import Estimator
-from simstudy.formula import Formula, Reduction
+from simstudy.formula import Curve, Formula, Reduction
 from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_number, show, table
-from simstudy.quadrature import Function
 from simstudy.study.scenario import Scenario
 from simstudy.study.sweeps import fold_keys, is_list, sweep
 from simstudy.theory.model import Levels
@@ -123,14 +123,15 @@ def _value(equals: float | str, scenario: Scenario, rule: Estimator) -> float:
         return equals
     model = scenario.model()
 
-    def expectation(function: Function) -> float:
+    def expectation(function: Curve) -> float:
         if (law := model.law(0.0)) is None:
             raise InputError(
                 "E(...) needs normal noise that is independent with equal variances, and a fixed mu or a normal prior"
             )
-        return law.expect(lambda s: function(s * model.variance))
+        breaks = landmarks.zeros(lambda s: function.parts(s * model.variance), model.n)
+        return law.expect(lambda s: function(s * model.variance), breaks.tolist())
 
-    def total(function: Function) -> float:
+    def total(function: Curve) -> float:
         if not isinstance(model.truth, Levels):
             raise InputError("sum(...) needs a fixed mu")
         terms: Array = function(model.truth.values)

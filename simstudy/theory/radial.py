@@ -13,7 +13,7 @@ import scipy
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
 from simstudy.estimators.spherical import JamesStein, Spherical, Strawderman
-from simstudy.quadrature import ChiSquare, integrate, log_poisson
+from simstudy.quadrature import ChiSquare, InfiniteError, integrate, log_poisson
 from simstudy.theory.model import Levels, Model
 
 
@@ -87,7 +87,7 @@ def positive_part(rule: JamesStein, model: Model) -> float | None:
     if a == 0:
         return model.n * model.variance
     if n < 3:  # the plain rule's risk is infinite, so there is nothing to correct
-        return _total(law.expect(lambda s: np.where(s < a, s - n, n - saving / s), kink=a), law, model)
+        return _total(law.expect(lambda s: np.where(s < a, s - n, n - saving / s), [a]), law, model)
     counts, weights = law.mixture
     k, cut = n + 2 * counts, a / law.scale
     cdf, density = scipy.special.gammainc(k / 2, cut / 2), np.exp(log_poisson(k / 2 - 1, cut / 2)) / 2
@@ -124,6 +124,8 @@ def _kummer(b: float, y: Array) -> Array:
 
 def any_rule(rule: Spherical, model: Model) -> float | None:
     """n + E[g^2 S] - 2 E[g x.z], by quadrature. It needs no derivative, so it also holds where Stein's lemma fails."""
+    if any(landmark.power >= 0.5 for landmark in rule.landmarks):  # g^2 cannot be integrated across it
+        return math.inf
     if (law := model.law(rule.centre)) is None or model.variance_df:
         return None
     n, shifted = law.df, ChiSquare(law.df + 2, law.noncentrality, law.scale)
@@ -131,5 +133,11 @@ def any_rule(rule: Spherical, model: Model) -> float | None:
     def g(s: Array) -> Any:
         return rule.shrinkage(s.copy(), n) + np.zeros_like(s)
 
-    risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale))
-    return _total(risk + (2 * law.noncentrality * shifted.expect(g) if law.noncentrality else 0), law, model)
+    breaks = [landmark.at for landmark in rule.landmarks]
+    try:
+        risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale), breaks)
+    except InfiniteError:
+        return math.inf
+    if law.noncentrality:
+        risk += 2 * law.noncentrality * shifted.expect(g, breaks)
+    return _total(risk, law, model)
