@@ -107,16 +107,18 @@ def _result(simulation: "Simulation", stopped: bool) -> "Result":
     from simstudy.record import FORMAT
     from simstudy.result import Result
 
-    study, started = simulation.study, simulation.started
+    study = simulation.study
+    tables = summary.Tables(study, simulation.started)
     result = Result(
-        summary.summary_table(study, started),
+        tables.summary,
         check_table(study, simulation.outcomes),
         {"format": FORMAT, **manifest.describe(simulation, stopped)},
-        summary.coordinate_table(started) if "coordinate_risk" in study.measures else None,
+        coordinates=tables.coordinates,
+        withheld=tables.withheld,
         _make_curves=None if stopped else partial(curves.exact_curves, study),
         _config_folder=study.folder.resolve(),
     )
-    for table in (result.summary, result.checks, result.coordinates) if stopped else ():
+    for table in (result.summary, result.checks, result.coordinates, result.withheld) if stopped else ():
         if table is not None:
             table["partial"] = True
     return result

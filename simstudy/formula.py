@@ -84,6 +84,9 @@ class Formula:
         with np.errstate(all="ignore"):
             return _Evaluation(values, reductions or {}).value(self.tree, {}, [])
 
+    def uses(self, name: str) -> bool:
+        return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(self.tree))
+
     def of(self, variable: str, values: Mapping[str, Any]) -> "Curve":
         """Give the formula as a function of one of its names."""
         return Curve(_Evaluation(values, {}), self.tree, variable)

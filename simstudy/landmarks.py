@@ -29,6 +29,11 @@ class Landmark:
     is_jump: bool
     power: float  # near it the function grows as the distance to minus this power; 0 if it is bounded
 
+    @property
+    def steepness(self) -> float:
+        """The greatest change for each unit of log S."""
+        return float(np.max(self.changes / (2 * WIDTHS)))
+
 
 def find(function: Function, n: int, hints: Array) -> tuple[Landmark, ...]:
     """Find the landmarks of a function of S in n dimensions, by scanning it and by trying each of the hints."""

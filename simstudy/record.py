@@ -15,7 +15,7 @@ from simstudy.tables import as_text, from_text
 FORMAT = 1
 MANIFEST = "manifest.json"
 _KINDS = {"f": "float", "i": "integer", "b": "boolean"}
-_TABLES = ("summary", "checks", "coordinates", "curves")
+_TABLES = ("summary", "checks", "coordinates", "curves", "withheld")
 
 
 @dataclass(repr=False, eq=False)
@@ -25,6 +25,7 @@ class Record:
     manifest: dict[str, Any]
     coordinates: pd.DataFrame | None = None
     curves: pd.DataFrame | None = None  # exact risk between the simulated norms
+    withheld: pd.DataFrame | None = None  # each figure that has no standard error, and why
 
     @property
     def is_partial(self) -> bool:
@@ -48,6 +49,11 @@ class Record:
     @property
     def passed(self) -> bool:
         return self.status == 0
+
+    @property
+    def conclusive(self) -> pd.DataFrame:
+        """The checks that passed or failed."""
+        return self.checks[self.checks.verdict != "inconclusive"]
 
     def write_tables(self, folder: Path) -> dict[str, Any]:
         """Returns what the manifest must say of them for `read` to restore them exactly."""

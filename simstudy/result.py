@@ -43,9 +43,9 @@ class Result(Record):
         return draw_named(study_figures(self._with_curves()), name or None)
 
     def assert_passed(self) -> None:
-        """Raise an AssertionError that lists the checks that did not pass."""
+        """Raise an AssertionError that lists the checks that did not pass, or says that none was conclusive."""
         __tracebackhide__ = True
-        if not self.passed:
+        if not self.passed or self.conclusive.empty:
             raise AssertionError(
                 "\n".join([self.manifest["title"], *terminal.problem_lines(self, 20), terminal.verdict(self)])
             )

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import simstudy
@@ -10,6 +11,7 @@ import simstudy
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 COMMAND = [sys.executable, "-m", "simstudy"]
+GRID = [{"constant": {"norm": {"from": 0, "to": 10, "steps": 41}}}]
 
 
 def config(**changes):
@@ -21,6 +23,40 @@ def config(**changes):
 
 def run(jobs=1, out=None, **changes):
     return simstudy.run(config(**changes), jobs, out)
+
+
+def python(function, label="mine", **more):
+    return {"python": {"function": function, "label": label, **more}}
+
+
+def block(function, label="mine", **more):
+    return python(function, label, vectorized=True, **more)
+
+
+def squares(x):
+    return np.sum(x * x, axis=-1, keepdims=True)
+
+
+def stein(constant):
+    """James-Stein as a function, for one vector or a block."""
+    return lambda x: x * (1 - constant / squares(x))
+
+
+def hard(threshold):
+    return lambda x: x * (np.abs(x) > threshold)
+
+
+def claim(estimator, equals, **more):
+    return [{"risk": {"estimator": estimator, "equals": equals, **more}}]
+
+
+def dominates(estimator, over="mle"):
+    return [{"dominates": {"estimator": estimator, "over": over}}]
+
+
+def reasons(result, figure="risk"):
+    """Why this figure has no standard error, in each row where it has none."""
+    return [] if result.withheld is None else result.withheld.reason[result.withheld.figure == figure].tolist()
 
 
 def row(result, estimator):

@@ -1,19 +1,33 @@
 """An audit of an estimator's code, before any study trusts it."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
+from simstudy.checks.differences import directional_slopes, exact_steps, step_for
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
-from simstudy.checks.lemma import Findings, check_stein_identity, directional_slopes, step_for
+from simstudy.checks.jumps import find_jumps, means_near
+from simstudy.checks.lemma import Findings, check_stein_identity
+from simstudy.engine.probes import estimates_of
+from simstudy.engine.rows import MIXED, mixes_rows
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind, setting_of
 from simstudy.estimators.plugin import Python
 
 ROWS = 24
+SIGMAS = (1.0, 2.5, 0.4)  # times the one that is given. At sigma = 1, a wrong power of sigma does not show
+ALPHA = 0.001  # of all the simulations of one audit together
+_MOST_SIMULATIONS = 3 * len(SIGMAS)
+
+
+class Finding(NamedTuple):
+    check: str
+    verdict: str
+    reason: str = ""
 
 
 def check_estimator(
@@ -28,94 +42,114 @@ def check_estimator(
     """Audit an Estimator, or a function with the `parameters` that a config's `python:` takes, such as `vectorized`.
 
     It must return finite estimates of the right shape; give the same answer again; leave its input alone; and treat
-    each row apart from the others. A claimed divergence must match finite differences, and satisfy Stein's identity.
+    each row apart from the others. A claimed divergence must match finite differences, and satisfy Stein's identity,
+    also near any jump that a search finds. All this is tried at `sigma`, and at a larger and a smaller one.
 
     >>> check_estimator(lambda x: x / 2, divergence=lambda x: x.size / 2).passed
     True
     """
-    if isinstance(estimator, Estimator) and (divergence or parameters):
+    if not isinstance(estimator, Estimator):
+        estimator = Python(function=estimator, divergence_function=divergence, **parameters)
+    elif divergence or parameters:
         raise InputError("an Estimator brings its own divergence and parameters")
-    given = (
-        estimator
-        if isinstance(estimator, Estimator)
-        else Python(function=estimator, divergence_function=divergence, **parameters)
-    )
-    setting = setting_of(n, sigma, design)
-    rule, rng = bind(given, setting), np.random.default_rng(0)
-    x = sigma * (rng.standard_normal((ROWS, n)) * np.geomspace(0.5, 5, ROWS)[:, None] + rng.standard_normal((ROWS, 1)))
-
-    def fit(data: Array, seed: int = 0) -> Fit:
+    worst: dict[str, Finding] = {}
+    for factor in SIGMAS:
         with np.errstate(all="ignore"):
-            return rule.attempt(data.copy(), setting.sds[None], seed)
-
-    first = fit(x)
-    if not np.isfinite(first.estimate).all():
-        return _findings([("shape", FAIL, next(iter(first.failures.values()), "the estimate is not finite"))])
-    estimate, scratch = first.estimate.copy(), x.copy()
-    rule.attempt(scratch, setting.sds[None], 0)
-    is_random = not np.array_equal(fit(x, seed=1).estimate, estimate)
-    others = np.vstack([x[:1], 3 * sigma + 2 * x[1:-1], x[-1:]])
-    ends = [fit(others).estimate[[0, -1]]]  # the same rows among others; then alone, and in the other order
-    ends += (
-        [] if is_random else [np.vstack([fit(x[:1]).estimate, fit(x[-1:]).estimate]), fit(x[::-1]).estimate[[-1, 0]]]
-    )
-    found = [
-        ("shape", PASS, ""),
-        _holds(
-            "purity",
-            np.array_equal(fit(x).estimate, estimate),
-            "the same data gave another estimate: it keeps state, or draws without `rng`",
-        ),
-        _holds("input", not isinstance(rule, Python) or np.array_equal(scratch, x), "it changes its argument"),
-        _holds(
-            "rows",
-            all(np.allclose(rows, estimate[[0, -1]], 1e-6, 1e-6 * sigma) for rows in ends),
-            "one data set's estimate depends on the others",
-        ),
-    ]
-    if first.divergence is not None:
-        found += _divergence(fit, x, first.divergence, sigma)
-    return _findings(found)
+            findings = list(_Audit(estimator, n, factor * sigma, design).findings())
+        for finding in findings:
+            if finding.check not in worst or _severity(finding) > _severity(worst[finding.check]):
+                where = f" (at sigma = {factor * sigma:g})" if finding.reason else ""
+                worst[finding.check] = finding._replace(reason=finding.reason + where)
+    return Findings(pd.DataFrame(worst.values()))
 
 
-def _divergence(fit: Callable[[Array], Fit], x: Array, claimed: Array, sigma: float) -> list[tuple[str, str, str]]:
-    def estimate(data: Array) -> Array:
-        return fit(data).estimate
+def _severity(finding: Finding) -> int:
+    return (PASS, INCONCLUSIVE, FAIL).index(finding.verdict)
 
-    n, values = x.shape[1], estimate(x)
-    step = 10 * sigma * min(step_for(values), 1e-4)
-    numerical = (
-        sum(directional_slopes(estimate, x, values, step * np.eye(1, n, i), True)[:, i] for i in range(n)) / step
-    )
-    wrong = ~np.isclose(claimed, numerical, 10 * step / sigma, 10 * step / sigma)
-    row = int(wrong.argmax())
-    # One row in 24 may sit on a kink.
-    found = [
-        _holds(
-            "divergence",
-            wrong.sum() <= 1,
-            f"it claims {claimed[row]:.6g} where finite differences give {np.asarray(numerical)[row]:.6g}",
+
+def _holds(check: str, holds: Any, otherwise: str) -> Finding:
+    return Finding(check, PASS) if holds else Finding(check, FAIL, otherwise)
+
+
+class _Audit:
+    """The audit at one sigma."""
+
+    def __init__(self, estimator: Estimator, n: int, sigma: float, design: Array | None) -> None:
+        setting = setting_of(n, sigma, design)
+        self.rule = bind(estimator, setting)
+        self.n = n
+        self.sigma = sigma
+        self.sds = setting.sds
+        rng = np.random.default_rng(0)
+        spreads = np.geomspace(0.5, 5, ROWS)[:, None]
+        self.x = sigma * (rng.standard_normal((ROWS, n)) * spreads + rng.standard_normal((ROWS, 1)))
+
+    def fit(self, x: Array, seed: int = 0) -> Fit:
+        return self.rule.attempt(x.copy(), self.sds[None], seed)
+
+    def estimate(self, x: Array) -> Array:
+        return self.fit(x).estimate
+
+    def findings(self) -> Iterator[Finding]:
+        first = self.fit(self.x)
+        if not np.isfinite(first.estimate).all():
+            yield Finding("shape", FAIL, next(iter(first.failures.values()), "the estimate is not finite"))
+            return
+        yield Finding("shape", PASS)
+        estimate = first.estimate.copy()
+        is_pure = np.array_equal(self.estimate(self.x), estimate)
+        yield _holds("purity", is_pure, "the same data gave another estimate: it keeps state, or draws without `rng`")
+        argument = self.x.copy()
+        self.rule.attempt(argument, self.sds[None], 0)
+        is_untouched = not isinstance(self.rule, Python) or np.array_equal(argument, self.x)
+        yield _holds("input", is_untouched, "it changes its argument")
+        is_mixed = mixes_rows(partial(estimates_of, self.rule), self.x[::5], self.sds[None])
+        yield _holds("rows", not is_mixed, MIXED)
+        if first.divergence is not None and is_pure and not is_mixed:
+            yield self._divergence(estimate, first.divergence)
+            yield from self._lemma(0.9 * float(np.median(first.divergence)) / self.n)
+
+    def _divergence(self, estimate: Array, claimed: Array) -> Finding:
+        relative = max(1e-5, *(step_for(self.estimate, row[None], self.sds, True) for row in self.x[[0, -1]]))
+        (step,) = exact_steps(relative * self.sds)
+        changes = (
+            directional_slopes(self.estimate, self.x, estimate, step * np.eye(1, self.n, i), True)[:, i]
+            for i in range(self.n)
         )
-    ]
-    identity = check_stein_identity(
-        estimate,
-        np.linspace(0, 3 * sigma, n),
-        sigma,
-        derivative=lambda data: fit(data).divergence,
-        vectorized=True,
-        repetitions=10_000,
-    )
-    advice = {
-        PASS: "",
-        FAIL: "the divergence is not unbiased for the covariance: does the rule jump?",
-        INCONCLUSIVE: identity.table.reason[0],
-    }
-    return [*found, ("lemma", identity.verdict, advice[identity.verdict])]
+        numerical = np.sum(list(changes), axis=0) / step
+        wrong = ~np.isclose(claimed, numerical, 10 * relative, 10 * relative * np.sqrt(self.n))
+        row = int(wrong.argmax())
+        reason = f"it claims {claimed[row]:.6g} where finite differences give {numerical[row]:.6g}"
+        return _holds("divergence", wrong.sum() <= 1, reason)  # one row in 24 may sit on a kink
 
+    def _lemma(self, slope: float) -> Iterator[Finding]:
+        """Simulate Stein's identity at a plain mean, and near the rule's largest jump if it has one."""
+        yield self._identity(np.linspace(0, 3 * self.sigma, self.n), slope)
+        is_random = not np.array_equal(self.fit(self.x, seed=1).estimate, self.estimate(self.x))
+        for jump in [] if is_random else find_jumps(self.estimate, self.n, self.sigma)[:1]:
+            for mu in means_near(jump, self.sigma):
+                yield self._identity(mu, slope)
+            where = f"where |x| = {np.linalg.norm(jump.at):.4g}"
+            yield Finding("lemma", INCONCLUSIVE, f"it jumps by {jump.size:.3g} {where}, which may bias its SURE")
 
-def _holds(check: str, holds: Any, otherwise: str) -> tuple[str, str, str]:
-    return (check, PASS, "") if holds else (check, FAIL, otherwise)
+    def _identity(self, mu: Array, slope: float) -> Finding:
+        """Test the identity for the rule less `slope` times x. It holds for x itself, which would only add noise.
 
+        The slope is a little under the rule's own, so that a linear rule leaves more than its rounding error.
+        """
 
-def _findings(rows: list[tuple[str, str, str]]) -> Findings:
-    return Findings(pd.DataFrame(rows, columns=["check", "verdict", "reason"]))
+        def derivative(x: Array) -> Array:
+            return np.asarray(self.fit(x).divergence, np.float64) - slope * self.n
+
+        found = check_stein_identity(
+            lambda x: self.estimate(x) - slope * x,
+            mu,
+            self.sigma,
+            derivative=derivative,
+            vectorized=True,
+            repetitions=10_000,
+            alpha=ALPHA / _MOST_SIMULATIONS,
+        )
+        if found.verdict == FAIL:
+            return Finding("lemma", FAIL, "the divergence is not unbiased for the covariance: does the rule jump?")
+        return Finding("lemma", found.verdict, "" if found.passed else found.table.reason[0])

@@ -1,8 +1,9 @@
 """Whether two results differ by more than Monte Carlo error."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,23 +11,27 @@ from simstudy.checks.inference import (
     FAIL,
     INCONCLUSIVE,
     PASS,
-    ROUNDING,
     Verdict,
     judge,
+    judge_exact,
     skewed_against,
-    unseen,
     with_error_of,
 )
-from simstudy.engine.tally import Estimate
+from simstudy.engine.moments import Estimate
+from simstudy.engine.summary import coordinate_name
+from simstudy.engine.unseen import Rarities, unseen_chance
 from simstudy.record import Record
 
-_NO_ERROR = "there is no standard error"
+NO_ERROR = "there is no standard error"
+LOST = "the second result has lost it"
 _KEYS = ["scenario", "estimator"]
+_SHARES = ("fdr", "power", "coverage")
+_EXACT = "theory"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` has a verdict for each quantity that both results hold. The other two list what only one of them has."""
+    """`table` has a verdict for each figure in the rows that both results hold. The other two list the other rows."""
 
     table: pd.DataFrame
     only_first: pd.DataFrame
@@ -34,58 +39,143 @@ class Comparison:
     is_partial: bool
 
     @property
+    def lost(self) -> pd.DataFrame:
+        """The figures that the first result has, and the second lacks in a row that it does have."""
+        return self.table[self.table.reason == LOST]
+
+    @property
+    def obstacles(self) -> list[str]:
+        """Why the results cannot be called the same, even if nothing differs."""
+        simulated = self.table.verdict[~self.table.quantity.str.endswith(_EXACT)]
+        found = {
+            "the second has lost rows": len(self.only_first) > 0,
+            "the second has lost figures": len(self.lost) > 0,
+            "some unequal figures have no standard error": (self.table.reason == NO_ERROR).any(),
+            "no simulated figure could be judged": not (simulated == PASS).any(),
+        }
+        return [obstacle for obstacle, holds in found.items() if holds]
+
+    @property
     def status(self) -> int:
-        """1 if they differ; 3 if nothing could be judged, or two unequal figures have no standard error; else 0."""
-        simulated = self.table.verdict[self.table.quantity != "theory"]
-        is_judged = (simulated == PASS).any() and not (self.table.reason == _NO_ERROR).any()
-        return 1 if (self.table.verdict == FAIL).any() else 0 if is_judged else 3
+        """1 if they differ, 3 if there are `obstacles`, and else 0."""
+        if (self.table.verdict == FAIL).any():
+            return 1
+        return 3 if self.obstacles else 0
 
     @property
     def passed(self) -> bool:
         return self.status == 0
 
 
+class _Run(NamedTuple):
+    """One estimator in one scenario of one result."""
+
+    n: int
+    variance: float
+    repetitions: int
+    skew: float  # of the risk. It is the only one that is kept, and stands for the other figures'
+    rarities: Rarities
+
+
+class _Figure(NamedTuple):
+    """`se` is the sample's own where the printed one was withheld, and NaN where even that means nothing."""
+
+    run: _Run
+    value: float
+    se: float = math.nan
+    skew: float = 0.0
+    is_coordinate: bool = False
+
+
 def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
-    """Runs with the same seed share draws, which only makes them closer than is allowed for."""
-    both = first.summary.merge(second.summary, "outer", on=_KEYS, suffixes=("", "_b"), indicator=True)
-    quantities = [column[:-3] for column in first.summary if column.endswith("_se") and column in second.summary]
-    shared = both[both["_merge"] == "both"].to_dict("records")
+    """Compare every figure. Runs with the same seed share draws, which only makes them closer than is allowed for."""
+    firsts, seconds = _runs(first), _runs(second)
+    later = dict(_figures(second, seconds))
     pairs = [
-        (row, what)
-        for row in shared
-        for what in ("theory", *quantities)
-        if not (math.isnan(row[what]) and math.isnan(row[f"{what}_b"]))
+        (key, figure, later.get(key))
+        for key, figure in _figures(first, firsts)
+        if key[:2] in seconds and not (math.isnan(figure.value) and not _has_value(later.get(key)))
     ]
-    rows = [
-        (row["scenario"], row["estimator"], what, row[what], row[f"{what}_b"], *_judge(row, what, alpha / len(pairs)))
-        for row, what in pairs
-    ]
-    table = pd.DataFrame(rows, columns=[*_KEYS, "quantity", "first", "second", "verdict", "detectable", "reason"])
-    only = [both.loc[both["_merge"] == side, _KEYS].reset_index(drop=True) for side in ("left_only", "right_only")]
-    return Comparison(table, only[0], only[1], first.is_partial or second.is_partial)
+    rows = []
+    for (scenario, estimator, what), one, other in pairs:
+        verdict = _judge(what, one, other, alpha / len(pairs))
+        rows.append((scenario, estimator, what, one.value, other.value if other else math.nan, *verdict))
+    table = pd.DataFrame(rows, columns=[*_KEYS, "quantity", "first", "second", *Verdict._fields])
+    return Comparison(
+        table.astype({"quantity": str}),
+        only_first=pd.DataFrame([key for key in firsts if key not in seconds], columns=_KEYS),
+        only_second=pd.DataFrame([key for key in seconds if key not in firsts], columns=_KEYS),
+        is_partial=first.is_partial or second.is_partial,
+    )
 
 
-def _judge(row: dict[Any, Any], what: str, alpha: float) -> Verdict:
-    values = row[what], row[f"{what}_b"]
-    if math.isnan(values[0]) or math.isnan(values[1]):
-        return Verdict(FAIL if what == "risk" else INCONCLUSIVE, math.nan, "only one of them has a value")
-    if what == "theory":
-        return (
-            Verdict(PASS, 0.0, "")
-            if math.isclose(*values, rel_tol=ROUNDING)
-            else Verdict(FAIL, 0.0, "the exact risks differ")
+def _has_value(figure: _Figure | None) -> bool:
+    return figure is not None and not math.isnan(figure.value)
+
+
+def _runs(record: Record) -> dict[tuple[str, str], _Run]:
+    runs = {}
+    for row in record.summary.to_dict("records"):
+        about = record.manifest["scenarios"][row["scenario"]]
+        nominal = row["n"] * row["sigma"] ** 2 / row.get("observations", 1)
+        runs[row["scenario"], row["estimator"]] = _Run(
+            n=int(row["n"]),
+            variance=(about["mle_risk"] or nominal) / row["n"],
+            repetitions=int(row["repetitions"]),
+            skew=0.0 if math.isnan(row["risk_skew"]) else row["risk_skew"],
+            rarities=Rarities(**about.get("rarities", {}).get(row["estimator"], {})),
         )
-    if math.isnan(row[f"{what}_se"] + row[f"{what}_se_b"]):
-        return Verdict(PASS, 0.0, "") if values[0] == values[1] else Verdict(INCONCLUSIVE, math.nan, _NO_ERROR)
-    # Only the risk's skewness is kept. It is the most skewed, and stands for the others'.
-    a, b = (
-        Estimate(int(row[f"repetitions{s}"]), row[f"{what}{s}"], row[f"{what}_se{s}"], row[f"risk_skew{s}"])
-        for s in ("", "_b")
-    )
-    error = with_error_of(a, b)
-    error = skewed_against(
-        error._replace(skew=0.0), max((abs(e.skew) for e in (a, b) if e.skew == e.skew), default=0.0)
-    )
-    unit = 1.0 if what in ("df", "fdr", "power", "coverage") else row["sigma"] ** 2 / row.get("observations", 1)
-    scale = abs(a.mean) + 1e-3 * row["n"] * unit
-    return judge(error, alpha, scale, unit * unseen(error.repetitions, int(row["n"]), alpha))
+    return runs
+
+
+def _figures(record: Record, runs: dict[tuple[str, str], _Run]) -> Iterator[tuple[tuple[str, str, str], _Figure]]:
+    """Give each figure of the summary and of the coordinates, under its scenario, its estimator and its name."""
+    withheld = {(row["scenario"], row["estimator"], row["figure"]): row for row in _records(record.withheld)}
+
+    def simulated(key: tuple[str, str, str], value: float, se: float) -> _Figure:
+        if key in withheld:
+            return _Figure(runs[key[:2]], value, withheld[key]["sample_se"], withheld[key]["sample_skew"])
+        return _Figure(runs[key[:2]], value, se)
+
+    columns = [column for column in record.summary if f"{column}_se" in record.summary]
+    for row in _records(record.summary):
+        owner = row["scenario"], row["estimator"]
+        yield (*owner, _EXACT), _Figure(runs[owner], row.get(_EXACT, math.nan))
+        for column in columns:
+            yield (*owner, column), simulated((*owner, column), row[column], row[f"{column}_se"])
+    for row in _records(record.coordinates):
+        owner, name = (row["scenario"], row["estimator"]), coordinate_name(row["coordinate"])
+        if owner in runs:
+            yield (*owner, name), simulated((*owner, name), row["risk"], row["risk_se"])._replace(is_coordinate=True)
+            yield (*owner, f"{name} {_EXACT}"), _Figure(runs[owner], row[_EXACT], is_coordinate=True)
+
+
+def _records(table: pd.DataFrame | None) -> list[dict[str, Any]]:
+    return [] if table is None else list(table.to_dict("records"))
+
+
+def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verdict:
+    if other is None or math.isnan(other.value) or math.isnan(one.value):
+        if what == "risk":
+            return Verdict(FAIL, math.nan, "only one of them has a value")
+        return Verdict(INCONCLUSIVE, math.nan, LOST if _has_value(one) else "only the second has a value")
+    if math.isinf(one.value) or math.isinf(other.value):
+        return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(FAIL, 0.0, "only one is infinite")
+    if what.endswith(_EXACT):
+        found = judge_exact(one.value, other.value, 0.0, alpha, one.run.n * one.run.variance)
+        return found._replace(reason="the exact risks differ") if found.verdict == FAIL else found
+    if math.isnan(one.se + other.se):
+        return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(INCONCLUSIVE, math.nan, NO_ERROR)
+    error = with_error_of(*(Estimate(each.run.repetitions, each.value, each.se, 0.0) for each in (one, other)))
+    skew = max(abs(each) for each in (one.skew, other.skew, one.run.skew, other.run.skew))
+    unit = 1.0 if what in ("df", *_SHARES) else one.run.variance
+    scale = abs(one.value) + 1e-3 * one.run.n * unit
+    allowance = max(_allowance(what, one, alpha), _allowance(what, other, alpha))
+    return judge(skewed_against(error, skew), alpha, scale, unit * allowance, passes_skew=True)
+
+
+def _allowance(what: str, figure: _Figure, alpha: float) -> float:
+    run = figure.run
+    if what in _SHARES:
+        return unseen_chance(run.repetitions, alpha)
+    return run.rarities.allowance(run.repetitions, 1 if figure.is_coordinate else run.n, alpha, what == "sure")

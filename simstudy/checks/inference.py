@@ -1,4 +1,4 @@
-"""The one test behind every verdict: whether a simulated mean equals an expected value."""
+"""The tests behind every verdict: whether a simulated mean, or an exact value, equals an expected one."""
 
 import math
 from functools import lru_cache
@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import scipy
 
-from simstudy.engine.tally import Estimate
+from simstudy.engine.moments import FEWEST, MOST_SKEW, Estimate
+from simstudy.engine.tails import Tail
 
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
-FEWEST = 100  # repetitions, below which skewness cannot be judged
-MOST_SKEW = 0.25  # of the mean, beyond which the correction for it cannot be trusted
 ROUNDING = 1e-9
 SUSPECT = "they differ, but events too rare to have been seen could explain it: run more repetitions"
 _POWER = 1.2816  # the normal's 90% point
@@ -33,24 +32,20 @@ def acceptance(estimate: Estimate, alpha: float) -> tuple[float, float]:
     A skewed sample also has a less certain variance, which costs degrees of freedom. The correction only ever widens
     the range: its other side would narrow on the strength of an estimated skewness.
     """
-    count, a = estimate.repetitions, abs(estimate.skew)
+    count = estimate.repetitions
+    a = abs(estimate.skew)
     z = _quantile(alpha, float(f"{(count - 1) / (1 + 0.75 * a * a * count):.2g}"))
     far = max(z, 3 / a * (1 - math.cbrt(1 - a * (z + a / 6)))) if a > 1e-6 else z
     return (-far, z) if estimate.skew > 0 else (-z, far)
 
 
-def unseen(repetitions: int, n: int, alpha: float, jump: float = 0.0) -> float:
-    """In units of sigma^2, how far events too rare to have been seen could move a mean loss.
+def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0, *, passes_skew: bool = False) -> Verdict:
+    """Test whether the mean `error` is 0. `scale` is the size of the numbers compared; `slack` is for unseen events.
 
-    Events with a chance of log(1 / alpha) / repetitions may all be missed. One that rare in a normal coordinate has a
-    size near sqrt(2 log(n repetitions)), to which a rule may add a jump.
+    Where a few repetitions dominate, only a gross error fails. With `passes_skew` the rest pass, as far as that.
     """
-    return (math.sqrt(2 * math.log(n * repetitions + 1)) + jump) ** 2 * math.log(2 / alpha) / repetitions
-
-
-def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0) -> Verdict:
-    """Whether the mean `error` is 0. `scale` is the size of the numbers compared, and `slack` is from `unseen`."""
-    rounding, size = ROUNDING * scale, abs(error.mean)
+    rounding = ROUNDING * scale
+    size = abs(error.mean)
     if error.repetitions < FEWEST:
         return Verdict(INCONCLUSIVE, math.nan, f"too few repetitions: at least {FEWEST} are needed")
     if size <= rounding and error.se <= rounding:
@@ -60,19 +55,46 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0) -> Ve
     low, high = acceptance(error, alpha)
     detectable = max((max(-low, high) + _POWER) * error.se + rounding, slack + _POWER * error.se)
     outside = not low * error.se - rounding <= error.mean <= high * error.se + rounding
-    is_skewed = abs(error.skew) > MOST_SKEW and size < max(4 * detectable, 3 * slack)
+    gross = max(4 * detectable, 3 * slack)
+    is_skewed = abs(error.skew) > MOST_SKEW and size < gross
     if outside and (is_skewed or size <= slack):
         return Verdict(INCONCLUSIVE, math.nan, SUSPECT)
+    if is_skewed and passes_skew:
+        return Verdict(PASS, gross + _POWER * error.se, "a few repetitions dominate, so only a gross error would show")
     if is_skewed:
         return Verdict(INCONCLUSIVE, math.nan, "a few repetitions dominate the mean (rare events, or skew): run more")
     if outside:
-        return Verdict(
-            FAIL,
-            detectable,
-            f"off by {error.mean:+.4g}"
-            + (f", or {size / error.se:.1f} standard errors" if error.se > rounding else ""),
+        in_errors = (
+            f", or {size / error.se:.1f} standard errors" if error.se > rounding and not error.is_explained else ""
         )
+        return Verdict(FAIL, detectable, f"off by {error.mean:+.4g}{in_errors}")
     return Verdict(PASS, detectable, "")
+
+
+def judge_heavy(error: Estimate, alpha: float, tail: Tail, slack: float) -> Verdict:
+    """Fail a gross error in a mean whose variance is infinite. Anything less is inconclusive.
+
+    Suppose that a sample missed the top of a Pareto tail, where k values were expected. The chance of that is exp(-k),
+    and its mean then falls short by under sqrt(k) / (order - 1) of its own standard errors. Gross is three times that.
+    """
+    missed = math.sqrt(math.log(2 / alpha)) / (tail.order - 1)
+    gross = (_quantile(alpha, FEWEST) + 3 * missed) * error.se + 3 * slack
+    if error.repetitions >= FEWEST and abs(error.mean) > gross:
+        return Verdict(FAIL, gross, f"off by {error.mean:+.4g}, which is more than even a heavy tail can explain")
+    return Verdict(INCONCLUSIVE, math.nan, tail.explanation)
+
+
+def judge_exact(exact: float, claimed: float, se: float, alpha: float, scale: float) -> Verdict:
+    """Test whether a claimed value, with this standard error, equals an exact risk. `scale` is the MLE's risk.
+
+    An exact risk is good to nine digits, except where it is a small difference of terms as large as the MLE's.
+    """
+    rounding = 10 * ROUNDING * abs(exact) + 1e-12 * scale
+    tolerance = rounding + (_quantile(alpha, math.inf) * se if se else 0.0)
+    detectable = tolerance + rounding + _POWER * se
+    if abs(exact - claimed) <= tolerance:
+        return Verdict(PASS, detectable, "")
+    return Verdict(FAIL, detectable, f"off by {exact - claimed:+.4g}")
 
 
 def skewed_against(error: Estimate, least: float) -> Estimate:

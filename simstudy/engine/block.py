@@ -6,27 +6,51 @@ from itertools import groupby
 import numpy as np
 
 from simstudy import kernels
-from simstudy.engine.controls import apply_controls, fit_controls
-from simstudy.engine.plan import Job, plan_of
+from simstudy.engine.plan import Job, Plan, plan_of
+from simstudy.engine.probes import Probe, probe
 from simstudy.engine.scores import Scores
 from simstudy.engine.tally import Tally
+from simstudy.estimators.draws import Draws
 
 
 def simulate(job: Job, units: Sequence[tuple[int, int]]) -> list[Tally]:
-    """A tally for each unit. The units are in order, and those of one block share its draws."""
-    plan, tallies = plan_of(job), []
-    size, pairs = plan.sampler.rows, np.array(list(plan.quantities.values()), np.int64)
+    """Give a tally for each unit. The units are in order, and those of one block share its draws."""
+    plan = plan_of(job)
+    size = plan.sampler.rows
+    tallies = []
     with np.errstate(all="ignore"):
-        controls = fit_controls(job) if job.variance_reduction else {}
         for block, group in groupby(units, lambda unit: unit[0] // size):
-            inside, offset = list(group), block * size
+            inside = list(group)
+            offset = block * size
             draws = plan.sampler.draw(plan.key, block, inside[-1][1] - offset)
             for start, stop in inside:
                 # The layout sets the order of sums, so it must not depend on which other units are in the batch.
                 own = draws if plan.unit_size(start) == size else draws.part(start - offset, stop - offset)
-                scores = Scores(plan, own, plan.key, start)
-                apply_controls(scores, controls)
-                moments = np.concatenate([kernels.moments.of_differences(scores.rows, pairs), *scores.coordinates])
-                kept = scores.events, scores.worst, scores.tails, scores.groups, scores.failures
-                tallies.append(Tally(moments, *kept, job.files_read(), is_whole=stop - start == plan.unit_size(start)))
+                tallies.append(_tally(plan, own, start))
     return tallies
+
+
+def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
+    scores = Scores(plan, draws, start)
+    moments = np.concatenate([kernels.moments.of_differences(scores.rows, plan.pairs_of_rows), *scores.coordinates])
+    return Tally(
+        moments=moments,
+        events=scores.events,
+        worst=scores.worst,
+        tails=scores.tails,
+        groups=scores.groups,
+        failures=scores.failures,
+        comoments=scores.comoments(),
+        probes=_probes(plan, scores) if start == 0 else {},
+        reads=plan.job.files_read(),
+        is_whole=draws.rows == plan.unit_size(start),
+    )
+
+
+def _probes(plan: Plan, scores: Scores) -> dict[int, Probe]:
+    """Probe each rule that has not failed, and keep whatever was found."""
+    found = {}
+    for position, (name, rule) in enumerate(plan.rules.items()):
+        if position not in scores.failures:
+            found[position] = probe(rule, plan.model, scores.draws, scores[name, "loss"])
+    return {position: result for position, result in found.items() if result != Probe()}

@@ -1,49 +1,46 @@
-"""Control variates. Their coefficients come from a pilot run of their own, so each controlled loss is exactly unbiased,
-and its standard error and skewness are those of a plain mean."""
+"""Control variates: quantities whose mean is known to be 0, and which move with a rule's loss."""
 
-from functools import lru_cache
+from enum import Enum, auto
 
 import numpy as np
 
+from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.engine.plan import Job, Quantity, plan_of
-from simstudy.engine.scores import Scores
-from simstudy.streams import key_of
+from simstudy.estimators.draws import Draws
+from simstudy.theory.model import Levels, Model
 
 
-def _controls(scores: Scores, name: str) -> list[Array]:
-    """Quantities whose mean is 0. Only the last assumes anything of the rule: that its SURE is unbiased."""
-    draws = scores.draws
-    weights = np.ones(draws.rows) if draws.weights is None else draws.weights
-    noise = scores.rows[0] - weights * (draws.n * scores.plan.model.variance)
-    return [noise, weights - 1, scores[name, "loss"] - scores[name, "sure"]]
+class Control(Enum):
+    """These assume nothing of any rule, so checks may use them."""
+
+    NOISE = auto()  # |z|^2, less its mean
+    ALONG = auto()  # mu . z
+    WEIGHT = auto()  # the importance weight, less 1
 
 
-def apply_controls(scores: Scores, coefficients: dict[Quantity, Array]) -> None:
-    for (name, what), fitted in coefficients.items():
-        terms = zip(fitted, _controls(scores, name), strict=False)
-        scores[name, what][:] = scores[name, "loss"] - sum(size * control for size, control in terms if size)
+def controls_of(model: Model, is_weighted: bool) -> list[Control]:
+    """List the controls of this model whose means are known, and whose variances are finite."""
+    if not model.facts.has_sds or model.facts.tail_index <= 4:
+        return []
+    found = [Control.NOISE]
+    if isinstance(model.truth, Levels) or (model.is_described and model.truth.tail_index > 4):
+        found.append(Control.ALONG)
+    if is_weighted:
+        found.append(Control.WEIGHT)
+    return found
 
 
-@lru_cache(maxsize=16)
-def fit_controls(job: Job) -> dict[Quantity, Array]:
-    """Two regressions for each rule: `controlled`, for the summary, and `checked`, which never uses SURE."""
-    plan = plan_of(job)
-    key, total = key_of(plan.key, "pilot"), int(min(max(2e8 / plan.cost, 128), 4096))
-    samples: dict[str, list[Array]] = {name: [] for name in plan.rules if (name, "controlled") in plan.rows}
-    for block, start in enumerate(range(0, total, plan.sampler.rows)):
-        scores = Scores(plan, plan.sampler.draw(key, block, min(plan.sampler.rows, total - start)), key, start)
-        for name, parts in samples.items():
-            parts.append(np.array([scores[name, "loss"], *_controls(scores, name)]))
-    coefficients = {}
-    for name, parts in samples.items():
-        sample = np.concatenate(parts, axis=1)
-        sample -= sample.mean(axis=1, keepdims=True)
-        products = np.einsum("ik,jk->ij", sample, sample)
-        has_sure = plan.model.is_independent_normal and not plan.rules[name].is_users  # theirs may be wrong
-        usable = np.isfinite(products[0, : 3 + has_sure]).sum()
-        for what, size in (("checked", min(usable, 3)), ("controlled", usable)):
-            scale = np.sqrt(np.diag(products)[1:size]) + 1e-150
-            inverse = np.linalg.pinv(products[1:size, 1:size] / np.outer(scale, scale), 1e-13)
-            coefficients[name, what] = inverse @ (products[0, 1:size] / scale) / scale
-    return coefficients
+def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
+    """Write a control's value in each repetition."""
+    if control is Control.WEIGHT:
+        assert draws.weights is not None
+        np.subtract(draws.weights, 1.0, out=out)
+        return
+    if control is Control.NOISE:
+        np.subtract(draws.noise_squares, model.n * model.variance, out=out)
+    elif draws.has_plane:
+        kernels.sums.plane_products(*draws.plane, out)
+    else:
+        kernels.sums.products(draws.mu, draws.z, out)
+    if draws.weights is not None:
+        out *= draws.weights

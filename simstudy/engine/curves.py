@@ -36,5 +36,5 @@ def exact_curves(study: Study) -> pd.DataFrame | None:
             model = scenario.model()
             setting = scenario.setting(model, needs_estimates=False)
             rows += [(first.name, name, norm, theory.risk(bind(rule, setting), model)) for name, rule in rules.items()]
-    rows = [row for row in rows if row[-1] is not None]
+    rows = [row for row in rows if row[-1] is not None and row[-1] < np.inf]
     return pd.DataFrame(rows, columns=["scenario", "estimator", "norm", "theory"]) if rows else None

@@ -4,11 +4,13 @@ import math
 import os
 import platform
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from simstudy.engine.fingerprint import LIBRARIES, version_of
+from simstudy.engine.outcome import Outcome
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
 from simstudy.estimators.file_watch import PLACE
@@ -19,21 +21,6 @@ MOST_FAILURES = 50
 
 def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
     study, started = simulation.study, simulation.started
-    worst, failures = {}, []
-    for position, name in enumerate(study.estimators):
-        sound = [
-            outcome
-            for outcome in started
-            if math.isfinite(outcome.tally.worst[position, 0]) and not outcome.tally.events[position, 1]
-        ]
-        if top := max(sound, key=lambda o: o.tally.worst[position, 0] / (o.scenario.n * o.variance), default=None):
-            loss, repetition = top.tally.worst[position].tolist()
-            worst[name] = {"scenario": top.scenario.name, "repetition": int(repetition), "loss": loss}
-        failures += [
-            {"estimator": name, "scenario": outcome.scenario.name, "repetition": repetition, "message": message}
-            for outcome in started
-            for repetition, message in outcome.tally.failures.get(position, ())
-        ][:MOST_FAILURES]
     estimators = {
         name: {
             "kind": entry.item.key,
@@ -50,7 +37,8 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
         outcome.scenario.name: {
             "method": outcome.method,
             "repetitions": outcome.track.tally.repetitions if outcome.track.tally else 0,
-            "mle_risk": outcome.scenario.n * outcome.variance,
+            "mle_risk": outcome.mle_risk,
+            "rarities": _rarities(outcome),
             "inputs": outcome.track.inputs and outcome.track.inputs[:16],
         }
         for outcome in simulation.outcomes
@@ -67,9 +55,38 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
         "estimators": estimators,
         "scenarios": scenarios,
         "files_read": sorted({digest for outcome in started for digest in file_digests(outcome.tally.reads)}),
-        "worst": worst,
-        "failures": failures,
+        "worst": {name: worst for name in study.estimators if (worst := _worst(started, name))},
+        "failures": [entry for name in study.estimators for entry in _failures(started, name)],
     }
+
+
+def _rarities(outcome: Outcome) -> dict[str, dict[str, float]]:
+    """Give what `compare` needs to allow for rare events as the study does, for the estimators that have any."""
+    found = {name: outcome.of(name).rarities for name in outcome.expected} if outcome.track.tally else {}
+    return {
+        name: {key: min(size, 1e300) for key, size in each._asdict().items()}
+        for name, each in found.items()
+        if any(each)
+    }
+
+
+def _worst(outcomes: list[Outcome], name: str) -> dict[str, Any] | None:
+    """Find the repetition in which this estimator's loss was greatest, relative to the MLE's risk."""
+    candidates = []
+    for outcome in outcomes:
+        loss, repetition = outcome.tally.worst[outcome.expected[name].position].tolist()
+        if math.isfinite(loss) and not outcome.of(name).is_void:
+            entry = {"scenario": outcome.scenario.name, "repetition": int(repetition), "loss": loss}
+            candidates.append((loss / outcome.scale, entry))
+    return max(candidates, key=itemgetter(0))[1] if candidates else None
+
+
+def _failures(outcomes: list[Outcome], name: str) -> list[dict[str, Any]]:
+    return [
+        {"estimator": name, "scenario": outcome.scenario.name, "repetition": repetition, "message": message}
+        for outcome in outcomes
+        for repetition, message in outcome.tally.failures.get(outcome.expected[name].position, ())
+    ][:MOST_FAILURES]
 
 
 def file_digests(reads: Mapping[str, str]) -> list[str]:

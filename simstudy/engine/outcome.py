@@ -1,121 +1,139 @@
 """What theory expects of a scenario, beside what was simulated."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cached_property
 
-import numpy as np
-import scipy
-
-from simstudy import theory
-from simstudy.arrays import Array
-from simstudy.bayes.priors import Prior
+from simstudy.engine import tails, unseen
+from simstudy.engine.expected import Expected
+from simstudy.engine.moments import Estimate
 from simstudy.engine.plan import Plan, Quantity
+from simstudy.engine.probes import Pole, Probe
 from simstudy.engine.runner import Track
-from simstudy.engine.sampler import has_heavy_loss
-from simstudy.engine.tally import Estimate, Tally, is_heavy_tailed
-from simstudy.estimators.base import Estimator, Path
-from simstudy.estimators.spherical import Linear
-from simstudy.estimators.threshold import HardThreshold, in_sigmas
+from simstudy.engine.tails import Tail
+from simstudy.engine.tally import FAILURES, Tally
+from simstudy.engine.unseen import Rarities
 from simstudy.study.scenario import Scenario
-from simstudy.theory.model import Model
-
-_WATCHED = (
-    "the loss has a heavy tail, so it has no reliable standard error. If the rule divides by a distance from a point, "
-    "declare it with `pole: zero` (or a number, or mean), or take the rule's positive part"
-)
-
-
-@dataclass(frozen=True)
-class Expected:
-    """For one estimator. None where theory has nothing to say."""
-
-    position: int
-    risk: float | None
-    df: float | None
-    fdr: float | None
-    best_fixed_risk: float | None
-    coordinates: Array | None
-    jump: float  # in sigmas
-    heavy: str | None  # why its loss is known to have no standard error
-
-    @classmethod
-    def of(cls, plan: Plan, position: int, rule: Estimator) -> "Expected":
-        model, measures = plan.model, plan.job.measures
-        path = rule.path(plan.setting) if "optimism" in measures and rule.claims("path") else None
-        return cls(
-            position,
-            theory.risk(rule, model),
-            theory.degrees_of_freedom(rule, model),
-            theory.false_discovery_rate(rule, model),
-            _best_fixed_risk(path, model) if path else None,
-            theory.coordinate_risks(rule, model) if "coordinate_risk" in measures else None,
-            in_sigmas(rule.threshold, model.n) if isinstance(rule, HardThreshold) else 0.0,
-            _heavy(plan, rule),
-        )
-
-
-def _best_fixed_risk(path: Path, model: Model) -> float | None:
-    risks = np.array([theory.risk(path.rule(value), model) for value in path.grid], np.float64)
-    if np.isnan(risks).any():
-        return None
-    best = int(risks.argmin())
-    low, high = path.grid[max(best - 1, 0)], path.grid[min(best + 1, len(risks) - 1)]
-    found = scipy.optimize.minimize_scalar(
-        lambda u: theory.risk(path.rule(low + u * (high - low)), model), bounds=(0, 1)
-    )
-    return float(min(found.fun, risks[best]))
-
-
-def _heavy(plan: Plan, rule: Estimator) -> str | None:
-    truth = plan.model.truth
-    if plan.job.scenario.noise.item.tail_index <= 4:
-        return "under t noise with df <= 4 the loss has infinite variance"
-    if not plan.model.is_spherical and has_heavy_loss(rule, plan.model.n, 2):
-        return (
-            "near the rule's pole the loss has infinite variance, "
-            "and the remedy needs independent normal noise of one variance"
-        )
-    if isinstance(truth, Prior) and truth.tail_index <= 4 and isinstance(rule, Linear) and rule.factor != 1:
-        return "under a t prior with df <= 4 a linear rule's loss has infinite variance"
-    return None
+from simstudy.theory.model import Levels, Spread
 
 
 class Outcome:
-    """It keeps no plan, since a plan can hold vectors of length n."""
+    """One scenario. It keeps no plan or model, since they can hold vectors of length n."""
 
     def __init__(self, plan: Plan, inputs: str | None) -> None:
         self.track = Track(plan.job, inputs, plan.cost, plan.is_compiled)
         self.scenario: Scenario = plan.job.scenario
-        self.method, self.variance = plan.sampler.method, plan.model.variance
-        self.expected = {
-            name: Expected.of(plan, position, rule) for position, (name, rule) in enumerate(plan.rules.items())
-        }
+        self.method = plan.sampler.method
+        self.sampled_poles = plan.sampler.poles
+        self.variance = plan.model.variance
+        self.scale = plan.model.n * self.variance  # of a loss
+        self.facts = plan.model.facts
+        self.mle_risk = self.scale if self.facts.has_sds else None
+        self.controls = plan.controls
+        self.expected = {name: Expected.of(plan, position, name) for position, name in enumerate(plan.rules)}
         self.rows: dict[Quantity, int] = {quantity: row for row, quantity in enumerate(plan.quantities)}
+        self._evidence: dict[str, Evidence] = {}
 
     @property
     def tally(self) -> Tally:
         assert self.track.tally is not None
         return self.track.tally
 
-    def get(self, name: str, what: str) -> Estimate | None:
-        """None if it was not measured, or has no value because the estimator failed or has no divergence."""
-        estimate = self.tally.estimate(self.rows[name, what]) if (name, what) in self.rows else None
-        return estimate if estimate and math.isfinite(estimate.mean) else None
+    @cached_property
+    def spread_of_prior(self) -> Spread:
+        return self.scenario.model().spread_of_prior
 
-    def risk(self, name: str, controlled: str = "controlled") -> Estimate | None:
-        """With control variates, if they are on and they help."""
-        plain, reduced = self.get(name, "risk"), self.get(name, controlled)
-        if not (plain and reduced and reduced.se < plain.se):
-            return plain
-        # The controls can explain a loss entirely, as they do James-Stein's at its centre. Rounding error remains.
-        floor = min(1e-12 * self.scenario.n * self.variance, plain.se)
-        return reduced if reduced.se > floor else reduced._replace(se=floor, skew=0.0)
+    def of(self, name: str) -> "Evidence":
+        """Give what the repetitions so far say of this estimator."""
+        if name not in self._evidence or self._evidence[name].tally is not self.tally:
+            self._evidence[name] = Evidence(self, name)
+        return self._evidence[name]
 
-    def heavy(self, name: str) -> str | None:
-        """Why this estimator's loss has no standard error, if it has none."""
-        expected = self.expected.get(name)
-        if expected is None:  # the MLE, when it is not listed
+
+class Evidence:
+    """One estimator in one scenario."""
+
+    def __init__(self, outcome: Outcome, name: str) -> None:
+        self.outcome = outcome
+        self.name = name
+        self.tally = outcome.tally
+        self.expected = outcome.expected[name]
+        self.probe = self.tally.probes.get(self.expected.position) or Probe()
+        self.failures = int(self.tally.events[self.expected.position, FAILURES])
+        self.is_void = bool(self.failures) or self.probe.mixes_rows  # none of its figures means anything
+        self.is_linear = self.expected.is_linear or self.probe.is_trivial
+        self.tail = self._tail()
+        self.rarities = self._rarities()
+
+    @property
+    def exact_risk(self) -> float | None:
+        """The exact risk, which may be infinite. None if it is not known."""
+        if self.probe.mixes_rows:
             return None
-        tail = self.tally.tails.get(expected.position)
-        watched = tail is not None and is_heavy_tailed(tail, self.tally.repetitions, self.scenario.n * self.variance)
-        return expected.heavy or (_WATCHED if watched else None)
+        return self.expected.risk if self.tail.has_mean else math.inf
+
+    def get(self, what: str) -> Estimate | None:
+        """Give a plain mean. None if it was not measured, or the estimator failed or has no divergence."""
+        row = self.outcome.rows.get((self.name, what))
+        if row is None or self.is_void:
+            return None
+        estimate = self.tally.estimate(row)
+        return estimate if math.isfinite(estimate.mean) else None
+
+    def controlled(self, what: str, with_sure: bool = False) -> Estimate | None:
+        """Give the mean with control variates. None if it has none, or they do not help."""
+        if what == "gain":  # the MLE's loss is one of the controls
+            risk = self.controlled("risk")
+            found = risk.taken_from(self.outcome.scale) if risk else None
+        else:
+            found = self._regressed(what, with_sure)
+        plain = self.get(what)
+        return found if found and plain and found.se < plain.se else None
+
+    def _regressed(self, what: str, with_sure: bool) -> Estimate | None:
+        comoments = self.tally.comoments.get(self.outcome.rows.get((self.name, what), -1))
+        if comoments is None:
+            return None
+        return comoments.controlled(comoments.controls if with_sure else len(self.outcome.controls))
+
+    def _rarities(self) -> Rarities:
+        if not self.probe.squares:
+            return self.expected.rarities
+        outcome = self.outcome
+        unmet = unseen.unmet_risk(outcome.spread_of_prior, self.probe, outcome.scenario.n, self.tally.repetitions)
+        return self.expected.rarities._replace(prior=unmet / outcome.variance)
+
+    def _tail(self) -> Tail:
+        """Give the heaviest tail that is known; or, if that has a variance, one that the sample shows."""
+        known = min(self._known_tails())
+        if not known.has_mean and self.expected.risk is not None and self.expected.risk < math.inf:
+            return known._replace(order=tails.LEAST_FINITE)  # a probe does not overrule a formula
+        values = self.tally.tails.get(self.expected.position)
+        if values is None or not known.has_variance:
+            return known
+        return min(known, tails.watched_tail(values, self.tally.repetitions, self.outcome.scale))
+
+    def _known_tails(self) -> Iterator[Tail]:
+        outcome = self.outcome
+        yield Tail(outcome.facts.tail_index / 2, "under noise with so heavy a tail")
+        if growth := self.probe.growth(outcome.scale):
+            index = outcome.scenario.truth.item.tail_index / (2 * growth)
+            yield Tail(index, "under a prior with so heavy a tail, since the rule's bias grows with the mean")
+        for pole in (*self.expected.poles, *self.probe.poles):
+            yield self._tail_near(pole)
+        if self.expected.risk == math.inf:
+            yield Tail(1.0, "under this model")
+
+    def _tail_near(self, pole: Pole) -> Tail:
+        index = pole.dimensions / pole.power
+        if index <= 1:
+            return Tail(index, "because the rule has a pole: its estimate is unbounded near some x")
+        if index > 3 or pole.centre in self.outcome.sampled_poles:
+            return Tail()
+        model = self.outcome.scenario.model()
+        if pole.centre is None or not model.is_spherical:
+            return Tail(index, "near the rule's pole. Sampling cures only a central one, under plain normal noise")
+        reach = 2 * math.log(100 * self.tally.repetitions) * model.variance
+        if isinstance(model.truth, Levels) and model.squared_distance(pole.centre) > reach:
+            return Tail()
+        return Tail(index, tails.WATCHED)

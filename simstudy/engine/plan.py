@@ -9,11 +9,15 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
 
 from simstudy import theory
 from simstudy.bayes.priors import Normal
+from simstudy.engine.controls import controls_of
 from simstudy.engine.sampler import Sampler
-from simstudy.estimators.base import Estimator, bind
+from simstudy.estimators.base import Estimator, Path, bind
 from simstudy.estimators.bayes import EmpiricalBayes
 from simstudy.estimators.file_watch import PLACE
 from simstudy.estimators.plugin import Python
@@ -40,6 +44,7 @@ class Job:
     variance_reduction: bool = field(compare=False)
     seed: int = field(compare=False)
     token: str = ""  # tells copies of one job from another job
+    exact_risks: dict[str, float | None] = field(compare=False, default_factory=dict)  # filled in by its first plan
 
     @cached_property
     def code(self) -> list[UserCode]:
@@ -83,6 +88,13 @@ def jobs_of(study: Study) -> list[Job]:
     ]
 
 
+class Controlled(NamedTuple):
+    """A quantity that is regressed on the controls."""
+
+    row: int  # among the plan's quantities
+    sure_of: str | None = None  # the rule whose loss less SURE is a further control, which no check uses
+
+
 class Plan:
     """A block's scores are a matrix with a column for each repetition. Row 0 is the MLE's loss, and each rule has four
     rows from its loss, then any that its measures need. A quantity is one row, or the difference of two."""
@@ -92,6 +104,9 @@ class Plan:
         self.key = key_of(job.seed, job.scenario.name)
         self.setting = job.scenario.setting(self.model, needs_estimates=bool(job.measures))
         self.rules = {name: bind(rule, self.setting) for name, rule in job.estimators.items()}
+        if not job.exact_risks:
+            job.exact_risks.update({name: theory.risk(rule, self.model) for name, rule in self.rules.items()})
+        self.paths: dict[str, Path] = {}  # of the tuned rules, if their optimism is asked for
         self.rows: dict[Quantity, int] = {("mle", "noise"): 0}
         self.quantities: dict[Quantity, tuple[int, int]] = {}
         self.extras: dict[str, list[str]] = {}  # for each rule, the measures that need its estimates
@@ -103,6 +118,9 @@ class Plan:
         self.sampler = Sampler(
             self.model, job.scenario.noise.item, list(self.rules.values()), any(self.extras.values())
         )
+        self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
+        self.controls = controls_of(self.model, is_weighted=bool(self.sampler.poles))
+        self.controlled = list(self._controlled()) if self.controls else []
         self.is_compiled = all(rule.is_compiled for rule in self.rules.values())
         n, everything = self.model.n, [*self.rules.values(), *self.fixed.values()]
         self.cost = (
@@ -134,14 +152,12 @@ class Plan:
             "coverage": "coverage" in asked and isinstance(rule, EmpiricalBayes | PosteriorMean),
         }
         self.extras[name] = [measure for measure, needed in wanted.items() if needed]
-        plain = [
-            *self.extras[name],
-            *(["controlled", "checked"] if self.job.variance_reduction and type(rule) is not MLE else []),
-        ]
+        plain = list(self.extras[name])
         if type(rule) is JamesStein and self._estimates_bayes_factor(rule):
             plain.append("factor")
         found |= {what: (self._row(name, what), -1) for what in plain}
         if path:  # its row holds the minimised SURE
+            self.paths[name] = path
             found |= {"minimised sure": found["optimism"], "optimism": (loss, found["optimism"][0])}
         if path and theory.risk(path.rule(path.grid[0]), model) is None:
             for step, value in enumerate(path.grid):
@@ -152,6 +168,25 @@ class Plan:
         if BY_COORDINATE.intersection(asked) - {"coordinate_risk"} and isinstance(model.truth, Levels):
             self.extras[name].append("groups")
         self.quantities |= {(name, what): pair for what, pair in found.items()}
+
+    def _controlled(self) -> Iterator[Controlled]:
+        """List the quantities that get control variates: for the summary if asked, and for checks with no theory."""
+        exact = self.job.exact_risks
+        rows = {quantity: row for row, quantity in enumerate(self.quantities)}
+        for name, rule in self.rules.items():
+            if type(rule) is MLE:  # its loss is a control
+                continue
+            has_sure = (name, "sure error") in rows
+            if self.job.variance_reduction:
+                is_trusted = has_sure and not rule.is_users and not rule.landmarks
+                yield Controlled(rows[name, "risk"], name if is_trusted else None)
+            elif exact[name] is None:
+                yield Controlled(rows[name, "risk"])
+            if has_sure and exact[name] is None:
+                yield Controlled(rows[name, "sure error"])
+        for name, other in self.job.pairs:
+            if exact[name] is None or exact[other] is None:
+                yield Controlled(rows[name, f"over {other}"])
 
     def _estimates_bayes_factor(self, rule: JamesStein) -> bool:
         """Whether the article's claim applies: that 1 - (n - 2) / S is unbiased for A / (A + 1)."""

@@ -2,34 +2,38 @@
 
 import math
 
-from simstudy.engine.outcome import Outcome
+from simstudy.engine.outcome import Evidence, Outcome
+from simstudy.engine.printed import risk_of
 from simstudy.study.config import Precision
 
 FIRST, MARGIN, MOST_GROWTH = 1024, 1.2, 16
 MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail
+UNMET = 4.0  # the shortfall while a rare part of the prior could outweigh the standard error
 
 
-def shortfall(outcome: Outcome, precision: Precision, *names: str) -> float:
-    """By what factor the repetitions fall short. Estimators that failed, or can have no standard error, do not
-    count."""
-    factor = 0.0
-    for name in names or outcome.expected:
-        risk, expected = outcome.risk(name), outcome.expected[name]
-        if risk is None or outcome.heavy(name):
-            continue
-        target = precision.se or (precision.relative_se or 0) * abs(risk.mean)
-        if risk.se > 1e-12 * abs(risk.mean):
-            factor = max(factor, (risk.se / target) ** 2 if target else math.inf, (risk.skew / MOST_SKEW) ** 2)
-        elif expected.risk is None or not math.isclose(
-            risk.mean, expected.risk, rel_tol=1e-9, abs_tol=1e-24 * outcome.variance
-        ):
-            factor = math.inf  # the loss has not varied yet, and nothing says that it never will
-    return factor
+def shortfall(outcome: Outcome, precision: Precision) -> float:
+    """Give the factor by which the repetitions fall short, for the estimator that needs the most."""
+    return max(shortfall_of(outcome.of(name), precision) for name in outcome.expected)
+
+
+def shortfall_of(evidence: Evidence, precision: Precision) -> float:
+    """Give the factor for one estimator. It is 0 for one that failed, or that no run can give a standard error."""
+    risk = risk_of(evidence, evidence.outcome.track.job.variance_reduction)
+    if risk.sample is None or not evidence.tail.has_variance or risk.se == 0:
+        return 0.0
+    target = precision.se or (precision.relative_se or 0) * abs(risk.value)
+    if risk.reason or not target:
+        return math.inf
+    is_unmet = evidence.rarities.prior * evidence.outcome.variance > risk.se
+    return max((risk.se / target) ** 2, (risk.sample.skew / MOST_SKEW) ** 2, UNMET if is_unmet else 0.0)
 
 
 def next_target(outcome: Outcome, precision: Precision) -> int:
-    """It aims a little beyond the estimate, so that stopping is seldom decided by a lucky standard error."""
+    """Give the repetitions to run to: a little beyond the estimate, so that a lucky standard error seldom stops it."""
     if outcome.track.tally is None:
         return min(FIRST, precision.max_repetitions)
-    done, factor = outcome.tally.repetitions, shortfall(outcome, precision)
-    return done if factor <= 1 else min(math.ceil(done * min(MARGIN * factor, MOST_GROWTH)), precision.max_repetitions)
+    done = outcome.tally.repetitions
+    factor = shortfall(outcome, precision)
+    if factor <= 1:
+        return done
+    return min(math.ceil(done * min(MARGIN * factor, MOST_GROWTH)), precision.max_repetitions)

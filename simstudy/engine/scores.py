@@ -4,9 +4,11 @@ import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.engine import measures
+from simstudy.engine import controls, measures
+from simstudy.engine.moments import CoMoments
 from simstudy.engine.plan import Plan
-from simstudy.engine.tally import MESSAGES, largest
+from simstudy.engine.tails import largest
+from simstudy.engine.tally import FAILURES, FALLBACKS, MESSAGES
 from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.spherical import MLE
@@ -23,7 +25,7 @@ def seed_of(key: int, name: str, start: int) -> int:
 class Scores:
     """`rows` has a column for each repetition, already weighted. The other attributes are as in a Tally."""
 
-    def __init__(self, plan: Plan, draws: Draws, key: int, start: int) -> None:
+    def __init__(self, plan: Plan, draws: Draws, start: int) -> None:
         self.plan, self.draws, self.start = plan, draws, start
         self.rows = scratch("scores", len(plan.rows), draws.rows)
         self.events, self.worst = np.zeros((2, len(plan.rules), 2))
@@ -33,7 +35,7 @@ class Scores:
         self.coordinates: list[Array] = []
         self.rows[0] = draws.noise_squares
         for position, (name, rule) in enumerate(plan.rules.items()):
-            draws.seed = seed_of(key, name, start) if rule.is_users else 0
+            draws.seed = seed_of(plan.key, name, start) if rule.is_users else 0
             self._score(position, name, rule)
         for name, rule in plan.fixed.items():
             rule.score(draws, spare := scratch("spare", 4, draws.rows))
@@ -47,6 +49,24 @@ class Scores:
     def __getitem__(self, row: tuple[str, str]) -> Array:
         return self.rows[self.plan.rows[row]]  # type: ignore[no-any-return]
 
+    def comoments(self) -> dict[int, CoMoments]:
+        """Give the moments with the controls of each quantity that has them, and has a value."""
+        plan = self.plan
+        if not plan.controlled:
+            return {}
+        values = scratch("controls", len(plan.controls) + 1, self.draws.rows)
+        for control, out in zip(plan.controls, values, strict=False):
+            controls.fill(control, self.draws, plan.model, out)
+        found = {}
+        for row, sure_of in plan.controlled:
+            first, second = plan.pairs_of_rows[row].tolist()
+            if np.isnan(self.rows[first, 0]):
+                continue
+            if sure_of:
+                np.subtract(self[sure_of, "loss"], self[sure_of, "sure"], out=values[-1])
+            found[row] = CoMoments.of(self.rows, (first, second), values if sure_of else values[:-1], self.start)
+        return found
+
     def _score(self, position: int, name: str, rule: Estimator) -> None:
         plan, draws, first = self.plan, self.draws, self.plan.rows[name, "loss"]
         out = self.rows[first : first + 4]
@@ -55,23 +75,35 @@ class Scores:
         if not out[LOSS, worst] < np.inf:
             self._record_failures(position, fit.failures if fit else {}, out)
         self.worst[position] = out[LOSS, worst], self.start + worst
-        if rule.is_erratic:
-            self.tails[position] = largest(out[RESIDUAL] if draws.weights is None else out[RESIDUAL] * draws.weights)
+        if rule.is_erratic or not plan.model.is_described:
+            self.tails[position] = largest(self._watched(out))
         if fit:
             self._measure(position, name, fit, out)
         if (name, "factor") in plan.rows:  # James-Stein's |estimate - x|^2 is sigma^2 (n - 2)^2 / S
             self[name, "factor"][:] = 1 - out[RESIDUAL] / (plan.model.variance * (draws.n - 2))
         kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], plan.model.variance, draws.n)
 
+    def _watched(self, out: Array) -> Array:
+        """Give the values whose tail is watched: the loss, without the part of its tail that is already known."""
+        model = self.plan.model
+        watched: Array = out[RESIDUAL] if model.facts.has_sds else out[LOSS]
+        if model.has_rare_part:
+            centre = model.spread_of_prior.centre
+            squares = np.empty(self.draws.rows)
+            kernels.sums.squared_lengths(self.draws.mu - centre if centre else self.draws.mu, squares)
+            watched = watched / (1 + squares / (model.n * model.variance))
+        return watched if self.draws.weights is None else watched * self.draws.weights
+
     def _record_failures(self, position: int, messages: dict[int, str], out: Array) -> None:
         """NaN then spreads to every mean of this estimator, so that no failure can be dropped."""
         failed = np.flatnonzero(~np.isfinite(out[LOSS])).tolist()
-        self.events[position, 1], out[:, failed] = len(failed), np.nan
+        self.events[position, FAILURES] = len(failed)
+        out[:, failed] = np.nan
         self.failures[position] = [(self.start + row, messages.get(row, _NOT_FINITE)) for row in failed[:MESSAGES]]
 
     def _measure(self, position: int, name: str, fit: Fit, out: Array) -> None:
         if fit.fallbacks is not None:
-            self.events[position, 0] = fit.fallbacks.sum()
+            self.events[position, FALLBACKS] = fit.fallbacks.sum()
         for measure in self.plan.extras[name]:
             if measure == "coordinates":
                 self.coordinates.append(measures.coordinate_moments(fit, self.draws))

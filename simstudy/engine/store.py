@@ -4,15 +4,20 @@ import hashlib
 import json
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from simstudy.arrays import Array
 from simstudy.engine.fingerprint import code_digest
+from simstudy.engine.moments import CoMoments
+from simstudy.engine.probes import Pole, Probe
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
 from simstudy.estimators.file_watch import PLACE, digest_of_file
@@ -20,6 +25,7 @@ from simstudy.estimators.file_watch import PLACE, digest_of_file
 FORMAT = 1
 APPLICATION = 0x53494D53  # "SIMS"
 INTERVAL = 1.0  # seconds between commits
+_WHOLE = ("moments", "events", "worst")  # the arrays of which a tally has exactly one
 _SCHEMA = """
 CREATE TABLE tallies (
     key TEXT NOT NULL,             -- the digest of the scenario's inputs and of the code
@@ -149,10 +155,14 @@ def _checksum(key: str, count: int, whole: int, header: str, numbers: bytes) -> 
 
 
 def _encode(tally: Tally) -> tuple[str, bytes]:
-    arrays = [(name, None, getattr(tally, name)) for name in ("moments", "events", "worst")]
-    arrays += [(name, index, array) for name in ("tails", "groups") for index, array in getattr(tally, name).items()]
+    arrays: list[tuple[str, int | None, Array]] = [(name, None, getattr(tally, name)) for name in _WHOLE]
+    arrays += [("tails", index, values) for index, values in tally.tails.items()]
+    arrays += [("groups", index, sums) for index, sums in tally.groups.items()]
+    arrays += [("comoments", row, comoments.sums) for row, comoments in tally.comoments.items()]
     header = {
         "arrays": [(name, index, array.shape) for name, index, array in arrays],
+        "shifts": {row: comoments.shift for row, comoments in tally.comoments.items()},
+        "probes": {index: asdict(probe) for index, probe in tally.probes.items()},
         "failures": tally.failures,
         "reads": tally.reads,
     }
@@ -160,12 +170,25 @@ def _encode(tally: Tally) -> tuple[str, bytes]:
 
 
 def _decode(text: str, numbers: bytes, whole: bool) -> Tally:
-    header, values = json.loads(text), np.frombuffer(numbers, "<f8").astype(np.float64)
-    failures = {
-        int(index): [(repetition, why) for repetition, why in found] for index, found in header["failures"].items()
-    }
-    fields = {"tails": {}, "groups": {}, "failures": failures, "reads": header["reads"]}
+    header = json.loads(text)
+    values = np.frombuffer(numbers, "<f8").astype(np.float64)
+    arrays: dict[str, dict[Any, Array]] = defaultdict(dict)
     for name, index, shape in header["arrays"]:
         array, values = np.split(values, [np.prod(shape)])
-        (fields if index is None else fields[name])[name if index is None else index] = array.reshape(shape)
-    return Tally(**fields, is_whole=whole)
+        arrays[name][index] = array.reshape(shape)
+    probes = {
+        int(index): Probe(**fields | {"poles": [Pole(*pole) for pole in fields["poles"]]})
+        for index, fields in header.get("probes", {}).items()
+    }
+    return Tally(
+        moments=arrays["moments"][None],
+        events=arrays["events"][None],
+        worst=arrays["worst"][None],
+        tails=arrays["tails"],
+        groups=arrays["groups"],
+        failures={int(index): [tuple(entry) for entry in found] for index, found in header["failures"].items()},
+        comoments={row: CoMoments(header["shifts"][str(row)], sums) for row, sums in arrays["comoments"].items()},
+        probes=probes,
+        reads=header["reads"],
+        is_whole=whole,
+    )

@@ -2,19 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from simstudy.engine import measures, precision
-from simstudy.engine.outcome import Outcome
-from simstudy.engine.tally import Estimate
+from simstudy.engine import measures, precision, printed
+from simstudy.engine.moments import MOST_SKEW, Estimate
+from simstudy.engine.outcome import Evidence, Outcome
+from simstudy.engine.printed import EMPTY, Printed
+from simstudy.engine.tally import FALLBACKS
 from simstudy.study.config import Study
 from simstudy.theory.model import Levels
 
 _LEADING = ("scenario", "family", "noise", "n", "sigma")
-_NONE = (math.nan, math.nan)
+_SHARES = ("fdr", "power", "coverage")
+
+
+class Withheld(NamedTuple):
+    """A figure that is printed with no standard error. `compare` can still use the sample's own."""
+
+    scenario: str
+    estimator: str
+    figure: str
+    reason: str
+    sample_se: float
+    sample_skew: float
 
 
 def design_columns(study: Study) -> list[str]:
@@ -29,71 +42,134 @@ def design_columns(study: Study) -> list[str]:
     ]
 
 
-def summary_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    design, rows = design_columns(study), []
-    for outcome in outcomes:
-        described = {key: outcome.scenario.columns.get(key, math.nan) for key in design}
-        rows += [described | _row(outcome, name, study) for name in outcome.expected]
-    return pd.DataFrame(rows)
+class Tables:
+    """The summary, the coordinates if they were asked for, and the standard errors that either withholds."""
+
+    def __init__(self, study: Study, outcomes: Sequence[Outcome]) -> None:
+        self._study = study
+        self._withheld: list[Withheld] = []
+        design = design_columns(study)
+        rows = []
+        for outcome in outcomes:
+            described = {key: outcome.scenario.columns.get(key, math.nan) for key in design}
+            rows += [described | self._row(outcome.of(name)) for name in outcome.expected]
+        self.summary = pd.DataFrame(rows)
+        self.coordinates = None
+        if "coordinate_risk" in study.measures:
+            parts = [self._coordinates(outcome.of(name)) for outcome in outcomes for name in outcome.expected]
+            self.coordinates = pd.concat(parts, ignore_index=True)
+        self.withheld = pd.DataFrame(self._withheld) if self._withheld else None
+
+    def _note(self, evidence: Evidence, column: str, figure: Printed, unit: float = 1.0) -> None:
+        if figure.reason:
+            sample = figure.sample or Estimate(0, math.nan, math.nan, math.nan)
+            scenario = evidence.outcome.scenario.name
+            self._withheld.append(
+                Withheld(scenario, evidence.name, column, figure.reason, sample.se / unit, sample.skew)
+            )
+
+    def _row(self, evidence: Evidence) -> dict[str, Any]:
+        row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.tally.repetitions}
+
+        def put(column: str, figure: Printed, unit: float = 1.0) -> None:
+            row[column] = figure.value / unit
+            row[f"{column}_se"] = figure.se / unit
+            self._note(evidence, column, figure, unit)
+
+        is_reduced = self._study.options.variance_reduction
+        risk = printed.risk_of(evidence, is_reduced)
+        put("risk", risk)
+        row["theory"] = math.nan if evidence.exact_risk is None else evidence.exact_risk
+        put("gain", printed.figure_of(evidence, "gain"))
+        put("sure", printed.figure_of(evidence, "sure"))
+        put("df", printed.figure_of(evidence, "covariance"), evidence.outcome.scenario.sd**2)
+        row["fallbacks"] = int(evidence.tally.events[evidence.expected.position, FALLBACKS])
+        row["failures"] = evidence.failures
+        for column, figure in _measures(evidence, self._study.measures).items():
+            put(column, figure)
+        if is_reduced:
+            plain = printed.figure_of(evidence, "risk")
+            row["variance_reduction"] = 1.0 if risk.se == 0 else (plain.se / risk.se) ** 2
+        if wanted := self._study.precision:
+            row["precision_met"] = risk.se >= 0 and precision.shortfall_of(evidence, wanted) <= 1
+        row["risk_skew"] = risk.sample.skew if risk.sample and evidence.tail.has_variance else math.nan
+        return row
+
+    def _coordinates(self, evidence: Evidence) -> pd.DataFrame:
+        scenario = evidence.outcome.scenario
+        truth = scenario.model().truth
+        exact = evidence.expected.coordinates
+        found = _coordinate_figures(evidence)
+        for number, figure in enumerate(found, start=1):
+            self._note(evidence, coordinate_name(number), figure)
+        columns = {
+            "scenario": scenario.name,
+            "estimator": evidence.name,
+            "coordinate": np.arange(1, scenario.n + 1),
+            "mu": truth.vector() if isinstance(truth, Levels) else math.nan,
+            "risk": [figure.value for figure in found],
+            "risk_se": [figure.se for figure in found],
+            "theory": math.nan if exact is None else exact,
+        }
+        return pd.DataFrame(columns)
 
 
-def _row(outcome: Outcome, name: str, study: Study) -> dict[str, Any]:
-    expected, tally, heavy = outcome.expected[name], outcome.tally, outcome.heavy(name)
-    row: dict[str, Any] = {"estimator": name, "repetitions": tally.repetitions}
-
-    def put(column: str, estimate: Estimate | list[float] | None, unit: float = 1.0, bounded: bool = False) -> None:
-        mean, se = (estimate.mean, estimate.se) if isinstance(estimate, Estimate) else estimate or _NONE
-        row[column], row[f"{column}_se"] = mean / unit, math.nan if heavy and not bounded else se / unit
-
-    put("risk", risk := outcome.risk(name))
-    row["theory"] = math.nan if expected.risk is None else expected.risk
-    put("gain", outcome.get(name, "gain"))
-    put("sure", outcome.get(name, "sure"))
-    put("df", outcome.get(name, "covariance"), outcome.scenario.sd**2)
-    row["fallbacks"], row["failures"] = map(int, tally.events[expected.position])
-    groups = tally.groups.get(expected.position)
-    split = np.array(_NONE * 2).reshape(2, 2) if groups is None else np.array(measures.bias_and_variance(groups)).T
-    for measure in study.measures:
-        if measure in ("squared_bias", "variance"):
-            put("estimate_variance" if measure == "variance" else measure, split[int(measure == "variance")].tolist())
-        elif measure != "coordinate_risk":
-            put(measure, outcome.get(name, measure), bounded=measure != "optimism")
-    if "optimism" in study.measures:
-        put("minimised_sure", outcome.get(name, "minimised sure"))
-        simulated = [
-            outcome.get(name, what) for owner, what in outcome.rows if owner == name and what.startswith("fixed ")
-        ]
-        best = min(filter(None, simulated), key=lambda estimate: estimate.mean, default=None)
-        put("best_fixed_risk", best if expected.best_fixed_risk is None else [expected.best_fixed_risk, 0.0])
-    if study.options.variance_reduction:
-        plain = outcome.get(name, "risk")
-        row["variance_reduction"] = (
-            math.nan if heavy or not (plain and risk) else (plain.se / risk.se) ** 2 if risk.se else 1.0
-        )
-    if study.precision:
-        row["precision_met"] = row["risk_se"] >= 0 and precision.shortfall(outcome, study.precision, name) <= 1
-    return row | {"risk_skew": risk.skew if risk and not heavy else math.nan}
+def coordinate_name(number: int) -> str:
+    return f"coordinate {number}"
 
 
-def coordinate_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """The moments of the coordinates follow those of the plan's quantities, an estimator at a time."""
-    parts = []
-    for outcome in outcomes:
-        n, truth = outcome.scenario.n, outcome.scenario.model().truth
-        blocks = outcome.tally.moments[len(outcome.rows) :].reshape(-1, n, 4)
-        for (name, expected), (count, mean, squares, _) in zip(
-            outcome.expected.items(), blocks.transpose(0, 2, 1), strict=True
-        ):
-            columns = {
-                "scenario": outcome.scenario.name,
-                "estimator": name,
-                "coordinate": np.arange(1, n + 1),
-                "mu": truth.vector() if isinstance(truth, Levels) else math.nan,
-                "risk": mean,
-                "risk_se": math.nan
-                if outcome.heavy(name) or count[0] < 2
-                else np.sqrt(squares / (count * (count - 1))),
-                "theory": math.nan if expected.coordinates is None else expected.coordinates,
-            }
-            parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
+def _coordinate_figures(evidence: Evidence) -> list[Printed]:
+    """Give each coordinate's risk. Their moments follow those of the plan's quantities, an estimator at a time."""
+    n = evidence.outcome.scenario.n
+    if evidence.is_void or not evidence.tail.has_mean:
+        return [EMPTY] * n
+    first = len(evidence.outcome.rows) + n * evidence.expected.position
+    samples = [Estimate.of(*moments) for moments in evidence.tally.moments[first : first + n].tolist()]
+    context = printed.context_of(evidence, "risk", share=n)._replace(exact=None)
+    if evidence.expected.coordinates is None:
+        return [printed.judged_loss(evidence, sample, context) for sample in samples]
+    contexts = [context._replace(exact=exact) for exact in evidence.expected.coordinates.tolist()]
+    return [printed.judged_loss(evidence, *pair) for pair in zip(samples, contexts, strict=True)]
+
+
+def _measures(evidence: Evidence, asked: Sequence[str]) -> dict[str, Printed]:
+    """Give the figures of the measures that were asked for, by the names of their columns."""
+    found = {}
+    if "squared_bias" in asked or "variance" in asked:
+        bias, variance = _bias_and_variance(evidence)
+        if "squared_bias" in asked:
+            found["squared_bias"] = bias
+        if "variance" in asked:
+            found["estimate_variance"] = variance
+    if "optimism" in asked:
+        found["optimism"] = printed.figure_of(evidence, "optimism")
+    found |= {measure: printed.share_of(evidence, measure) for measure in _SHARES if measure in asked}
+    if "optimism" in asked:
+        found["minimised_sure"] = printed.figure_of(evidence, "minimised sure")
+        found["best_fixed_risk"] = _best_fixed_risk(evidence)
+    return found
+
+
+def _bias_and_variance(evidence: Evidence) -> list[Printed]:
+    """Give both figures. They come from the same errors as the risk, and are believed only if it is."""
+    groups = evidence.tally.groups.get(evidence.expected.position)
+    risk = printed.figure_of(evidence, "risk")
+    if groups is None or risk.sample is None:
+        return [EMPTY, EMPTY]
+    reason = risk.reason or (printed.SKEWED if abs(risk.sample.skew) > MOST_SKEW else "")
+    found = []
+    for value, se in np.transpose(measures.bias_and_variance(groups)).tolist():
+        sample = risk.sample._replace(mean=value, se=se if evidence.tail.has_variance else math.nan)
+        if reason or math.isnan(se):
+            found.append(Printed(value, math.nan, sample, reason or printed.TOO_FEW))
+        else:
+            found.append(Printed(value, se if risk.se else 0.0, sample))
+    return found
+
+
+def _best_fixed_risk(evidence: Evidence) -> Printed:
+    if evidence.expected.best_fixed_risk is not None:
+        return Printed(evidence.expected.best_fixed_risk, 0.0)
+    steps = [what for name, what in evidence.outcome.rows if name == evidence.name and what.startswith("fixed ")]
+    found = [printed.figure_of(evidence, step) for step in steps]
+    return min((figure for figure in found if figure.sample), key=lambda figure: figure.value, default=EMPTY)

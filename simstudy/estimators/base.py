@@ -14,6 +14,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.setting import Design, Setting
 from simstudy.items import SINGLE, Item, number_or
+from simstudy.landmarks import Landmark
 
 LOSS, COVARIANCE, RESIDUAL, DIVERGENCE = range(4)  # the rows of a block's scores
 Toward = Annotated[float | str, number_or("zero", "mean")]
@@ -114,6 +115,15 @@ class Estimator(Item):
         """Where the estimate is unbounded, and the p for which it is x - (x - centre) / S^p near there."""
         return None
 
+    def jump(self, n: int) -> float:
+        """Give the most that the estimate is known to jump, in sigmas. Rare events then cost more."""
+        return 0.0
+
+    @property
+    def landmarks(self) -> tuple[Landmark, ...]:
+        """For a bound spherical rule: where g jumps, is steep, or has a pole away from the centre."""
+        return ()
+
     def path(self, setting: Setting) -> Path | None:
         """For a bound rule that is tuned by SURE."""
         return None
@@ -131,6 +141,11 @@ class Estimator(Item):
     def is_users(self) -> bool:
         """Whether it runs a user's code."""
         return not type(self).__module__.startswith("simstudy.")
+
+    @property
+    def takes_blocks(self) -> bool:
+        """Whether its code is given many data sets at once, and so could mix them up."""
+        return True
 
     @property
     def is_compiled(self) -> bool:

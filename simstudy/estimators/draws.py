@@ -104,9 +104,14 @@ class Draws:
         return self.known_plane
 
     @property
+    def has_plane(self) -> bool:
+        """Whether the plane is at hand, or costs no more than one pass over the noise."""
+        return self.axes is not None or self.layout is None
+
+    @property
     def noise_squares(self) -> Array:
         """|z|^2, which is the MLE's loss."""
-        if self.axes or self.layout is None:
+        if self.has_plane:
             return np.asarray(self.plane.noise[3])
         if self._squares is None:
             self._squares = np.empty(self.rows)

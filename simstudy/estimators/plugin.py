@@ -107,6 +107,10 @@ class Python(Estimator):
         return 3.0 * n if self.vectorized else 20_000 + 3.0 * n
 
     @property
+    def takes_blocks(self) -> bool:
+        return self.vectorized
+
+    @property
     def is_selective(self) -> bool:
         return self.selects
 

@@ -60,11 +60,11 @@ class Spherical(Estimator):
         return n - (self.centre == "mean")
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
-        power = power_at_zero(partial(self._probe, n=n)) if self.is_erratic and is_spherical(self) else 0.0
+        power = power_at_zero(partial(self.tried_at, n=n)) if self.is_erratic and is_spherical(self) else 0.0
         return (self.centre, power) if power > 0.5 else None
 
-    def _probe(self, s: Array, n: int) -> Array:
-        """g at values that the data may never take. If a user's code fails there, only a real failure counts."""
+    def tried_at(self, s: Array, n: int) -> Array:
+        """Give g at values that the data may never take. If a user's code fails there, only a real failure counts."""
         try:
             with np.errstate(all="ignore"):
                 return _full(self.shrinkage(s.copy(), self.dimension(n)), s)
@@ -75,8 +75,11 @@ class Spherical(Estimator):
 
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
-        """Where g jumps, is steep, or has a pole away from the centre. They are found when the rule is bound."""
         return self._landmarks
+
+    def jump(self, n: int) -> float:
+        steps = [landmark for landmark in self.landmarks if not landmark.power]
+        return max((math.sqrt(step.at) * float(step.changes.max()) for step in steps), default=0.0)
 
     def _hints(self, n: int) -> Array:
         """Give values of S at which g may be irregular, where more is known than a scan of it would show."""
@@ -96,7 +99,7 @@ class Spherical(Estimator):
 
     def _surveyed(self, n: int) -> Estimator:
         """Give a copy that knows its landmarks, and whether its numerical slope is its divergence."""
-        g = partial(self._probe, n=n)
+        g = partial(self.tried_at, n=n)
         found = landmarks.find(g, n, self._hints(n))
         jumps_at_centre = self.dimension(n) == 1 and power_at_zero(g) >= 0.5
         is_broken = jumps_at_centre or any(landmark.is_jump or landmark.power for landmark in found)
@@ -129,19 +132,29 @@ class Spherical(Estimator):
     def is_compiled(self) -> bool:
         return is_spherical(self)
 
+    def _place(self, n: int) -> tuple[float, float]:
+        """Give the centre as the kernels take it: its place along the diagonal, and whether that direction shrinks."""
+        centre = self.centre
+        return (0.0, 0.0) if centre == "mean" else (centre * math.sqrt(n), 1.0)
+
+    def squared_distances(self, draws: Draws) -> Array:
+        """Give S for each repetition, in a buffer of this thread."""
+        s: Array = scratch("s", 1, draws.rows)[0]
+        kernels.sums.squared_distances(*draws.plane, *self._place(draws.n), draws.sigma[0, 0] ** -2, s)
+        if len(draws.sigma) > 1:
+            s *= (draws.sigma[0, 0] / draws.sigma[:, 0]) ** 2
+        return s
+
     def score(self, draws: Draws, out: Array) -> Fit | None:
         if self.claims("shortcut") or not is_spherical(self):
             return super().score(draws, out)
         return Spherical.shortcut(self, draws, out)  # which needs only the subclass's `shrinkage`
 
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
-        centre, s = self.centre, scratch("s", 1, draws.rows)[0]
-        place = (0.0, 0.0) if centre == "mean" else (centre * math.sqrt(draws.n), 1.0)
-        kernels.sums.squared_distances(*draws.plane, *place, draws.sigma[0, 0] ** -2, s)
-        if len(draws.sigma) > 1:
-            s *= (draws.sigma[0, 0] / draws.sigma[:, 0]) ** 2
+        s = self.squared_distances(draws)
         try:
-            kernels.sums.score_spherical(*draws.plane, *place, self._shrink(s, draws.n, out[DIVERGENCE]), out)
+            g = self._shrink(s, draws.n, out[DIVERGENCE])
+            kernels.sums.score_spherical(*draws.plane, *self._place(draws.n), g, out)
         except Exception as error:
             if not self.is_users:
                 raise
@@ -287,6 +300,10 @@ class Shrink(Spherical):
 
     def shrinkage(self, s: Array, n: int) -> Array:
         return 1 - self._formula.of("S", self._values)(s * self._values["sigma"] ** 2)
+
+    @property
+    def depends_on_s(self) -> bool:
+        return self._formula.uses("S")
 
     def _hints(self, n: int) -> Array:
         factor = self._formula.of("S", self._values)

@@ -100,6 +100,9 @@ class HardThreshold(FixedThreshold):
     def cut(self, n: int, sigma: Array) -> Cut:
         return Cut.of(in_sigmas(self.threshold, n), sigma, 1.0, 0.0)
 
+    def jump(self, n: int) -> float:
+        return in_sigmas(self.threshold, n)
+
 
 class LimitedTranslation(FixedThreshold):
     """Efron and Morris's rule: the Bayes estimate under N(0, variance), but never more than `limit` sigmas from x."""
@@ -175,6 +178,9 @@ class FdrThreshold(Thresholding):
     def check(self) -> None:
         if isinstance(self.null_share, float) and not 0 < self.null_share <= 1:
             raise InputError("must be above 0 and at most 1", ("null_share",))
+
+    def jump(self, n: int) -> float:
+        return max(float(fdr.critical_values(1, self.q / n, self.side)[0]), 0.0)
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         z = x if (sigma == 1).all() else x / sigma

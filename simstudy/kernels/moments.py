@@ -3,8 +3,10 @@
 import numpy as np
 
 from simstudy.arrays import Array, Indices
-from simstudy.kernels.jit import kernel
-from simstudy.kernels.simd import WIDTH, fma, load, total, vector
+from simstudy.kernels.jit import inline, kernel
+from simstudy.kernels.simd import WIDTH, fma, load, store, total, vector
+
+TILE = 512  # repetitions, few enough to stay in the nearest cache
 
 
 @kernel
@@ -45,3 +47,53 @@ def merge(first: Array, second: Array) -> Array:
         out[k, 0], out[k, 1], out[k, 2] = a + b, first[k, 1] + b * step, first[k, 2] + second[k, 2] + between
         out[k, 3] = first[k, 3] + second[k, 3] + step * (between * (a - b) + 3 * (a * second[k, 2] - b * first[k, 2]))
     return out
+
+
+@kernel
+def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, out: Array) -> float:
+    """Sum v[i] v[j] v[k] over the even and over the odd repetitions, into out[0] and out[1].
+
+    v is 1, then rows[a] - rows[b] less a shift, then the controls. With b < 0, rows[b] is left out. `first` numbers
+    the first repetition. Returns the shift, which is near the mean, so that no digits are lost.
+    """
+    count, size = rows.shape[1], controls.shape[0] + 2
+    shift, sample = 0.0, min(count, 32)
+    for i in range(sample):
+        shift += (rows[a, i] - (rows[b, i] if b >= 0 else 0.0)) / sample
+    tile, lanes = np.empty((size, TILE)), np.zeros((size * size * size, WIDTH))
+    for start in range(0, count, TILE):
+        filled = min(TILE, count - start)
+        padded = -(-filled // (2 * WIDTH)) * 2 * WIDTH
+        for i in range(0, padded, WIDTH):
+            value = load(rows, a, start + i, shift) - (load(rows, b, start + i, 0.0) if b >= 0 else vector(0.0))
+            store(tile, 0, i, vector(1.0))
+            store(tile, 1, i, value - shift)
+            for k in range(2, size):
+                store(tile, k, i, load(controls, k - 2, start + i, 0.0))
+        for i in range(filled, padded):
+            tile[0, i] = 0.0
+        _add_triples(tile, padded, lanes)
+    for i in range(size):
+        for j in range(size):
+            for k in range(size):
+                low, high = min(i, j, k), max(i, j, k)
+                row = (low * size + i + j + k - low - high) * size + high
+                for lane in range(WIDTH):
+                    out[(first + lane) % 2, i, j, k] += lanes[row, lane]
+    return shift
+
+
+@inline
+def _add_triples(tile: Array, width: int, lanes: Array) -> None:
+    """Add the sums of tile[i] tile[j] tile[k], for i <= j <= k, to the rows of `lanes`."""
+    size = tile.shape[0]
+    for i in range(size):
+        for j in range(i, size):
+            for k in range(j, size):
+                row = (i * size + j) * size + k
+                one, other = load(lanes, row, 0, 0.0), vector(0.0)  # two sums in flight
+                for at in range(0, width, 2 * WIDTH):
+                    on = at + WIDTH
+                    one = fma(load(tile, i, at, 0.0) * load(tile, j, at, 0.0), load(tile, k, at, 0.0), one)
+                    other = fma(load(tile, i, on, 0.0) * load(tile, j, on, 0.0), load(tile, k, on, 0.0), other)
+                store(lanes, row, 0, one + other)

@@ -9,7 +9,7 @@ import math
 
 from simstudy.arrays import Array
 from simstudy.kernels.jit import kernel
-from simstudy.kernels.linear import put_sums
+from simstudy.kernels.linear import dot, put_sums
 from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
 
 
@@ -69,6 +69,24 @@ def squared_lengths(z: Array, out: Array) -> None:
             noise = load(z, row, i, 0.0)
             square = fma(noise, noise, square)
         out[row] = total(square)
+
+
+@kernel
+def products(mu: Array, z: Array, out: Array) -> None:
+    """mu . z."""
+    last = mu.shape[0] - 1
+    for row in range(z.shape[0]):
+        out[row] = dot(mu, min(row, last), z, row)
+
+
+@kernel
+def plane_products(means: Array, noise: Array, out: Array) -> None:
+    """mu . z, from what `split_means` and `split_noise` give."""
+    varies = means.shape[1] > 1
+    fixed = means[0, 0], means[1, 0]
+    for row in range(out.size):
+        along_diagonal = (means[0, row] if varies else fixed[0]) * noise[0, row]
+        out[row] = along_diagonal + (means[1, row] if varies else fixed[1]) * noise[1, row]
 
 
 @kernel

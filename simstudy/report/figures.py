@@ -1,6 +1,7 @@
 """The figures of a study."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from simstudy.checks.inference import MOST_SKEW
+from simstudy.engine.moments import MOST_SKEW
 from simstudy.record import Record
 from simstudy.report.layout import Panel, arrange, paths
 from simstudy.report.style import (
@@ -43,7 +44,10 @@ _POINTS = "Points are simulated, with 95% intervals (often smaller than the mark
 
 def study_figures(record: Record) -> Iterator[Chart]:
     """The main figure comes first."""
-    summary, swept = record.summary, paths(record)
+    has_infinite = np.isinf(record.summary.risk).any()
+    record = replace(record, summary=record.summary.replace([np.inf, -np.inf], np.nan)) if has_infinite else record
+    summary = record.summary
+    swept = paths(record)
     if record.coordinates is not None:
         caption = f"The risk of each coordinate, or of each level of the means. {_POINTS} Lines are exact."
         yield Chart("coordinates", caption, partial(_coordinates, record))
@@ -115,7 +119,7 @@ def _series(
 
 
 def _mle_risk(record: Record, rows: pd.DataFrame) -> "pd.Series[float]":
-    return rows.scenario.map(lambda name: record.manifest["scenarios"][name]["mle_risk"])
+    return rows.scenario.map(lambda name: record.manifest["scenarios"][name]["mle_risk"]).astype(float)
 
 
 def _finish(axis: Axes, panel: Panel, ylabel: str) -> None:
@@ -129,14 +133,12 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
     with panels(len(found)) as (figure, axes):
         for axis, panel in zip(axes, found, strict=True):
             assert panel.x is not None
-            relative = panel.x in ("n", "sigma", "observations") and column in (
-                "risk",
-                "squared_bias",
-                "estimate_variance",
-            )
+            has_level = _mle_risk(record, panel.rows).notna().all()
+            is_loss = column in ("risk", "squared_bias", "estimate_variance")
+            relative = has_level and is_loss and panel.x in ("n", "sigma", "observations")
             is_near = (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any()
             # Else it would flatten the rest.
-            if column == "risk" and (is_near or panel.rows.family.iloc[0] != "sparse"):
+            if column == "risk" and has_level and (is_near or panel.rows.family.iloc[0] != "sparse"):
                 level = 1 + 0 * panel.rows.n if relative else _mle_risk(record, panel.rows)
                 (line,) = axis.plot(panel.rows[panel.x], level, color=GREY, linestyle=":")
                 if "mle" not in names:
@@ -188,7 +190,7 @@ def _dots(record: Record, found: list[Panel], names: list[str], column: str, wor
                 axis.set(
                     **{"xscale": "log"}
                     if rows.risk.max() > 20 * level and rows.risk.min() > 0
-                    else {"xlim": (0, 1.06 * max(level, rows.risk.max()))}
+                    else {"xlim": (0, 1.06 * np.fmax(level, rows.risk.max()))}
                 )
             elif column != "coverage":
                 axis.set_xlim(0, 1.1 * axis.get_xlim()[1])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import pandas as pd
 
-from simstudy.checks.verdicts import CHECKS
+from simstudy.checks.verdicts import MEANINGS
 from simstudy.record import Record
 from simstudy.report import terminal
 from simstudy.report.published import printed_table
@@ -90,7 +90,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         (folder / "published.tex").write_text(printed.latex(), encoding="utf-8")
     counts = pd.crosstab(checks.check, checks.verdict).reindex(columns=["pass", "fail", "inconclusive"], fill_value=0)
     kinds = [
-        {"check": name, "that": words, **counts.loc[name]} for name, words in CHECKS.items() if name in counts.index
+        {"check": name, "that": words, **counts.loc[name]} for name, words in MEANINGS.items() if name in counts.index
     ]
     columns = list(checks.columns[:9])
     notable = pd.concat(
@@ -99,7 +99,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     page = render_page(
         "study.html",
         manifest=record.manifest,
-        status="partial" if record.is_partial else {0: "pass", 1: "fail", 3: "inconclusive"}[record.status],
+        status=_banner(record),
         verdict=terminal.verdict(record),
         notes=terminal.notes(record),
         design=_design(record),
@@ -107,6 +107,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         kinds=table_of(pd.DataFrame(kinds)),
         notable=table_of(notable[columns], 60),
         undecided=table_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
+        withheld=table_of(pd.DataFrame() if record.withheld is None else record.withheld.iloc[:, :4], 100),
         printed=printed,
         overview=table_of(terminal.overview(record)),
         summary=table_of(
@@ -115,6 +116,14 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         folder=shown_as,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _banner(record: Record) -> str:
+    if record.is_partial:
+        return "partial"
+    if record.status == 1:
+        return "fail"
+    return "pass" if record.passed and len(record.conclusive) else "inconclusive"
 
 
 def study_fragment(record: Record) -> str:

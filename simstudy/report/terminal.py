@@ -78,7 +78,7 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
     for row in checks.head(most).to_dict("records"):
         values = (
             ""
-            if row["check"] in ("dominates", "failures")
+            if row["check"] in ("dominates", "failures", "rows")
             else f"observed {number(row['observed'], 6)}, expected {number(row['expected'], 6)}"
         )
         details = "; ".join(filter(None, [values, row["reason"]]))
@@ -89,6 +89,7 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
 
 
 def verdict(record: Record) -> str:
+    """Give the verdict in one line, which names the estimators of which it says nothing."""
     counts = record.checks.verdict.value_counts()
     passed, failed, undecided = (int(counts.get(name, 0)) for name in ("pass", "fail", "inconclusive"))
     tally = (
@@ -97,32 +98,49 @@ def verdict(record: Record) -> str:
     )
     if record.is_partial:
         return f"Verdict: PARTIAL. The run was stopped early; so far {tally}"
-    word = {0: "PASS" if passed else "NOTHING FAILED, but nothing could be checked", 1: "FAIL", 3: "INCONCLUSIVE"}[
-        record.status
-    ]
-    return f"Verdict: {word}. {tally}"
+    words = {0: "PASS" if passed else "NOTHING FAILED, but nothing could be checked", 1: "FAIL", 3: "INCONCLUSIVE"}
+    sentences = [f"Verdict: {words[record.status]}", tally]
+    checked = set(record.checks.estimator)
+    decided = set(record.conclusive.estimator)
+    everyone = list(record.manifest["estimators"])
+    if names := [name for name in everyone if name in checked - decided]:
+        sentences.append(f"Every check was inconclusive for {listed(names, 20)}")
+    if names := [name for name in everyone if name not in checked]:
+        sentences.append(f"No check applies to {listed(names, 5)}")
+    return printable(". ".join(sentences))
+
+
+def listed(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    text = separator.join(names[:most])
+    return f"{text} and {len(names) - most:,} more" if len(names) > most else text
 
 
 def notes(record: Record) -> list[str]:
-    summary, found = record.summary, []
+    """Say where a precision was missed, and why any figure has no standard error."""
+    summary = record.summary
+    found = []
     if "precision_met" in summary and not summary.precision_met.all():
-        short = summary.scenario[~summary.precision_met].unique()
+        short = summary.scenario[~summary.precision_met].unique().tolist()
         found.append(
             f"The precision was not met in {plural(len(short), 'scenario')}, "
-            "which max_repetitions stopped first or which have "
-            f"no standard error: {'; '.join(short[:3])}{'; ...' * (len(short) > 3)}"
+            f"which max_repetitions stopped first or which have no standard error: {listed(short, 3, '; ')}"
         )
-    if (
-        heavy := summary.estimator[summary.risk.notna() & summary.risk_se.isna() & (summary.repetitions > 1)]
-        .unique()
-        .tolist()
-    ):
-        found.append(
-            f"No standard error for {', '.join(heavy[:5])} in some scenarios: the loss has a heavy tail, "
-            "so its mean is unreliable too. "
-            "If a rule of your own divides by a distance from a point, declare that `pole`"
-        )
+    for reason, rows in _withheld(record).groupby("reason", sort=False):
+        columns = rows.figure.str.replace(r"coordinate \d+", "coordinates", regex=True).unique().tolist()
+        names = rows.estimator.unique().tolist()
+        where = plural(rows.scenario.nunique(), "scenario")
+        found.append(f"No standard error for the {listed(columns, 5)} of {listed(names, 5)} in {where}: {reason}")
     return found
+
+
+def _withheld(record: Record) -> pd.DataFrame:
+    """Give the figures with no standard error. A result with no table of them lacks one only for a heavy tail."""
+    if record.withheld is not None:
+        return record.withheld
+    summary = record.summary
+    return summary[summary.risk.notna() & summary.risk_se.isna()].assign(
+        figure="risk", reason="the loss has a heavy tail"
+    )
 
 
 def describe(record: Record, extra: Sequence[str] = ()) -> str:
@@ -162,18 +180,21 @@ def describe_forecast(scenarios: list[tuple[str, str, int]], estimators: list[st
 
 
 def describe_comparison(comparison: "Comparison", names: tuple[str, str]) -> str:
-    table, lines = comparison.table, ["One of these results is partial."] * comparison.is_partial
-    for name, only in zip(names, (comparison.only_first, comparison.only_second), strict=True):
-        lines += [f"Only in {name}:", *grid(only), ""] * bool(len(only))
+    table = comparison.table
     differing = table[table.verdict == "fail"].drop(columns=["verdict", "detectable"])
-    lines += [*grid(differing), ""] * bool(len(differing))
+    sections = {
+        f"Only in {names[0]}:": comparison.only_first,
+        f"Only in {names[1]}:": comparison.only_second,
+        f"Figures that {names[1]} has lost:": comparison.lost[["scenario", "estimator", "quantity"]],
+        "Figures that differ:": differing,
+    }
+    lines = ["One of these results is partial."] if comparison.is_partial else []
+    for heading, rows in sections.items():
+        if len(rows):
+            lines += [heading, *grid(rows), ""]
     counts = (
         f"{(table.verdict == 'pass').sum():,} agree, {len(differing):,} differ, "
         f"{(table.verdict == 'inconclusive').sum():,} inconclusive"
     )
-    word = {
-        0: "SAME within Monte Carlo error",
-        1: "DIFFERENT",
-        3: "INCONCLUSIVE: they share nothing, or figures with no standard error",
-    }[comparison.status]
-    return "\n".join([*lines, f"Verdict: {word}. {counts}"])
+    words = {0: "SAME within Monte Carlo error", 1: "DIFFERENT", 3: f"INCONCLUSIVE: {'; '.join(comparison.obstacles)}"}
+    return "\n".join([*lines, f"Verdict: {words[comparison.status]}. {counts}"])

@@ -33,11 +33,6 @@ class Noise(Item):
     def variance_df(self) -> float | None:
         return None
 
-    @property
-    def tail_index(self) -> float:
-        """Moments of this order and above are infinite."""
-        return math.inf
-
     def sds(self, n: int) -> Array:
         """In units of sigma: one value if they are equal, else n. Raises InputError if this noise cannot have length
         n."""
@@ -163,11 +158,7 @@ class StudentNoise(Noise):
 
     @property
     def facts(self) -> Facts:
-        return Facts(has_sds=True, is_uncorrelated=True)
-
-    @property
-    def tail_index(self) -> float:
-        return self.df
+        return Facts(has_sds=True, is_uncorrelated=True, tail_index=self.df)
 
     def draw(self, stream: Stream, sds: Array, out: Array) -> None:
         stream.student_t(out, self.df, sds[0] * math.sqrt(1 - 2 / self.df))

@@ -60,6 +60,24 @@ def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
     return coordinatewise.coordinate_risks(rule, model) if RISKS.get(type(rule)) is coordinatewise.risk else None
 
 
+def is_linear(rule: Estimator, model: Model) -> bool:
+    """Say whether a bound rule is a linear function of x by construction. It then has no rare events of its own."""
+    kind = type(rule)
+    if kind in (spherical.MLE, spherical.Linear):
+        return True
+    if rule.is_users:
+        return False
+    if isinstance(rule, regression.Ridge | regression.SmoothingSpline):
+        return rule.penalty != "sure"
+    if isinstance(rule, spherical.JamesStein):
+        return rule.constant_in(rule.dimension(model.n)) == 0
+    if isinstance(rule, spherical.Shrink):
+        return not rule.depends_on_s
+    if isinstance(rule, threshold.SoftThreshold | threshold.HardThreshold):
+        return threshold.in_sigmas(rule.threshold, model.n) == 0
+    return isinstance(rule, tweedie.PosteriorMean) and rule.prior.components().weights.size == 1
+
+
 def degrees_of_freedom(rule: Estimator, model: Model) -> float | None:
     """In units of the mean variance, for the rule whose divergence cannot give them."""
     if type(rule) is not threshold.HardThreshold or not model.is_described:

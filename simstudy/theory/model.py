@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,15 @@ class Levels(NamedTuple):
         return float(np.sum(self.counts * (self.values - (self.mean() if centre == "mean" else centre)) ** 2))
 
 
+class Spread(NamedTuple):
+    """The components of a prior, from the one that lies furthest from its commonest component to the nearest."""
+
+    centre: float  # the mean of the commonest
+    scale: float  # its sd
+    weights: Array
+    squares: Array  # the mean squared distance of each from the centre
+
+
 @dataclass(frozen=True)
 class Facts:
     """What a noise promises. Theory, SURE and the fast samplers each ask for the facts that they need."""
@@ -42,6 +52,7 @@ class Facts:
     has_sds: bool = False  # its mean is 0, and its sds are those that it states
     is_normal: bool = False  # jointly
     is_uncorrelated: bool = False
+    tail_index: float = math.inf  # moments of this order and above are known to be infinite
 
 
 INDEPENDENT_NORMAL = Facts(has_sds=True, is_normal=True, is_uncorrelated=True)
@@ -93,6 +104,10 @@ class Model:
             return self.truth.null_probability()
         return float(self.truth.counts[self.truth.values == 0].sum() / self.n)
 
+    @property
+    def has_no_nulls(self) -> bool:
+        return self.is_described and self.null_share() == 0
+
     def squared_distance(self, centre: Centre) -> float:
         """E|mu - centre|^2."""
         if isinstance(self.truth, Levels):
@@ -113,12 +128,19 @@ class Model:
         offset = 0.0 if centre == "mean" else self.truth.mean - centre
         return ChiSquare(dimension, self.n * offset**2 / total, total / self.variance)
 
-    def rare_loss(self, repetitions: int) -> float:
-        """A bound on the risk from parts of the prior that so many repetitions may well never draw."""
-        if isinstance(self.truth, Levels) or not self.truth.is_described:
-            return 0.0
+    @cached_property
+    def spread_of_prior(self) -> Spread:
+        assert isinstance(self.truth, Prior)
         weights, means, variances = self.truth.components(math.inf)
-        sizes = variances + (means - means[weights.argmax()]) ** 2 + self.variance
-        order = np.argsort(-sizes)
-        rare = order[np.cumsum(weights[order]) * self.n * repetitions < 20]
-        return float(self.n * np.sum(weights[rare] * sizes[rare]))
+        commonest = weights.argmax()
+        squares = variances + (means - means[commonest]) ** 2
+        order = np.argsort(-squares)
+        return Spread(float(means[commonest]), math.sqrt(variances[commonest]), weights[order], squares[order])
+
+    @property
+    def has_rare_part(self) -> bool:
+        """Whether the means come from a known prior with an outlying part that a short run may not meet."""
+        if isinstance(self.truth, Levels) or not self.is_described:
+            return False
+        spread = self.spread_of_prior
+        return bool(spread.weights[0] * self.n < 0.5 and spread.squares[0] > 0)

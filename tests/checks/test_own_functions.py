@@ -99,3 +99,79 @@ def test_heavy_tails_do_not_fail_the_identity(function):
     assert "fail" not in {
         check_stein_identity(function, vectorized=True, repetitions=20_000, seed=seed).verdict for seed in range(150)
     }
+
+
+def smoother(dtype):
+    return lambda x: np.convolve(np.pad(x.astype(dtype), 1, "edge"), np.array([0.25, 0.5, 0.25], dtype), "valid")
+
+
+@pytest.mark.parametrize("level", [0, 1000, 3000, 1e5])
+@pytest.mark.parametrize("n", [50, 4096])
+@pytest.mark.parametrize("function", [smoother("f4"), lambda x: smoother("f8")(x.astype("f4"))], ids=["f4", "hidden"])
+def test_monte_carlo_sure_of_a_function_in_single_precision(rng, function, n, level):
+    x = level + rng.standard_normal(n)
+    exact = np.sum((smoother("f8")(x) - x) ** 2) + 2 * (n / 2 + 0.5) - n
+    assert monte_carlo_sure(function, x) == pytest.approx(exact, rel=0.01)
+
+
+def test_monte_carlo_sure_needs_only_the_functions_own_domain():
+    x = np.full(40, 0.01)
+    assert monte_carlo_sure(lambda x: np.sqrt(x) ** 2 / 2, x) == pytest.approx(0.001, abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [1.0, 1e-4])
+def test_a_random_function_is_refused(rng, size):
+    def noisy(x):
+        return x / 2 + size * rng.standard_normal(x.shape)
+
+    with pytest.raises(simstudy.InputError, match="random"):
+        monte_carlo_sure(noisy, np.arange(5.0))
+    with pytest.raises(simstudy.InputError, match="random"):
+        check_stein_identity(noisy, MU, vectorized=True)
+    check_stein_identity(noisy, MU, derivative=lambda x: np.full(len(x), 2.0), vectorized=True).assert_passed()
+
+
+@pytest.mark.parametrize("mu", [0, 100, 1e5, [100, 1, 5]])
+def test_the_identity_with_single_precision_inside(mu):
+    check_stein_identity(lambda x: x - x.astype("f4") / 2, mu, vectorized=True).assert_passed()
+    jump = check_stein_identity(lambda x: x.astype("f4") + np.sign(x - np.array(mu)), mu, vectorized=True)
+    assert jump.verdict == "fail"
+
+
+def test_the_identity_of_a_single_precision_function_that_is_flat_at_mu():
+    check_stein_identity(lambda x: np.maximum(x.astype("f4") - 101.5, 0), 100, vectorized=True).assert_passed()
+
+
+@pytest.mark.parametrize(("power", "verdict"), [(2, "pass"), (1, "fail")])
+def test_the_audit_tries_other_sigmas(power, verdict):
+    def rule(x, sigma):
+        return x * (1 - 8 * sigma**power / (x @ x + 1))
+
+    def divergence(x, sigma):
+        return 10 - 8 * sigma**2 * (10 / (x @ x + 1) - 2 * (x @ x) / (x @ x + 1) ** 2)
+
+    findings = check_estimator(rule, divergence=divergence)
+    assert findings.verdict == verdict
+    assert ("at sigma = 2.5" in repr(findings)) == (verdict == "fail")
+
+
+@pytest.mark.parametrize(
+    ("function", "divergence", "n", "verdict"),
+    [
+        (lambda x: x * (x @ x > 20), lambda x: 20 * (x @ x > 20), 20, "fail"),
+        (lambda x: x * (x @ x > 200), lambda x: 200 * (x @ x > 200), 200, "fail"),
+        (lambda x: x * (np.abs(x) > 15), lambda x: np.sum(np.abs(x) > 15), 10, "fail"),
+        (lambda x: np.abs(x) + 0.012 * (x[0] > 25), lambda x: np.sum(np.sign(x)), 10, "inconclusive"),
+    ],
+)
+def test_the_audit_looks_near_jumps(function, divergence, n, verdict):
+    table = check_estimator(function, n, divergence=divergence).table.set_index("check")
+    assert table.verdict.to_dict() == dict.fromkeys(table.index, "pass") | {"lemma": verdict}
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [("linear", {"factor": 0.3}), ("james_stein", {}), ("soft_threshold", {"threshold": 4}), ("isotonic", {})],
+)
+def test_built_in_rules_pass_the_audit(name, parameters):
+    check_estimator(simstudy.estimator(name, **parameters)).assert_passed()

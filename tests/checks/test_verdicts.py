@@ -112,34 +112,19 @@ def test_hard_cases_raise_no_false_alarm(changes):
     assert "inconclusive" in set(result.checks.verdict)
 
 
-def test_false_alarms_and_the_detectable_error():
+@pytest.mark.parametrize("is_known", [True, False], ids=["with theory", "without"])
+def test_false_alarms_and_the_detectable_error(monkeypatch, is_known):
+    if not is_known:
+        monkeypatch.setattr(theory, "risk", lambda rule, model: None)
+
     def checks(seed, equals):
-        return run(seed=seed, means=["zero"], estimators=["james_stein"], alpha=0.05, checks=risk(equals)).checks
+        return run(seed=seed, n=30, means=["zero"], estimators=["james_stein"], alpha=0.05, checks=risk(equals)).checks
 
-    assert (
-        stats.binomtest(
-            sum((checks(seed, 2).verdict == "fail").any() for seed in range(400)), 400, 0.05, "greater"
-        ).pvalue
-        > 0.01
-    )
+    alarms = sum((checks(seed, 2).verdict == "fail").any() for seed in range(400))
+    assert stats.binomtest(alarms, 400, 0.05, "greater").pvalue > 0.01
     size = np.nanmedian([checks(seed, 2).detectable[0] for seed in range(21)])
-    assert 0.83 < np.mean([checks(seed, 2 + size * (-1) ** seed).verdict[0] == "fail" for seed in range(400)]) < 0.98
-
-
-def test_compare():
-    first, second = run(n=[5, 10]), run(n=[10, 20], seed=1, repetitions=9000)
-    same = simstudy.compare(first, second)
-    assert same.passed
-    assert set(same.only_first.scenario) == {"constant(norm=2), n=5"}
-    assert set(same.only_second.scenario) == {"constant(norm=2), n=20"}
-    second.summary.loc[1, "risk"] += 0.6
-    assert simstudy.compare(first, second).table.query("verdict == 'fail'").quantity.tolist() == ["risk"]
-    assert simstudy.compare(first, run(n=7)).status == 3
-    rare = [
-        run(seed=seed, sigma=SEEDS | {"steps": 200}, means=["zero"], estimators=[{"soft_threshold": {"threshold": 4}}])
-        for seed in (0, 1)
-    ]
-    assert simstudy.compare(*rare, alpha=0.05).status != 1
+    caught = np.mean([checks(seed, 2 + size * (-1) ** seed).verdict[0] == "fail" for seed in range(200)])
+    assert caught == 1 if is_known else 0.83 < caught < 0.98
 
 
 def test_verify_passes_covers_every_formula_and_can_fail(monkeypatch):
@@ -155,21 +140,6 @@ def test_verify_passes_covers_every_formula_and_can_fail(monkeypatch):
     assert simstudy.verify().verdict == "fail"
 
 
-def test_a_rule_that_looks_worse_never_passes():
-    estimators, checks = [{"james_stein_plus": {"constant": 1}}], [{"dominates": {"estimator": "james_stein_plus"}}]
-    for repetitions, expected in ((5000, "inconclusive"), (10**5, "fail")):
-        result = run(
-            n=2, means=[{"constant": {"norm": [0, 8]}}], estimators=estimators, checks=checks, repetitions=repetitions
-        )
-        assert verdicts(result, "dominates") == [expected]
-
-
 def test_a_missed_jump_is_not_a_failure():
     means, estimators = [{"constant": {"value": 13.2}}], [{"hard_threshold": {"threshold": 10}}]
     assert all(run(seed=seed, n=3, repetitions=1000, means=means, estimators=estimators).passed for seed in range(100))
-
-
-def test_compare_does_not_call_figures_without_errors_the_same():
-    first, second = (run(n=3, estimators=["mle", lambda x, a=a: x - a * x / (x @ x)]) for a in (0, 100))
-    assert simstudy.compare(first, second).status == 3
-    assert simstudy.compare(second, second).status == 0

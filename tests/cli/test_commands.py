@@ -59,7 +59,8 @@ def test_init_run_report_compare_and_replay(command, tmp_path):
         ({"repetitions": 5}, 0),
         ({"checks": [{"risk": {"estimator": "mle", "equals": 11}}]}, 1),
         ({"n": 2}, 2),
-        ({"checks": [{"risk": {"estimator": "mle", "equals": 10}}], "repetitions": 5}, 3),
+        ({"checks": [{"risk": {"estimator": "mle", "equals": 10}}], "repetitions": 5}, 0),
+        ({"estimators": ["tweedie"], "checks": [{"risk": {"estimator": "tweedie", "equals": 4}}], "repetitions": 5}, 3),
     ],
 )
 def test_exit_status(command, write, changes, status):

@@ -3,15 +3,11 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.support import row, run, verdicts
+from tests.support import python, row, run, verdicts
 
 
 def stein(x, sigma):
     return (1 - (x.size - 2) * sigma**2 / (x @ x)) * x
-
-
-def python(function, **more):
-    return {"python": {"function": function, "label": "mine", **more}}
 
 
 class Smoothed(simstudy.Spherical):

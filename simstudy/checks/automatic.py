@@ -1,0 +1,54 @@
+"""The checks that every study makes, wherever they apply."""
+
+import math
+from collections.abc import Iterator
+
+from simstudy.checks.inference import FAIL
+from simstudy.checks.judging import Comparison, Row
+from simstudy.engine.outcome import Evidence
+from simstudy.engine.rows import MIXED
+
+
+def comparisons(evidence: Evidence) -> Iterator[Comparison]:
+    """List what can be compared for one estimator in one scenario. An infinite risk leaves nothing to compare."""
+    risk = evidence.get("risk")
+    covariance = evidence.get("covariance")
+    if risk is None or covariance is None or not evidence.tail.has_mean:
+        return
+    expected = evidence.expected
+    outcome = evidence.outcome
+    unit = outcome.scenario.sd**2
+    if expected.risk is not None:
+        controlled = evidence.controlled("risk")
+        error = risk.less(expected.risk)
+        yield Comparison("theory", evidence, expected.risk, error, controlled and controlled.less(expected.risk))
+    if sure_error := evidence.get("sure error"):
+        yield Comparison("sure", evidence, risk.mean, sure_error, evidence.controlled("sure error"))
+    if divergence_error := evidence.get("divergence error"):
+        yield Comparison("divergence", evidence, covariance.mean, divergence_error, unit=unit)
+    if expected.df is not None:
+        exact = expected.df * outcome.variance
+        yield Comparison("df", evidence, exact, covariance.less(exact), unit=unit)
+    if expected.fdr is not None and (fdr := evidence.get("fdr")):
+        yield Comparison("fdr", evidence, expected.fdr, fdr.less(expected.fdr), is_loss=False)
+    if factor := evidence.get("factor"):
+        prior = outcome.scenario.columns["variance"]
+        bayes = prior / (prior + outcome.variance)
+        yield Comparison("shrinkage_factor", evidence, bayes, factor.less(bayes), is_loss=False)
+
+
+def faults(evidence: Evidence) -> Iterator[Row]:
+    """List the ways in which the estimator's own code went wrong."""
+
+    def failed(check: str, observed: float, expected: float, reason: str) -> Row:
+        scenario = evidence.outcome.scenario.name
+        return Row(check, scenario, evidence.name, observed, expected, math.nan, math.nan, FAIL, reason)
+
+    if evidence.failures:
+        repetition, message = evidence.tally.failures[evidence.expected.position][0]
+        counts = f"failed in {evidence.failures} of {evidence.tally.repetitions} repetitions"
+        yield failed(
+            "failures", float(evidence.failures), 0.0, f"{counts}, first in repetition {repetition}: {message}"
+        )
+    if evidence.probe.mixes_rows:
+        yield failed("rows", math.nan, math.nan, MIXED)

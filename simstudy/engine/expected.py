@@ -1,0 +1,76 @@
+"""What is known of one estimator in one scenario before anything is simulated."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from simstudy import theory
+from simstudy.arrays import Array
+from simstudy.engine.plan import Plan
+from simstudy.engine.probes import Pole
+from simstudy.engine.unseen import Rarities
+from simstudy.estimators.base import Estimator, Path
+from simstudy.estimators.spherical import is_spherical
+from simstudy.theory.model import Model
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Each exact value is None where theory has nothing to say."""
+
+    position: int  # among the study's estimators
+    risk: float | None
+    df: float | None
+    fdr: float | None
+    best_fixed_risk: float | None
+    coordinates: Array | None
+    is_linear: bool  # so that a score which did not vary in a run never does
+    rarities: Rarities
+    poles: list[Pole]
+
+    @classmethod
+    def of(cls, plan: Plan, position: int, name: str) -> "Expected":
+        rule = plan.rules[name]
+        model = plan.model
+        path = plan.paths.get(name)
+        steps = [landmark for landmark in rule.landmarks if not landmark.power]
+        spike = max((4 * step.steepness for step in steps if not step.is_jump), default=0.0)
+        return cls(
+            position=position,
+            risk=plan.job.exact_risks[name],
+            df=theory.degrees_of_freedom(rule, model),
+            fdr=theory.false_discovery_rate(rule, model),
+            best_fixed_risk=_best_fixed_risk(path, model) if path else None,
+            coordinates=theory.coordinate_risks(rule, model) if "coordinate_risk" in plan.job.measures else None,
+            is_linear=theory.is_linear(rule, model),
+            rarities=Rarities(rule.jump(model.n), spike),
+            poles=_known_poles(rule, model.n),
+        )
+
+
+def _best_fixed_risk(path: Path, model: Model) -> float | None:
+    risks = np.array([theory.risk(path.rule(value), model) for value in path.grid], np.float64)
+    if np.isnan(risks).any():
+        return None
+    best = int(risks.argmin())
+    if risks[best] == math.inf or np.isinf(risks[max(best - 1, 0) : best + 2]).any():
+        return float(risks[best])
+    low = path.grid[max(best - 1, 0)]
+    high = path.grid[min(best + 1, len(risks) - 1)]
+    found = scipy.optimize.minimize_scalar(
+        lambda u: theory.risk(path.rule(low + u * (high - low)), model), bounds=(0, 1)
+    )
+    return float(min(found.fun, risks[best]))
+
+
+def _known_poles(rule: Estimator, n: int) -> list[Pole]:
+    poles = [Pole(None, 1, 2 * landmark.power) for landmark in rule.landmarks if landmark.power]
+    if declared := rule.pole_in(n):
+        centre, power = declared
+        pole = Pole(centre, n - (centre == "mean"), 2 * (2 * power - 1))
+        # A user's word is enough to distrust a standard error. To call the risk infinite, a probe must confirm it.
+        if pole.dimensions > pole.power or is_spherical(rule):
+            poles.append(pole)
+    return poles
