@@ -25,19 +25,31 @@ SMOOTH = [
 ]
 
 
+def ladders(n: int) -> dict[str, dict[str, object]]:
+    """Means in evenly spaced clusters, which are the hardest for a rule that splits the data at gaps."""
+    return {
+        f"clusters of {size}, {step} apart": {"vector": {"values": np.arange(n) // size * step}}
+        for size in (1, 2, 4, 10)
+        for step in (0.4, 0.8, 1.2, 1.6, 2, 2.4, 3, 4, 6)
+        if size < n <= 10**4
+    }
+
+
 def tweedie() -> pd.DataFrame:
     rows = []
     for n in (5, 10, 30, 100, 150, 300, 1000, 10**4, 10**5):
+        clusters = ladders(n)
         study = {
             "n": n,
             "priors": PRIORS,
-            "means": OUTLIERS,
+            "means": [*clusters.values(), *OUTLIERS],
             "estimators": ["tweedie"],
             "repetitions": max(2 * 10**6 // n, 40),
         }
         summary = simstudy.run(study).summary
         ratios = summary.risk / (summary.risk + summary.gain)
-        rows.append((n, f"{ratios.max():.3f}", summary.scenario[ratios.idxmax()].rpartition(", n=")[0]))
+        names = [*clusters, *(name.rpartition(", n=")[0] for name in summary.scenario[len(clusters) :])]
+        rows.append((n, f"{ratios.max():.3f}", names[ratios.idxmax()]))
     return pd.DataFrame(rows, columns=["n", "greatest risk / MLE's", "under"])
 
 

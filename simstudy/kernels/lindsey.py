@@ -18,6 +18,7 @@ from simstudy.kernels.simd import WIDTH, if_above, load, store, vector
 
 Slots = NDArray[np.uint32]  # unsigned, so that numba does not test them for being negative
 GAP = 2.0  # in sigmas: data on either side of a wider gap are fitted apart
+NARROW = 5.0  # in sigmas: a gap under this may be the noise's doing, and then so is the closeness of a piece
 FEWEST = 100  # points that a polynomial is trusted with
 PADDING = 0.05  # in sigmas: the unbinned density reaches half of one of Efron's bins beyond the data
 
@@ -208,9 +209,14 @@ def _divergence(values: Array, slopes: Array, edge: float, log_normaliser: float
 
 @helper
 def _split(
-    values: Array, order: Slots, slots: Slots, counts: Array, empty: float, start: int, stack: Array, top: int
+    values: Array, order: Slots, slots: Slots, counts: Array, width: float, start: int, stack: Array, top: int
 ) -> int:
-    """Regroup a piece at each run of `empty` or more empty bins, and push the parts. Returns the stack's new height."""
+    """Regroup the piece at stack[top] at each gap among its bins, and push the parts. Returns the stack's new height.
+
+    `width` is that of a bin, in sigmas. A row of the stack has a start, a stop, and whether each is at a narrow gap.
+    """
+    empty = GAP / width
+    ends_narrowly = stack[top, 3]
     parts, run = 0, 0
     for b in range(counts.shape[1]):
         parts += counts[0, b] > 0 and run >= empty
@@ -222,10 +228,11 @@ def _split(
     for b in range(counts.shape[1]):
         if counts[0, b] > 0 and run >= empty:
             stack[top, 1] = stack[top + 1, 0] = start + place
+            stack[top, 3] = stack[top + 1, 2] = run * width < NARROW
             top += 1
         run = run + 1 if counts[0, b] == 0 else 0
         places[b], place = place, place + int(counts[0, b])
-    stack[top, 1] = start + place
+    stack[top, 1], stack[top, 3] = start + place, ends_narrowly
     old_values, old_order = values.copy(), order.copy()
     for i in range(values.size):
         place = places[slots[i]]
@@ -234,14 +241,19 @@ def _split(
 
 
 @helper
-def _shrink_to_mean(values: Array, sigma: float) -> None:
-    """Positive-part James-Stein toward the mean, which leaves three or fewer values alone."""
+def _shrink_to_mean(values: Array, sigma: float, narrow_gaps: int) -> None:
+    """Apply positive-part James-Stein toward the mean, with a constant that is 3 less for each narrow gap beside them.
+
+    Values that were cut off by a narrow gap were chosen for lying close together. With the usual constant, evenly
+    spaced means would have 1.2 times the MLE's risk.
+    """
+    constant = values.size - 3 - 3 * narrow_gaps
     mean, squares = 0.0, 0.0
     for value in values:
         mean += value / values.size
     for value in values:
         squares += ((value - mean) / sigma) ** 2
-    shrinkage = min((values.size - 3) / squares, 1.0) if values.size > 3 else 0.0
+    shrinkage = min(constant / squares, 1.0) if constant > 0 else 0.0
     for i in range(values.size):
         values[i] -= shrinkage * (values[i] - mean)
 
@@ -257,13 +269,14 @@ def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array
     work = _workspace(basis.shape[0] - 1, bins)
     target, counts, curve = np.empty(basis.shape[0] - 1), np.empty((1, bins)), np.empty((1, bins))
     values, order, slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
-    stack, pools, table = np.empty((n + 1, 2), np.int64), np.empty((bins, 3)), np.zeros(bins + 1)
+    stack, pools, table = np.empty((n + 1, 4), np.int64), np.empty((bins, 3)), np.zeros(bins + 1)
     for row in range(x.shape[0]):
         sigma = sigmas[min(row, sigmas.size - 1)]
         most_change = math.sqrt(2 * math.log(n)) * sigma
         for i in range(n):
             values[i], order[i] = x[row, i], i
         stack[0, 0], stack[0, 1], top, fallbacks[row] = 0, n, 1, 0.0
+        stack[0, 2] = stack[0, 3] = 0
         while top > 0:
             top -= 1
             start, stop = stack[top, 0], stack[top, 1]
@@ -272,9 +285,7 @@ def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array
             usable = piece.size > 3 and most - least > 1e-9 * sigma
             if usable:
                 _histogram(piece, least, most, slots, counts)
-                height = _split(
-                    piece, places, slots, counts, GAP * sigma * (bins - 1) / (most - least), start, stack, top
-                )
+                height = _split(piece, places, slots, counts, (most - least) / (sigma * (bins - 1)), start, stack, top)
                 if height > top:
                     top = height
                     continue
@@ -298,7 +309,7 @@ def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array
                     change = table[at] + (position - at) * (table[at + np.uint32(1)] - table[at])
                     piece[i] = min(max(piece[i] + change, least), most)
             else:
-                _shrink_to_mean(piece, sigma)
+                _shrink_to_mean(piece, sigma, stack[top, 2] + stack[top, 3])
                 fallbacks[row] = 1.0
             for i in range(piece.size):
                 out[row, places[i]] = piece[i]

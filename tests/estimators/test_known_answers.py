@@ -189,6 +189,16 @@ def test_the_default_tweedie_is_safe(n):
     assert (summary.fallbacks[summary.family == "sparse"] == summary.repetitions[0]).all()
 
 
+@pytest.mark.parametrize(("n", "size", "step"), [(30, 2, 2.4), (10, 1, 1.2), (96, 1, 1.2), (300, 2, 1.6)])
+def test_the_default_tweedie_is_safe_on_evenly_spaced_means(n, size, step):
+    found = run(means=[{"vector": {"values": np.arange(n) // size * step}}], estimators=["tweedie"]).summary.iloc[0]
+    assert found.gain - 4 * found.gain_se > -0.05 * n
+
+
+def test_the_default_tweedie_still_gains_on_two_small_clusters():
+    assert run(means=[{"vector": {"values": [0, 10] * 10}}], estimators=["tweedie"]).summary.risk[0] < 0.3 * 20
+
+
 def test_the_textbook_tweedie_is_not():
     summary = run(
         n=[10, 2000], priors=["normal"], estimators=[{"tweedie": {"safeguards": [False, True]}}], repetitions=500
