@@ -17,6 +17,36 @@ NORMS = [{"constant": {"norm": [0, 2, 5]}}]
 BOTH = ["mle", {"james_stein": {"toward": ["zero", "mean"]}}, "james_stein_plus"]
 THRESHOLDS = [{"soft_threshold": {"threshold": [1, 3, 4]}}, {"hard_threshold": {"threshold": [1, 3, 4]}}]
 ONE = {"n": 10, "means": ["zero"], "estimators": ["james_stein"]}
+GRID = [{"constant": {"norm": {"from": 0, "to": 10, "steps": 41}}}]
+RARE = [{"spike_slab": {"null_share": 0.9999, "variance": 1000}}]
+STEIN = "(n - (n-2)^2 * E(1/S))"
+
+
+def plug_in(function: Callable[..., Any], **more: Any) -> Config:
+    return {"python": {"function": function, "vectorized": True, "label": "mine", **more}}
+
+
+def claim(equals: float | str) -> list[Config]:
+    return [{"risk": {"estimator": "mine", "equals": equals}}]
+
+
+def stein(x: np.ndarray) -> np.ndarray:
+    return x * (1 - (x.shape[1] - 2) / np.sum(x * x, axis=1, keepdims=True))
+
+
+def stein_divergence(x: np.ndarray) -> np.ndarray:
+    return x.shape[1] - (x.shape[1] - 2) ** 2 / np.sum(x * x, axis=1)
+
+
+def hard(x: np.ndarray, t: float) -> np.ndarray:
+    return x * (np.abs(x) > t)
+
+
+def half(x: np.ndarray) -> np.ndarray:
+    return x / 2
+
+
+HARD = "sum(mu^2 * (Phi(t-mu) - Phi(-t-mu)) + Phi(mu-t) + Phi(-t-mu) + (t-mu)*phi(t-mu) + (t+mu)*phi(t+mu))"  # its risk
 CORRECT: dict[str, Config] = {
     "one James-Stein scenario, 10 repetitions": ONE | {"repetitions": 10},
     "one James-Stein scenario, 200 repetitions": ONE | {"repetitions": 200},
@@ -56,6 +86,70 @@ CORRECT: dict[str, Config] = {
         "repetitions": 2000,
     },
     "run to a precision": {"n": [4, 10], "means": NORMS, "estimators": BOTH, "precision": {"relative_se": 0.02}},
+    "a plug-in's formula, with controls": {
+        "n": 10,
+        "means": [{"constant": {"norm": 3}}],
+        "estimators": [plug_in(stein)],
+        "checks": claim(STEIN),
+    },
+    "a plug-in's formula, SURE and dominance, 1000 repetitions": {
+        "n": [6, 10, 100],
+        "means": NORMS,
+        "estimators": [plug_in(stein, divergence_function=stein_divergence)],
+        "checks": [*claim(STEIN), {"dominates": {"estimator": "mine"}}],
+        "repetitions": 1000,
+    },
+    "a plug-in with an undeclared pole, n = 3 and 4": {
+        "n": [3, 4],
+        "means": NORMS,
+        "estimators": [plug_in(stein, divergence_function=stein_divergence)],
+        "checks": claim(STEIN),
+        "repetitions": 1000,
+    },
+    "a plug-in with rare jumps": {
+        "n": 10,
+        "means": [{"constant": {"value": [0, 6, 7]}}],
+        "estimators": [plug_in(hard, t=[2.2, 4, 5])],
+        "checks": claim(HARD),
+        "repetitions": 2000,
+    },
+    "a plug-in under a rare signal, and t priors": {
+        "n": 10,
+        "priors": [*RARE, {"student_t": {"df": [2.5, 4, 5]}}],
+        "estimators": [plug_in(half), {"linear": {"factor": 0.5}}],
+        "checks": [{"risk": {"estimator": "mine", "equals": 2.75, "where": {"family": "spike_slab"}}}],
+        "repetitions": 2000,
+    },
+    "a plug-in under t noise": {
+        "n": 10,
+        "means": [{"constant": {"norm": 2}}],
+        "noise": {"student_t": {"df": [2.5, 4.5, 6, 10]}},
+        "estimators": [plug_in(half)],
+        "checks": claim(3.5),
+        "repetitions": 2000,
+    },
+    "steep smooth rules": ONE | {"estimators": [{"shrink": {"factor": [f"Phi({k}*(S-18.3))" for k in (30, 1000)]}}]},
+}
+TRUTHFUL: dict[str, Config] = {
+    "James-Stein, 10 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 10},
+    "James-Stein, 200 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 200},
+    "James-Stein, n = 4, pole undeclared": {"n": 4, "means": NORMS, "rules": ["james_stein", plug_in(stein)]},
+    **{
+        f"hard threshold {t}{words}": {
+            "means": [{"constant": {"value": [0, t + 3, t + 4, t + 5]}}],
+            "rules": [{"hard_threshold": {"threshold": t}}, plug_in(hard, t=t)],
+            "variance_reduction": bool(words),
+        }
+        for t in (2.15, 4)
+        for words in ("", ", control variates")
+    },
+    "a rare signal": {"priors": RARE, "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
+    "a rare signal, to a precision": {
+        "priors": [{"spike_slab": {"null_share": 0.999, "variance": 100}}],
+        "rules": [{"linear": {"factor": 0.5}}, plug_in(half)],
+        "precision": {"relative_se": 0.02},
+    },
+    "a t prior, 5 df": {"priors": [{"student_t": {"df": 5}}], "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
 }
 COVERAGE: dict[str, Config] = {
     "toward zero": {"n": [3, 4, 5, 10], "estimators": ["james_stein"]},
@@ -108,30 +202,63 @@ def false_alarms(seeds: int, alpha: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Correct study", "checks", "inconclusive", f"failures in {seeds}", "binomial p"])
 
 
-def power(seeds: int) -> pd.DataFrame:
+def truthfulness(seeds: int) -> pd.DataFrame:
+    """Each rule is run as a plug-in, of which nothing is known, beside the built-in rule whose exact risk it has."""
     rows = []
-    for estimator, n, repetitions in (
-        ("mle", 10, 1000),
-        ("james_stein", 3, 10**4),
-        ("james_stein", 10, 10**4),
-        ("james_stein_plus", 100, 10**5),
-    ):
-        study = {"n": n, "means": [{"constant": {"norm": 2}}], "estimators": [estimator], "repetitions": repetitions}
+    for name, config in TRUTHFUL.items():
+        study = {"n": 10, **({} if "precision" in config else {"repetitions": 2000}), **config}
+        rules = study.pop("rules")
+
+        def errors(seed: int, study: Config = study, rules: list[Any] = rules) -> np.ndarray:
+            both = [simstudy.run(study | {"seed": seed, "estimators": [rule]}, jobs=1).summary for rule in rules]
+            return np.transpose([(found.risk - both[0].theory).abs() / found.risk_se for found in both])
+
+        built_in, plugged = np.concatenate(over_seeds(errors, seeds)).T
+        counts = [part for found in (built_in, plugged) for part in (f"{np.isnan(found).mean():.0%}", sum(found > 4.5))]
+        rows.append((name, len(built_in), *counts))
+    columns = ["Study", "risks", "built in: withheld", "beyond 4.5 se", "plug-in: withheld", "beyond 4.5 se "]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def two_seeds(seeds: int, alpha: float) -> pd.DataFrame:
+    rows = []
+    for name in ("thresholds with rare events", "control variates", "a plug-in with rare jumps", "steep smooth rules"):
+
+        def status(seed: int, config: Config = CORRECT[name]) -> int:
+            pair = (simstudy.run(config | {"seed": 2 * seed + k}, jobs=1) for k in (0, 1))
+            return simstudy.compare(*pair, alpha).status
+
+        found = over_seeds(status, seeds // 2)
+        rows.append((name, found.count(0), found.count(1), found.count(3)))
+    return pd.DataFrame(rows, columns=["Two seeds of", "same", "different", "inconclusive"])
+
+
+def one_percent(seeds: int) -> str:
+    study = {"n": 10, "means": GRID, "estimators": [plug_in(stein)], "checks": claim(f"1.01 * {STEIN}")}
+    caught = over_seeds(lambda seed: simstudy.run(study | {"seed": seed}, jobs=1).status == 1, seeds // 5)
+    return f"A plug-in's formula that is 1% too high, over 41 norms: caught in {sum(caught)} of {len(caught)} seeds"
+
+
+def power(seeds: int) -> pd.DataFrame:
+    """The rules are plug-ins, since an exact risk would leave nothing to chance."""
+    rows = []
+    for n, repetitions, pole in ((3, 10**4, "zero"), (10, 10**3, None), (10, 10**4, None), (100, 10**4, None)):
+        means = [{"constant": {"norm": 2}}]
+        study = {"n": n, "means": means, "estimators": [plug_in(stein, pole=pole)], "repetitions": repetitions}
 
         def checked(seed: int, equals: float, study: Config = study) -> "pd.Series[Any]":
-            check = {"risk": {"estimator": study["estimators"][0], "equals": equals}}
-            return simstudy.run(study | {"seed": seed, "checks": [check]}, jobs=1).checks.iloc[0]
+            return simstudy.run(study | {"seed": seed, "checks": claim(equals)}, jobs=1).checks.iloc[0]
 
-        exact = simstudy.run(study).summary.theory[0]
+        exact = simstudy.exact_risk(simstudy.JamesStein(), np.full(n, 2 / np.sqrt(n)))
         size = np.nanmedian([checked(seed, exact).detectable for seed in range(seeds, seeds + 51)])
         wrong = (exact - size, exact + size)
         caught = [
             np.mean(over_seeds(lambda seed, v=value, f=checked: f(seed, v).verdict == "fail", seeds)) for value in wrong
         ]
-        rows.append(
-            (f"{estimator}, n = {n}, {repetitions:,} repetitions", f"{size:.2g}", *(f"{share:.0%}" for share in caught))
-        )
-    return pd.DataFrame(rows, columns=["Check", "detectable", "caught if too low", "caught if too high"])
+        rows.append((f"n = {n}, {repetitions:,} repetitions", f"{size:.2g}", *(f"{share:.0%}" for share in caught)))
+    return pd.DataFrame(
+        rows, columns=["James-Stein as a plug-in", "detectable", "caught if too low", "caught if too high"]
+    )
 
 
 if __name__ == "__main__":
@@ -141,4 +268,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print_table(coverage(arguments.seeds))
     print_table(false_alarms(arguments.seeds, arguments.alpha))
+    print_table(truthfulness(arguments.seeds))
+    print_table(two_seeds(arguments.seeds, arguments.alpha))
     print_table(power(arguments.seeds))
+    print(one_percent(arguments.seeds))

@@ -42,17 +42,19 @@ class Comparison(NamedTuple):
 
 
 def judged(comparison: Comparison, alpha: float) -> Row:
-    """Judge by the controlled mean where it can say, and else by the plain one. Where there are two, they share alpha.
+    """Judge by the controlled mean and by the plain one, which share alpha. Either can fail the check.
 
-    A controlled mean has little left in it but rare events, so it is often too skewed to judge by.
+    A controlled mean may have little left in it but rare events. Then only the plain one can say that nothing is wrong.
     """
-    if comparison.controlled is None:
+    controlled = comparison.controlled
+    if controlled is None:
         return _judged_by(comparison.error, comparison, alpha)
-    sharp = _judged_by(comparison.controlled, comparison, alpha / 2)
-    is_sound = abs(comparison.controlled.skew) <= MOST_SKEW and not comparison.controlled.is_explained
-    if is_sound or sharp.verdict in (PASS, FAIL):
-        return sharp
-    return _judged_by(comparison.error, comparison, alpha / 2)
+    sharp = _judged_by(controlled, comparison, alpha / 2)
+    plain = _judged_by(comparison.error, comparison, alpha / 2)
+    if FAIL in (sharp.verdict, plain.verdict):
+        return sharp if sharp.verdict == FAIL else plain
+    is_sound = abs(controlled.skew) <= MOST_SKEW and not controlled.is_explained
+    return sharp if is_sound or sharp.verdict == PASS else plain
 
 
 def _judged_by(error: Estimate | None, comparison: Comparison, alpha: float) -> Row:

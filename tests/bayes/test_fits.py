@@ -134,3 +134,9 @@ def test_values_that_are_all_far_from_zero(rng, name, centre):
 def test_the_posterior_takes_the_fits_standard_error(rng):
     fit = fit_prior("point_normal", 0.2 * rng.standard_normal(200), se=0.1)
     assert fit.posterior_mean([0.3]) == fit.posterior_mean([0.3], se=0.1) > 0.1
+
+
+def test_storeys_estimate_adds_one():
+    """Three of the ten p-values are above 1/2. With none, the estimate must still not be 0."""
+    assert fdr.storey_null_share(np.array([0.1, -0.2, 0.6, 0.7, 1, 2, 3, -4, 5, 6]), "both") == 0.8
+    assert fdr.storey_null_share(np.full(10, 5.0), "both") == 0.2

@@ -12,7 +12,7 @@ import simstudy
 from simstudy import folders
 from simstudy.engine import workers
 from simstudy.engine.store import Store, _decode
-from tests.support import DATA, run
+from tests.support import DATA, block, claim, dominates, python, run, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 BLOCK = 2**15
@@ -51,6 +51,41 @@ def test_only_what_is_new_is_computed(tmp_path, computed):
         same(stored, run(**changes))
         computed()
     assert (tmp_path / "store.sqlite").stat().st_size < 50_000
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"measures": ["variance"]},
+        {"variance_reduction": True},
+        {"checks": dominates("james_stein_plus", "james_stein")},
+        {"estimators": ["james_stein", {"james_stein_plus": {"constant": 7}}]},
+        {"sigma": 2},
+        {"observations": 2},
+    ],
+)
+def test_whatever_changes_the_numbers_changes_the_key(tmp_path, computed, changes):
+    study = {"estimators": ["james_stein", "james_stein_plus"], "noise": {"ar1": {"rho": 0.1}}}
+    run(out=tmp_path, **study)
+    computed()
+    changed = run(out=tmp_path, **study | changes)
+    assert computed() == 4000
+    same(changed, run(**study | changes))
+
+
+def test_probes_and_controls_are_stored_so_that_a_new_check_computes_nothing(write, monkeypatch, computed):
+    source = "def pole(x):\n    return x - x / (x @ x)\ndef mixed(x):\n    return x - x.mean()\n"
+    monkeypatch.chdir(write("rules.py", source).parent)
+    rules = [python("rules.py:pole"), block("rules.py:mixed", "mixed"), "isotonic"]
+    study = {"n": [2, 10], "priors": [{"student_t": {"df": 9}}], "estimators": rules, "repetitions": 512}
+    run(out="out", **study)
+    computed()
+    again = run(out="out", **study, checks=claim("mine", 9))
+    assert computed() == 0
+    same(again, run(**study, checks=claim("mine", 9)))
+    assert (again.summary.risk[0], verdicts(again, "rows")) == (float("inf"), ["fail", "fail"])
+    same(run(out="out", **study | {"repetitions": 1024}), run(**study | {"repetitions": 1024}))
+    assert computed() == 2 * 512 + 2 * 1024 + 2 * 512
 
 
 def test_a_run_to_a_precision_resumes(tmp_path, computed):

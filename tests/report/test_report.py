@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -69,6 +70,36 @@ def test_the_dominance_plot(saved):
     }
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert "<table>" in result._repr_html_()
+
+
+def bars(axis):
+    """The lower and upper ends of the intervals of the first series."""
+    return np.array([segment[:, 1] for segment in axis.collections[0].get_segments()])
+
+
+def test_the_bars_are_95_percent_intervals():
+    result = run(means=[{"constant": {"norm": [0, 1, 4]}}], estimators=["james_stein"])
+    risk, se = result.summary[["risk", "risk_se"]].to_numpy().T
+    np.testing.assert_allclose(bars(result.plot().axes[0]), np.transpose([risk - 1.96 * se, risk + 1.96 * se]))
+    single = run(estimators=["james_stein"])
+    (ends,) = single.plot().axes[0].collections[0].get_segments()
+    np.testing.assert_allclose(ends[:, 0], single.summary.risk[0] + single.summary.risk_se[0] * np.array([-1.96, 1.96]))
+
+
+def test_an_axis_that_is_relative_to_the_mle_is_divided_by_its_risk():
+    result = run(n=[5, 10, 40], sigma=2, means=["zero"], estimators=["james_stein"])
+    axis = result.plot().axes[0]
+    level, curve, points = (line.get_ydata() for line in axis.lines)
+    assert (axis.get_ylabel(), set(level)) == ("Risk / MLE's risk", {1})
+    np.testing.assert_allclose(curve, [2 / 5, 2 / 10, 2 / 40])
+    np.testing.assert_allclose(points, result.summary.risk / [20, 40, 160])
+    np.testing.assert_allclose(np.diff(bars(axis))[:, 0], 2 * 1.96 * result.summary.risk_se / [20, 40, 160])
+
+
+def test_the_figure_of_agreement_is_in_standard_errors():
+    result = run(n=[5, 10, 40], estimators=["james_stein"])
+    errors = (result.summary.risk - result.summary.theory) / result.summary.risk_se
+    np.testing.assert_allclose(result.plot("agreement").axes[0].lines[1].get_ydata(), errors)
 
 
 @pytest.mark.parametrize(
