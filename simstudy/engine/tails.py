@@ -54,5 +54,11 @@ def watched_tail(tail: Array, repetitions: int, typical: float) -> Tail:
     top = tail[-count - 1 :]
     if not (count >= 30 and top[0] > 1e-12 * typical and top[-1] > typical):
         return Tail()
-    hill = float(np.mean(np.log(top[1:] / top[0])))
-    return Tail(min(max(1 / hill, LEAST_FINITE), 2.0), WATCHED) if hill > 0.4 else Tail()
+    hill = _hill(top)
+    if hill <= 0.4 or _hill(top[count // 2 :]) <= 0.25:  # a gap among the values can raise the first, but not both
+        return Tail()
+    return Tail(min(max(1 / hill, LEAST_FINITE), 2.0), WATCHED)
+
+
+def _hill(top: Array) -> float:
+    return float(np.mean(np.log(top[1:] / top[0])))

@@ -34,14 +34,14 @@ class Check(Item):
 
 
 class Dominates(Check):
-    """For each n: the estimator is nowhere significantly worse than `over`, and somewhere significantly better."""
+    """For each n: the estimator is worse than `over` in no scenario, and better in one. Exact risks decide if known."""
 
     key = "dominates"
     over: str = "mle"
 
 
 class Risk(Check):
-    """The simulated risk equals a formula, or a printed number whose own standard error is `se`."""
+    """The risk equals a formula, or a printed number whose own standard error is `se`. An exact risk decides."""
 
     key = "risk"
     equals: Annotated[float | str, PlainValidator(_number_or_formula, json_schema_input_type=float | str)]

@@ -103,6 +103,10 @@ def test_a_tail_that_is_short_or_small_is_not_judged():
     assert watched_tail(np.append(1e-13, quantiles[1:]), 31, 1.0) == Tail()
 
 
+def test_a_gap_among_the_values_is_not_a_heavy_tail():
+    assert watched_tail(np.append(16.0, np.linspace(25, 40, 30)), 2000, 10.0) == Tail()
+
+
 def test_the_allowance_for_rare_events():
     size = np.sqrt(2 * np.log(5001))
     rarities = Rarities(jump=2, spike=7, prior=0.5)
