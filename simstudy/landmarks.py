@@ -13,7 +13,7 @@ from simstudy.arrays import Array
 
 Function = Callable[[Array], Array]
 WIDTHS = np.geomspace(1e-10, 0.1, 19)  # relative distances from a landmark, two to a decade
-_NEAR, _NEARER = 8, 2  # the positions of 1e-6 and 1e-9 among them
+_NEAR, _WIDE = 4, 6  # the positions of 1e-8 and 1e-7 among them
 _MOST = 32  # places are followed up from one scan
 _STEEP = 5.0  # the least |S g'(S)| of a steep step. James-Stein's positive part has at most 1
 _PARTS = np.linspace(0, 1, 17)
@@ -104,7 +104,8 @@ def _describe(function: Function, places: Array) -> list[Landmark]:
         if not np.isfinite(sizes[_NEAR]):  # the edge of a region in which it overflows or is undefined
             continue
         changes = np.nan_to_num(np.abs(above - below), posinf=0.0)
-        power = round(math.log10(max(sizes[_NEARER] / (sizes[_NEAR] + 1e-300), 1.0)) / 3, 2)
+        is_pole = sizes[0] > 2 * np.fmax.reduce(sizes[_WIDE:-4]) and sizes[0] > sizes[_NEAR] > 0
+        power = round(math.log10(sizes[0] / sizes[_NEAR]) / 2, 2) if is_pole else 0.0
         is_jump = not power and changes[0] > 1e-5 * (sizes[0] + 1e-3) and changes[0] > 0.9 * changes[1]
         is_steep = np.any(changes / (2 * WIDTHS) > _STEEP * np.maximum(sizes, 1.0))
         if power or is_jump or is_steep:

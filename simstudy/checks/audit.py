@@ -12,8 +12,8 @@ from simstudy.checks.differences import directional_slopes, exact_steps, step_fo
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
 from simstudy.checks.jumps import find_jumps, means_near
 from simstudy.checks.lemma import Findings, check_stein_identity
-from simstudy.engine.probes import estimates_of
 from simstudy.engine.rows import MIXED, mixes_rows
+from simstudy.engine.trials import estimates_of
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind, setting_of
 from simstudy.estimators.plugin import Python
@@ -84,8 +84,8 @@ class _Audit:
         spreads = np.geomspace(0.5, 5, ROWS)[:, None]
         self.x = sigma * (rng.standard_normal((ROWS, n)) * spreads + rng.standard_normal((ROWS, 1)))
 
-    def fit(self, x: Array, seed: int = 0) -> Fit:
-        return self.rule.attempt(x.copy(), self.sds[None], seed)
+    def fit(self, x: Array) -> Fit:
+        return self.rule.attempt(x.copy(), self.sds[None], 0)
 
     def estimate(self, x: Array) -> Array:
         return self.fit(x).estimate
@@ -103,7 +103,7 @@ class _Audit:
         self.rule.attempt(argument, self.sds[None], 0)
         is_untouched = not isinstance(self.rule, Python) or np.array_equal(argument, self.x)
         yield _holds("input", is_untouched, "it changes its argument")
-        is_mixed = mixes_rows(partial(estimates_of, self.rule), self.x[::5], self.sds[None])
+        is_mixed = mixes_rows(partial(estimates_of, self.rule), self.x[::5], self.sds[None], self.rule.is_random)
         yield _holds("rows", not is_mixed, MIXED)
         if first.divergence is not None and is_pure and not is_mixed:
             yield self._divergence(estimate, first.divergence)
@@ -125,8 +125,7 @@ class _Audit:
     def _lemma(self, slope: float) -> Iterator[Finding]:
         """Simulate Stein's identity at a plain mean, and near the rule's largest jump if it has one."""
         yield self._identity(np.linspace(0, 3 * self.sigma, self.n), slope)
-        is_random = not np.array_equal(self.fit(self.x, seed=1).estimate, self.estimate(self.x))
-        for jump in [] if is_random else find_jumps(self.estimate, self.n, self.sigma)[:1]:
+        for jump in [] if self.rule.is_random else find_jumps(self.estimate, self.n, self.sigma)[:1]:
             for mu in means_near(jump, self.sigma):
                 yield self._identity(mu, slope)
             where = f"where |x| = {np.linalg.norm(jump.at):.4g}"

@@ -12,13 +12,16 @@ from simstudy.checks.inference import (
     INCONCLUSIVE,
     PASS,
     Verdict,
+    gross_error,
     judge,
     judge_exact,
+    judge_heavy,
     skewed_against,
     with_error_of,
 )
-from simstudy.engine.moments import Estimate
+from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.summary import coordinate_name
+from simstudy.engine.tails import Tail
 from simstudy.engine.unseen import Rarities, unseen_chance
 from simstudy.record import Record
 
@@ -78,12 +81,13 @@ class _Run(NamedTuple):
 
 
 class _Figure(NamedTuple):
-    """`se` is the sample's own where the printed one was withheld, and NaN where even that means nothing."""
+    """`se` is the sample's own where the printed one was withheld, and NaN where there is none."""
 
     run: _Run
     value: float
     se: float = math.nan
     skew: float = 0.0
+    tail_order: float = math.inf
     is_coordinate: bool = False
 
 
@@ -134,7 +138,8 @@ def _figures(record: Record, runs: dict[tuple[str, str], _Run]) -> Iterator[tupl
 
     def simulated(key: tuple[str, str, str], value: float, se: float) -> _Figure:
         if key in withheld:
-            return _Figure(runs[key[:2]], value, withheld[key]["sample_se"], withheld[key]["sample_skew"])
+            sample = withheld[key]
+            return _Figure(runs[key[:2]], value, sample["sample_se"], sample["sample_skew"], sample["tail_order"])
         return _Figure(runs[key[:2]], value, se)
 
     columns = [column for column in record.summary if f"{column}_se" in record.summary]
@@ -171,7 +176,18 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
     unit = 1.0 if what in ("df", *_SHARES) else one.run.variance
     scale = abs(one.value) + 1e-3 * one.run.n * unit
     allowance = max(_allowance(what, one, alpha), _allowance(what, other, alpha))
-    return judge(skewed_against(error, skew), alpha, scale, unit * allowance, passes_skew=True)
+    tail = Tail(min(one.tail_order, other.tail_order))
+    if tail.has_variance:
+        return judge(skewed_against(error, skew), alpha, scale, unit * allowance, passes_skew=True)
+    found = judge_heavy(error, alpha, tail, unit * allowance)
+    if found.verdict == FAIL:
+        return found
+    # One huge loss makes the standard error as large as the difference, so they must also be of one magnitude.
+    gross = gross_error(error, alpha, tail, unit * allowance)
+    magnitude = min(abs(one.value), abs(other.value)) + one.run.n * unit
+    if error.repetitions >= FEWEST and abs(error.mean) <= min(gross / 2, magnitude):
+        return Verdict(PASS, gross, "the tail is heavy, so only a gross error would show")
+    return Verdict(INCONCLUSIVE, math.nan, NO_ERROR)
 
 
 def _allowance(what: str, figure: _Figure, alpha: float) -> float:

@@ -37,22 +37,32 @@ def step_for(function: Function, near: Array, sds: Array, vectorized: bool) -> f
     measured, as the fourth difference along short lines. The median over the lines leaves out kinks and jumps. A
     forward difference then errs least with a step near the root of that error, as a share of the function's change.
     """
-    spacing = max(2e-3, 1e-6 * float(np.max(np.abs(near) / sds)))  # several units in the last place of a float32
+    spacing = 2e-3
     lines = _along_lines(function, near, sds, spacing, vectorized)
+    coarse = 1e-6 * float(np.max(np.abs(near) / sds))  # several units in the last place of a float32
+    if coarse > spacing and _is_stepped(lines):
+        spacing = coarse
+        lines = _along_lines(function, near, sds, spacing, vectorized)
     if not lines.size:
         return _SINGLE_STEP
     error = np.median(np.abs(np.diff(lines, 4, axis=1)), axis=0).max() / 4
     slope = np.abs(lines[:, -1] - lines[:, 0]).max() / (6 * spacing)
     with np.errstate(over="ignore"):  # a function that is flat here shows no error, yet may have one elsewhere
-        least = _SINGLE_STEP if np.array_equal(lines.astype(np.float32), lines) else 5e-4 * spacing
+        least = _SINGLE_STEP if np.array_equal(lines.astype(np.float32), lines) else max(1e-6, 5e-4 * coarse)
     return min(max(2 * math.sqrt(error / slope) if slope else 0.0, least), _MOST_STEP)
+
+
+def _is_stepped(lines: Array) -> bool:
+    """Say whether the lines are flat, or more of them are broken than kinks would explain."""
+    rise = np.abs(np.diff(lines, axis=1)).max(initial=0.0) if lines.size else 0.0
+    return not rise or bool(np.mean(np.abs(np.diff(lines, 4, axis=1)) > 1e-3 * rise) > 0.05)
 
 
 def _along_lines(function: Function, near: Array, sds: Array, spacing: float, vectorized: bool) -> Array:
     """Give the function at five points on each of some short lines. A line that leaves its domain is left out."""
     rng = np.random.default_rng(0)
     lines: list[Array] = []
-    for _ in range(_LINES):
+    for _ in range(_LINES if near.size >= 10 else 5 * _LINES):
         start = near + 0.3 * sds * rng.standard_normal(near.shape)
         direction = spacing * sds * rng.uniform(1, 2, near.shape) * rng.choice([-1.0, 1.0], near.shape)
         points = np.concatenate([start + k * direction for k in range(5)])

@@ -71,14 +71,19 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0, *, pa
     return Verdict(PASS, detectable, "")
 
 
-def judge_heavy(error: Estimate, alpha: float, tail: Tail, slack: float) -> Verdict:
-    """Fail a gross error in a mean whose variance is infinite. Anything less is inconclusive.
+def gross_error(error: Estimate, alpha: float, tail: Tail, slack: float) -> float:
+    """Give the size of an error that even a tail of infinite variance cannot explain.
 
     Suppose that a sample missed the top of a Pareto tail, where k values were expected. The chance of that is exp(-k),
     and its mean then falls short by under sqrt(k) / (order - 1) of its own standard errors. Gross is three times that.
     """
     missed = math.sqrt(math.log(2 / alpha)) / (tail.order - 1)
-    gross = (_quantile(alpha, FEWEST) + 3 * missed) * error.se + 3 * slack
+    return (_quantile(alpha, FEWEST) + 3 * missed) * error.se + 3 * slack
+
+
+def judge_heavy(error: Estimate, alpha: float, tail: Tail, slack: float) -> Verdict:
+    """Fail a gross error in a mean whose variance is infinite. Anything less is inconclusive."""
+    gross = gross_error(error, alpha, tail, slack)
     if error.repetitions >= FEWEST and abs(error.mean) > gross:
         return Verdict(FAIL, gross, f"off by {error.mean:+.4g}, which is more than even a heavy tail can explain")
     return Verdict(INCONCLUSIVE, math.nan, tail.explanation)

@@ -9,11 +9,11 @@ import scipy
 from simstudy import theory
 from simstudy.arrays import Array
 from simstudy.engine.plan import Plan
-from simstudy.engine.probes import Pole
+from simstudy.engine.poles import Pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, Path
-from simstudy.estimators.spherical import is_spherical
-from simstudy.theory.model import Model
+from simstudy.estimators.spherical import Spherical, is_spherical
+from simstudy.theory.model import Levels, Model
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,6 @@ class Expected:
         rule = plan.rules[name]
         model = plan.model
         path = plan.paths.get(name)
-        steps = [landmark for landmark in rule.landmarks if not landmark.power]
-        spike = max((4 * step.steepness for step in steps if not step.is_jump), default=0.0)
         return cls(
             position=position,
             risk=plan.job.exact_risks[name],
@@ -45,7 +43,7 @@ class Expected:
             best_fixed_risk=_best_fixed_risk(path, model) if path else None,
             coordinates=theory.coordinate_risks(rule, model) if "coordinate_risk" in plan.job.measures else None,
             is_linear=theory.is_linear(rule, model),
-            rarities=Rarities(rule.jump(model.n), spike),
+            rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
         )
 
@@ -63,6 +61,27 @@ def _best_fixed_risk(path: Path, model: Model) -> float | None:
         lambda u: theory.risk(path.rule(low + u * (high - low)), model), bounds=(0, 1)
     )
     return float(min(found.fun, risks[best]))
+
+
+def _rarities(rule: Estimator, model: Model) -> Rarities:
+    """Give the rule's jump and, for a spherical rule, the steps that the data could reach."""
+    found = Rarities(jump=rule.jump(model.n))
+    for step in rule.landmarks:
+        assert isinstance(rule, Spherical)
+        if not step.power and _is_within_reach(math.sqrt(step.at), rule, model):
+            jump = math.sqrt(step.at) * float(step.changes.max())
+            found = found.with_those_of(Rarities(jump, spike=0.0 if step.is_jump else 4 * step.steepness))
+    return found
+
+
+def _is_within_reach(length: float, rule: Spherical, model: Model) -> bool:
+    """Say whether x may lie at this distance from the rule's centre, in sigmas."""
+    if not model.is_described:
+        return True
+    usual = math.sqrt(model.n + model.squared_distance(rule.centre) / model.variance)
+    if isinstance(model.truth, Levels) and model.is_independent_normal:
+        return abs(length - usual) < 8
+    return length < 4 * usual + 8
 
 
 def _known_poles(rule: Estimator, n: int) -> list[Pole]:

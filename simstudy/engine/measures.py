@@ -89,4 +89,7 @@ def bias_and_variance(groups: Array) -> tuple[Array, Array]:
         count = sums[:, -1]
         bias = (np.sum(sums[:, :-3] ** 2, axis=1) - sums[:, -3]) / (count * (count - 1))
         both = np.array([bias, sums[:, -2] / count - bias])
-        return both[:, 0], both[:, 1:].std(axis=1) * np.sqrt(len(groups) - 1)
+        errors = both[:, 1:].std(axis=1) * np.sqrt(len(groups) - 1)
+        # With no bias, the first has at least this sd, which the jackknife can miss by far in few dimensions.
+        errors[0] = np.maximum(errors[0], np.sqrt(2 / (groups.shape[1] - 3)) * both[1, 0] / count[0])
+        return both[:, 0], errors

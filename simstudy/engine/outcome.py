@@ -8,7 +8,8 @@ from simstudy.engine import tails, unseen
 from simstudy.engine.expected import Expected
 from simstudy.engine.moments import Estimate
 from simstudy.engine.plan import Plan, Quantity
-from simstudy.engine.probes import Pole, Probe
+from simstudy.engine.poles import Pole
+from simstudy.engine.probes import Probe
 from simstudy.engine.runner import Track
 from simstudy.engine.tails import Tail
 from simstudy.engine.tally import FAILURES, Tally
@@ -32,6 +33,7 @@ class Outcome:
         self.controls = plan.controls
         self.expected = {name: Expected.of(plan, position, name) for position, name in enumerate(plan.rules)}
         self.rows: dict[Quantity, int] = {quantity: row for row, quantity in enumerate(plan.quantities)}
+        self.mixers: frozenset[str] = frozenset()  # the estimators found to mix their rows, in any scenario
         self._evidence: dict[str, Evidence] = {}
 
     @property
@@ -42,6 +44,12 @@ class Outcome:
     @cached_property
     def spread_of_prior(self) -> Spread:
         return self.scenario.model().spread_of_prior
+
+    def distrust(self, mixers: frozenset[str]) -> None:
+        """Take these estimators to mix their rows. It is a fault of their code, whichever scenario showed it."""
+        if mixers != self.mixers:
+            self.mixers = mixers
+            self._evidence.clear()
 
     def of(self, name: str) -> "Evidence":
         """Give what the repetitions so far say of this estimator."""
@@ -60,7 +68,8 @@ class Evidence:
         self.expected = outcome.expected[name]
         self.probe = self.tally.probes.get(self.expected.position) or Probe()
         self.failures = int(self.tally.events[self.expected.position, FAILURES])
-        self.is_void = bool(self.failures) or self.probe.mixes_rows  # none of its figures means anything
+        self.mixes_rows = self.probe.mixes_rows or name in outcome.mixers
+        self.is_void = bool(self.failures) or self.mixes_rows  # none of its figures means anything
         self.is_linear = self.expected.is_linear or self.probe.is_trivial
         self.tail = self._tail()
         self.rarities = self._rarities()
@@ -68,7 +77,7 @@ class Evidence:
     @property
     def exact_risk(self) -> float | None:
         """The exact risk, which may be infinite. None if it is not known."""
-        if self.probe.mixes_rows:
+        if self.mixes_rows:
             return None
         return self.expected.risk if self.tail.has_mean else math.inf
 
@@ -97,11 +106,12 @@ class Evidence:
         return comoments.controlled(comoments.controls if with_sure else len(self.outcome.controls))
 
     def _rarities(self) -> Rarities:
+        rarities = self.expected.rarities.with_those_of(Rarities(jump=self.probe.jump))
         if not self.probe.squares:
-            return self.expected.rarities
+            return rarities
         outcome = self.outcome
         unmet = unseen.unmet_risk(outcome.spread_of_prior, self.probe, outcome.scenario.n, self.tally.repetitions)
-        return self.expected.rarities._replace(prior=unmet / outcome.variance)
+        return rarities._replace(prior=unmet / outcome.variance)
 
     def _tail(self) -> Tail:
         """Give the heaviest tail that is known; or, if that has a variance, one that the sample shows."""
@@ -116,8 +126,8 @@ class Evidence:
     def _known_tails(self) -> Iterator[Tail]:
         outcome = self.outcome
         yield Tail(outcome.facts.tail_index / 2, "under noise with so heavy a tail")
-        if growth := self.probe.growth(outcome.scale):
-            index = outcome.scenario.truth.item.tail_index / (2 * growth)
+        if self.probe.growth:
+            index = outcome.scenario.truth.item.tail_index / (2 * self.probe.growth)
             yield Tail(index, "under a prior with so heavy a tail, since the rule's bias grows with the mean")
         for pole in (*self.expected.poles, *self.probe.poles):
             yield self._tail_near(pole)

@@ -53,7 +53,7 @@ def figure_of(evidence: Evidence, what: str) -> Printed:
 
 def judged_loss(evidence: Evidence, sample: Estimate, context: Context) -> Printed:
     if not evidence.tail.has_variance and not (context.is_constant and not sample.varies(context.scale)):
-        return Printed(sample.mean, math.nan, sample._replace(se=math.nan), evidence.tail.explanation)
+        return Printed(sample.mean, math.nan, sample, evidence.tail.explanation)
     return judged(sample, context)
 
 

@@ -10,11 +10,13 @@ from simstudy.arrays import Array
 
 Apply = Callable[[Array, Array, int], Array | None]  # from x, sigma and a seed to the estimates; None if it failed
 MIXED = (
-    "its rows are not independent: one data set's estimate depends on the others in the block. "
-    "Give each sum, mean or sort its axis, as in x.mean(axis=1, keepdims=True)"
+    "its rows are not independent: one data set's estimate depends on the others in the block. Give each sum or mean "
+    "its axis, as in x.mean(axis=1, keepdims=True); take n from x.shape[1]; and make each row's random draws apart"
 )
-_TOLERANCE = 1e-3  # in sigmas. An iterative fit may stop when the whole block has converged
+_TOLERANCE = 0.05  # in sigmas. An iterative fit may run on until the whole block has converged
 _SEEDS = 28  # by chance, a random function's estimates move the same way in all of them once in 1e8 times
+_COPIES = 16  # of one row, under as many seeds
+_SHARED = 0.35  # of the variance of their ranks lies between seeds. By chance that happens under once in 1e6 times
 
 
 class _Block(NamedTuple):
@@ -24,30 +26,62 @@ class _Block(NamedTuple):
     sigma: Array
     compared: list[int]
 
+    def pick(self, rows: list[int], compared: list[int]) -> "_Block":
+        """Give a copy of some rows, going round again where there are too few."""
+        chosen = np.array(rows) % len(self.x)
+        return _Block(self.x[chosen], self.sigma[chosen] if len(self.sigma) > 1 else self.sigma, compared)
 
-def mixes_rows(apply: Apply, x: Array, sigma: Array) -> bool:
-    """Say whether a row's estimate changes with its company, or with its place. The function must work on this x.
 
-    `sigma` has one row, or one for each row of x.
+def mixes_rows(apply: Apply, x: Array, sigma: Array, is_random: bool = False) -> bool:
+    """Say whether a row's estimate depends on its company, its place or the block's size, or shares a random draw.
+
+    The function must work on this x. `sigma` has one row, or one for each row of x.
     """
-
-    def block(rows: list[int], compared: list[int]) -> _Block:
-        chosen = np.array(rows) % len(x)
-        return _Block(x[chosen], sigma[chosen] if len(sigma) > 1 else sigma, compared)
-
-    def in_company(factor: float, shift: float) -> _Block:
-        """Give a row as drawn and a loud one, which a threshold does not flatten, among rows changed by so much."""
-        found = block([2, 1, 3, 0, 4], [3, 1])
-        found.x[1] = 3 * found.x[1] + sigma.mean()
-        found.x[::2] = factor * found.x[::2] + shift * sigma.mean()
-        if len(found.sigma) > 1:
-            found.sigma[::2] *= math.sqrt(factor)
-        return found
-
+    given = _Block(x, sigma, [])
     # It has worked on these rows all together, so failing on fewer of them is a dependence too.
-    if _differ(apply, block([1, 0], [1, 0]), block([0, 2, 3, 1], [0, 3]), if_it_fails=True):
+    if _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True):
         return True
-    return _differ(apply, in_company(0.1, 0.0), in_company(4.0, 5.0), if_it_fails=False)
+    if _differ(apply, _in_company(given, 0.1, 0.0), _in_company(given, 4.0, 5.0), if_it_fails=False):
+        return True
+    graded = _graded(given)
+    if _differ(apply, graded, graded.pick(3 * graded.compared, graded.compared), if_it_fails=False):
+        return True
+    return is_random and x.shape[1] <= 2**15 and _shares_draws(apply, given.pick([0] * _COPIES, []))
+
+
+def _in_company(given: _Block, factor: float, shift: float) -> _Block:
+    """Give a row as drawn and a loud one, which a threshold does not flatten, among rows changed by so much."""
+    block = given.pick([2, 1, 3, 0, 4], [3, 1])
+    sd = given.sigma.mean()
+    block.x[1] = 3 * block.x[1] + sd
+    block.x[::2] = factor * block.x[::2] + shift * sd
+    if len(block.sigma) > 1:
+        block.sigma[::2] *= math.sqrt(factor)
+    return block
+
+
+def _graded(given: _Block) -> _Block:
+    """Give rows of noise at several scales, with enough values that some lie near any usual threshold."""
+    n = given.x.shape[1]
+    rows = list(range(min(max(160 // n, 2), 16)))
+    block = given.pick(rows, rows)
+    noise = np.random.default_rng(0).standard_normal(block.x.shape)
+    block.x[:] = given.sigma.mean() * np.geomspace(1.5, 4, len(rows))[:, None] * noise
+    return block
+
+
+def _shares_draws(apply: Apply, copies: _Block) -> bool:
+    """Say whether copies of one row get estimates that are more alike under one seed than under several."""
+    direction = np.random.default_rng(0).standard_normal(copies.x.shape[1])
+    estimates = []
+    for seed in range(_COPIES):
+        found = apply(copies.x.copy(), copies.sigma, seed)
+        if found is None:
+            return False
+        estimates.append(np.sum(found * direction, axis=1))
+    ordered = np.sort(estimates, axis=None)
+    ranks = np.searchsorted(ordered, estimates, "left") + np.searchsorted(ordered, estimates, "right")
+    return bool(ranks.mean(axis=1).var() > _SHARED * ranks.var())
 
 
 def _differ(apply: Apply, first: _Block, second: _Block, if_it_fails: bool) -> bool:

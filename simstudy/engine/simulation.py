@@ -27,8 +27,18 @@ class Simulation:
         """Returns how many repetitions were computed, as against taken from the store."""
         runner = Runner([outcome.track for outcome in self.outcomes], store, jobs, on_cluster, progress)
         while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
-            runner.advance(targets)
+            try:
+                runner.advance(targets)
+            finally:
+                self._share_faults()
         return runner.computed
+
+    def _share_faults(self) -> None:
+        names = list(self.study.estimators)
+        probes = [found for outcome in self.started for found in outcome.tally.probes.items()]
+        mixers = frozenset(names[position] for position, probe in probes if probe.mixes_rows)
+        for outcome in self.outcomes:
+            outcome.distrust(mixers)
 
     def _targets(self) -> list[int]:
         if self.study.precision:

@@ -17,7 +17,8 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.engine.fingerprint import code_digest
 from simstudy.engine.moments import CoMoments
-from simstudy.engine.probes import Pole, Probe
+from simstudy.engine.poles import Pole
+from simstudy.engine.probes import Probe
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
 from simstudy.estimators.file_watch import PLACE, digest_of_file

@@ -28,6 +28,7 @@ class Withheld(NamedTuple):
     reason: str
     sample_se: float
     sample_skew: float
+    tail_order: float  # the loss's moments of this order and above are infinite
 
 
 def design_columns(study: Study) -> list[str]:
@@ -64,9 +65,8 @@ class Tables:
         if figure.reason:
             sample = figure.sample or Estimate(0, math.nan, math.nan, math.nan)
             scenario = evidence.outcome.scenario.name
-            self._withheld.append(
-                Withheld(scenario, evidence.name, column, figure.reason, sample.se / unit, sample.skew)
-            )
+            about = sample.se / unit, sample.skew, math.inf if column in _SHARES else evidence.tail.order
+            self._withheld.append(Withheld(scenario, evidence.name, column, figure.reason, *about))
 
     def _row(self, evidence: Evidence) -> dict[str, Any]:
         row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.tally.repetitions}
@@ -159,7 +159,7 @@ def _bias_and_variance(evidence: Evidence) -> list[Printed]:
     reason = risk.reason or (printed.SKEWED if abs(risk.sample.skew) > MOST_SKEW else "")
     found = []
     for value, se in np.transpose(measures.bias_and_variance(groups)).tolist():
-        sample = risk.sample._replace(mean=value, se=se if evidence.tail.has_variance else math.nan)
+        sample = risk.sample._replace(mean=value, se=se)
         if reason or math.isnan(se):
             found.append(Printed(value, math.nan, sample, reason or printed.TOO_FEW))
         else:

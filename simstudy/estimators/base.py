@@ -148,6 +148,11 @@ class Estimator(Item):
         return True
 
     @property
+    def is_random(self) -> bool:
+        """Whether it is given a seeded generator."""
+        return False
+
+    @property
     def is_compiled(self) -> bool:
         """Whether it can run on threads."""
         return self.compiled and self.claims("compiled")

@@ -111,6 +111,10 @@ class Python(Estimator):
         return self.vectorized
 
     @property
+    def is_random(self) -> bool:
+        return "rng" in _signature(self._load(self.function))
+
+    @property
     def is_selective(self) -> bool:
         return self.selects
 

@@ -77,10 +77,6 @@ class Spherical(Estimator):
     def landmarks(self) -> tuple[Landmark, ...]:
         return self._landmarks
 
-    def jump(self, n: int) -> float:
-        steps = [landmark for landmark in self.landmarks if not landmark.power]
-        return max((math.sqrt(step.at) * float(step.changes.max()) for step in steps), default=0.0)
-
     def _hints(self, n: int) -> Array:
         """Give values of S at which g may be irregular, where more is known than a scan of it would show."""
         return np.empty(0)

@@ -17,7 +17,7 @@ from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.linear import dot
 
 DEPENDENT = 1e-11  # a column whose cosine with the residual is below this adds nothing to the active ones
-TIE = 1e-9  # two penalties this close, relatively, are one knot
+TIE = 1e-5  # two penalties this close, relatively, are one knot: a redundant column may have been rounded
 PENALTY, SIZE, VIOLATION = range(3)  # the columns of the summary
 _Y, _RESIDUAL, _DRIFT, _SPARE = range(4)  # rows of the workspace that are vectors of data
 _SIGN, _QY, _W, _AT_ZERO, _RATE = range(5)  # rows of the workspace that have an entry for each active column

@@ -100,6 +100,8 @@ def test_the_limit_is_bonferronis():
             "estimators": [{"linear": {"factor": 0.5}}, block(lambda x: x / 2), "oracle"],
         },
         {"means": ["zero"], "estimators": ["mle", {"shrink": {"factor": "Phi(1000*(S-18.3))"}}]},
+        {"n": [4, 5], **SIX, "estimators": [block(stein(2))]},
+        {"noise": {"student_t": {"df": 3}}, "estimators": ["mle"]},
     ],
 )
 def test_two_seeds_of_one_study_are_the_same(study):
@@ -118,8 +120,13 @@ def test_the_allowance_for_rare_events_is_the_studys():
 
 def test_figures_without_errors_are_not_called_the_same():
     first, second = (run(n=3, estimators=["mle", block(stein(constant))]) for constant in (1, 100))
-    assert compare(first, second).obstacles == ["some unequal figures have no standard error"]
+    assert "some unequal figures have no standard error" in compare(first, second).obstacles
     assert compare(second, second).status == 0
+
+
+def test_a_gross_difference_shows_under_a_heavy_tail():
+    first, second = (run(noise={"student_t": {"df": 3}}, estimators=[block(lambda x, k=k: x + k)]) for k in (0.1, 100))
+    assert "risk" in differing(first, second)
 
 
 def test_too_few_repetitions_settle_nothing():

@@ -114,6 +114,13 @@ def test_monte_carlo_sure_of_a_function_in_single_precision(rng, function, n, le
     assert monte_carlo_sure(function, x) == pytest.approx(exact, rel=0.01)
 
 
+@pytest.mark.parametrize("level", [1e5, 1e7])
+def test_kinks_far_from_the_origin_are_not_taken_for_rounding(rng, level):
+    z = rng.standard_normal(100)
+    exact = simstudy.estimator("soft_threshold", threshold=1).sure(z)
+    assert monte_carlo_sure(lambda x: level + soft(x - level), level + z) == pytest.approx(exact, abs=0.02)
+
+
 def test_monte_carlo_sure_needs_only_the_functions_own_domain():
     x = np.full(40, 0.01)
     assert monte_carlo_sure(lambda x: np.sqrt(x) ** 2 / 2, x) == pytest.approx(0.001, abs=1e-6)

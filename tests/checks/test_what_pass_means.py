@@ -77,6 +77,9 @@ MIXING = {
     "the first row": block(lambda x: x - 0.1 * x[0]),
     "random": block(lambda x, rng: toward(np.mean)(x) + 0.1 * rng.standard_normal(x.shape)),
     "needs many rows": block(lambda x: x + 0 * np.partition(x, 30, axis=0)[30]),
+    "the size of the block for n": block(lambda x: x * (np.abs(x) > np.sqrt(2 * np.log(x.size)))),
+    "one coin for all rows": block(lambda x, rng: x if rng.random() < 0.5 else stein(8)(x)),
+    "one noise for all rows": block(lambda x, rng: x + rng.standard_normal(10) + rng.standard_normal(x.shape) / 2),
     "a subclass": Pooled(label="mine"),
     "a spherical subclass": PooledSpherical(label="mine"),
 }
@@ -98,6 +101,12 @@ def test_rows_that_are_not_independent_fail_the_run(name):
     assert "mine" not in result.manifest["worst"]
 
 
+def test_rows_that_are_mixed_in_one_scenario_are_distrusted_in_all():
+    rule = block(lambda x: x - x.mean() * (x.shape[1] == 10))
+    result = run(n=[5, 10], estimators=[rule, "mle"])
+    assert (verdicts(result, "rows"), result.summary.risk.isna().tolist()) == (["fail"], [True, False] * 2)
+
+
 def test_pooling_the_estimated_sigmas_is_a_dependence():
     rule = block(lambda x, sigma: x * (np.abs(x) > np.mean(sigma)))
     assert verdicts(run(noise={"estimated": {"df": 5}}, estimators=[rule]), "rows") == ["fail"]
@@ -111,6 +120,15 @@ def converging(x):
     return estimate
 
 
+def expectation_maximisation(x):
+    variance = np.ones((len(x), 1))
+    while True:
+        factor = variance / (variance + 1)
+        variance, before = np.mean((factor * x) ** 2, axis=1, keepdims=True) + factor, variance
+        if np.abs(variance - before).max() < 1e-4:
+            return factor * x
+
+
 def guarded(x):
     assert np.abs(x).max() < 9
     return x / 2
@@ -120,6 +138,8 @@ APART = {
     "with an axis": toward(lambda x: x.mean(axis=1, keepdims=True)),
     "single precision": lambda x: x.astype("f4") @ np.full((10, 10), 0.1, "f4"),
     "iterative": converging,
+    "slowly iterative": expectation_maximisation,
+    "seldom random": lambda x, rng: x * (rng.random((len(x), 1)) > 0.02),
     "random": lambda x, rng: x * rng.random((len(x), 1)),
     "draws that depend on the data": lambda x, rng: rng.gamma(np.abs(x) + 0.1) - rng.poisson(np.abs(x)),
     "one of two values at random": lambda x, rng: x * rng.integers(2, size=(len(x), 1)),
@@ -136,7 +156,7 @@ def test_independent_rows_are_not_accused(name, repetitions):
 
 
 @pytest.mark.parametrize("vectorized", [False, True])
-def test_the_probes_cost_a_few_rows_for_each_scenario(vectorized):
+def test_the_probes_cost_under_a_hundred_rows_for_each_scenario(vectorized):
     rows = []
 
     def counted(x):
@@ -144,4 +164,4 @@ def test_the_probes_cost_a_few_rows_for_each_scenario(vectorized):
         return x / 2
 
     run(estimators=[python(counted, vectorized=vectorized)], repetitions=50_000)
-    assert sum(rows) - 50_000 == (19 if vectorized else 3)
+    assert sum(rows) - 50_000 == (94 if vectorized else 14)

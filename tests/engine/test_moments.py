@@ -14,6 +14,8 @@ from simstudy.engine.tails import Tail, watched_tail
 from simstudy.engine.unseen import Rarities
 from tests.support import block, run, squares
 
+PROBES = range(1, 49)  # the sizes of their blocks, at n = 5 to 10
+
 
 def merged(values, controls, cuts):
     edges = [0, *sorted(set(cuts)), len(values)]
@@ -68,7 +70,7 @@ def test_a_run_of_many_units_is_the_sum_of_them_all():
         return x / 2
 
     result = run(means=[{"constant": {"value": 1}}], estimators=[block(rule)], measures=["squared_bias"])
-    units = [part for part in seen if len(part) > 5]
+    units = [part for part in seen if len(part) not in PROBES]
     errors = np.concatenate(units) - 1
     assert (len(units) > 5, len(errors)) == (True, 4000)
     losses = squares(errors)[:, 0]
@@ -83,10 +85,10 @@ def test_a_random_rule_has_fresh_draws_in_each_unit_and_scenario():
     draws = []
 
     def rule(x, rng):
-        draws.extend([rng.random()] * (len(x) > 5))
+        draws.extend([rng.random()] * (len(x) not in PROBES))
         return x
 
-    run(n=[5, 6], estimators=[block(rule, "a"), block(rule, "b")])
+    run(n=[5, 6], estimators=[block(rule, "a"), block(rule, "b")], repetitions=4096)
     assert len(set(draws)) == len(draws) > 20
 
 

@@ -114,6 +114,22 @@ def test_controls_that_explain_all_that_was_seen():
     assert (summary.risk[2], 0 < summary.risk_se[2] < 1e-6) == (pytest.approx(125, abs=1e-9), True)
 
 
+def test_a_plug_in_with_a_large_jump_that_is_seldom_met():
+    exact = simstudy.exact_risk(simstudy.HardThreshold(threshold=20), [23.6])
+    _, table = over_seeds(
+        60, n=1, means=[{"constant": {"value": 23.6}}], estimators=[block(hard(20))], repetitions=10_000
+    )
+    assert table.risk_se.notna().any()
+    assert is_truthful(table, exact)
+
+
+def test_a_squared_bias_of_zero_in_few_dimensions():
+    summary = run(
+        n=2, sigma=SEEDS | {"steps": 600}, means=["zero"], estimators=["mle"], measures=["squared_bias"]
+    ).summary
+    assert (summary.squared_bias / summary.squared_bias_se).between(-1.1, 4.5).all()
+
+
 def test_a_small_spread_beside_an_unseen_jump():
     exact = 1e-5 + 1.001**2 * simstudy.exact_risk(simstudy.HardThreshold(threshold=5), [0] * 10)
     summary = run(means=["zero"], estimators=[block(lambda x: x / 1000 + hard(5)(x))]).summary
@@ -195,6 +211,10 @@ def test_precision_does_not_wait_for_what_cannot_come():
         {"priors": T2, "estimators": [{"smoothing_spline": {"penalty": 10}}]},
         {"priors": T2, "estimators": [{"linear": {"factor": 0.999999}}]},
         {"priors": T2, "estimators": ["isotonic"]},
+        {"priors": T2, "estimators": [{"smoothing_spline": {"penalty": 3e-5}}]},
+        {"priors": T2, "estimators": [lambda x: 0.9999 * x]},
+        {"estimators": [block(lambda x: x * (1 - 8 / (squares(x) - 0.1)))]},
+        {"n": 200, "estimators": [lambda x: x * (1 - 0.01 / (x @ x - 900))]},
         {
             "priors": [{"student_t": {"df": 1.5, "scale": 0.01}}],
             "estimators": [{"reduced_rank": {"rank": 0, "rows": 2}}],
@@ -241,6 +261,9 @@ def test_an_infinite_risk_is_stored_drawn_and_compared(tmp_path):
         {"n": 2, "estimators": [python(lambda x: x * max(1 - 1 / (x @ x), 0), pole="zero")]},
         {"n": 3, "estimators": [python(stein(1), pole="zero")]},
         {"n": 3, "means": [{"constant": {"norm": 7}}], "estimators": [python(stein(1))]},
+        {"priors": T2, "estimators": [lambda x, rng: x + rng.standard_normal(10)]},
+        {"estimators": [lambda x: (x + 1) / 2, block(lambda x: x * np.where(squares(x) < 5, 1.5, 0.5))]},
+        {"estimators": [{"shrink": {"factor": ["1 - 0.1*cos(S)", "sin(S)^2", "1 - 0.1*sin(5*S)"]}}]},
         {"n": 1, "estimators": [lambda x, rng: x + 100 * rng.standard_normal(1)]},
     ],
 )
@@ -257,7 +280,7 @@ def test_a_finite_risk_is_not(changes):
         ({"noise": {"student_t": {"df": 4}}, "estimators": ["mle"]}, "under noise"),
         ({"estimators": [{"shrink": {"factor": "1 - abs(S-9)^-0.3 / 100"}}]}, "near the rule's pole"),
         ({"n": 4, "estimators": [python(stein(2))], "repetitions": 50}, "declare it"),
-        ({"estimators": [block(lambda x: x - 1 / (x - 0.3))]}, "heavy tail"),
+        ({"estimators": [block(lambda x: x + np.abs(x - 0.3) ** -0.45)]}, "heavy tail"),
     ],
 )
 def test_an_infinite_variance_is_named(changes, cause):

@@ -62,3 +62,13 @@ def test_a_solution_that_is_not_optimal_is_a_failure(rng, monkeypatch):
     monkeypatch.setattr(kernels.lasso, "_add", kernels.lasso._add.py_func)
     with pytest.raises(simstudy.InputError, match="conditions of optimality"):
         estimator("lasso", penalty=0.1)(rng.standard_normal(20), design=rng.standard_normal((20, 4)))
+
+
+def test_a_redundant_column_that_was_rounded_makes_no_false_knot(rng):
+    """It is a sixth direction, which SURE takes only where the noise along it is large."""
+    design = rng.standard_normal((60, 5))
+    mu = design[:, :3] @ [1, 0.7, 0.5]
+    x = mu + rng.standard_normal((2000, 60))
+    wider = np.column_stack([design, design[:, :2].mean(axis=1).round(8)])
+    changed = np.abs(estimator("lasso")(x, design=wider) - estimator("lasso")(x, design=design)).max(axis=1) > 1e-4
+    assert changed.mean() < 0.12

@@ -79,7 +79,24 @@ def test_what_kind_of_landmark_each_is():
 
 
 @pytest.mark.parametrize(
-    "factor", ["1 - 8/S", "max(0, 1 - 8/S)", "1 - exp(-S)", "exp(S/8)", "sin(S)/S", "sqrt(abs(1 - 8/(S+1)))", "1"]
+    "factor",
+    [
+        "1 - 8/S",
+        "max(0, 1 - 8/S)",
+        "1 - exp(-S)",
+        "exp(S/8)",
+        "sin(S)/S",
+        "cos(S)",
+        "1 - 0.1*sin(5*S)",
+        "sin(S)^2",
+        "sqrt(abs(1 - 8/(S+1)))",
+        "1",
+    ],
 )
 def test_a_continuous_rule_has_no_jump_or_pole(factor):
     assert not any(found.is_jump or found.power for found in landmarks_of(estimator("shrink", factor=factor)))
+
+
+def test_steps_that_the_data_cannot_reach_do_not_blunt_the_checks():
+    result = run(means=["zero"], estimators=[{"shrink": {"factor": f"0.5 + {STEP.format(10_000)}"}}])
+    assert result.checks.detectable[0] < 0.1
