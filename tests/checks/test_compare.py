@@ -138,3 +138,12 @@ def test_too_few_repetitions_settle_nothing():
 def test_a_result_of_format_1_is_the_same_as_a_fresh_run():
     stored = simstudy.load(DATA / "format_1")
     assert compare(stored, simstudy.run(stored.manifest["config"] | {"seed": 5})).status == 0
+
+
+@pytest.mark.parametrize("skew", [0.2, -0.2])
+def test_the_skewness_of_either_run_widens_the_limit(skew):
+    first, second = run(estimators=["mle"]), run(estimators=["mle"])
+    second.summary.loc[0, "risk"] += 4.6 * math.sqrt(2) * first.summary.risk_se[0]
+    assert differing(first, second) == ["risk"]
+    second.summary.loc[0, "risk_skew"] = skew
+    assert differing(first, second) == differing(second, first) == []

@@ -1,6 +1,7 @@
 """Where exact risks exist they decide, and where they do not, controls sharpen the checks."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -148,3 +149,56 @@ def test_a_missed_jump_of_a_spherical_rule_is_not_a_failure():
     rules = [{"shrink": {"factor": "(1 + (S-900)/abs(S-900))/2"}}]
     study = {"n": 3, "means": [{"constant": {"norm": 33.1}}], "estimators": rules, "repetitions": 1000}
     assert all(run(**study, seed=seed).passed for seed in range(12))
+
+
+def test_each_failure_says_what_decided_it():
+    def reason(equals, **more):
+        return run(means=["zero"], checks=claim("james_stein", equals, **more)).checks.reason[0]
+
+    assert reason("2 + 1e-6") == "the exact risk is 2: off by -1e-06"
+    assert reason(2.1, se=0.01) == "the exact risk is 2: off by -0.1"
+    assert re.fullmatch(
+        r"the exact risk is 2: off by -1. The simulation is off by -\S+, or \d\d.\d standard errors", reason("3")
+    )
+    assert reason(2, expect="fail") == "was expected to fail, but held: it agrees with the exact risk, 2"
+
+
+def test_a_small_gain_that_rare_events_could_explain_does_no_harm():
+    """Far away the gain is 0.006, with an se of 0.0002."""
+    result = run(means=[{"constant": {"norm": [0, 100]}}], estimators=[block(stein(8))], checks=dominates("mine"))
+    assert result.checks.reason[0].startswith("better than mle in 1 of 2 scenarios")
+
+
+def test_equal_exact_risks_show_no_gain():
+    result = run(estimators=[{"james_stein": {"constant": 16}}], checks=dominates("james_stein"))
+    assert result.checks.observed[0] == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(("mine", "over"), [("heavy", "infinite"), ("infinite", "heavy"), ("light", "heavy")])
+def test_a_heavy_tail_on_either_side_leaves_dominance_open(mine, over):
+    """A tail that is only known to be heavy may itself have no mean."""
+    rules = [
+        block(lambda x: x + np.abs(x - 0.3) ** -0.45, "heavy"),
+        block(lambda x: x - 1 / x, "infinite"),
+        block(lambda x: x / 2, "light"),
+    ]
+    result = run(estimators=rules, checks=dominates(mine, over))
+    assert verdicts(result, "dominates") == ["inconclusive"]
+
+
+def test_a_rule_that_failed_dominates_nothing_whatever_its_exact_risk():
+    class Fussy(simstudy.Spherical):
+        def shrinkage(self, s, n):
+            return np.where(np.round(s, 2) == 12.34, np.nan, 8 / (s + 1))
+
+    for checks in (dominates("Fussy"), dominates("james_stein", "Fussy"), claim("Fussy", 5)):
+        result = run(estimators=[Fussy(), "james_stein"], checks=checks, repetitions=20_000)
+        assert result.checks.verdict[:2].tolist() == ["fail", "inconclusive"]
+
+
+def test_the_controlled_and_the_plain_mean_share_alpha():
+    found = run(n=3000, estimators=[block(stein(100))], checks=claim("mine", "n - 100 * (2*(n-2) - 100) * E(1/S)"))
+    check = found.checks.iloc[0]
+    slack = 2 * math.log(3000 * 4000 + 1) * math.log(2 / 0.0005) / 4000
+    assert check.se < found.summary.risk_se[0] / 100
+    assert check.detectable == pytest.approx(slack + 1.2816 * check.se)

@@ -13,7 +13,7 @@ from tests.support import claim, run
 
 
 def test_with_no_skew_the_range_is_students():
-    assert acceptance(Estimate(101, 0, 1, 0), 0.01) == pytest.approx(stats.t.interval(0.99, 100))
+    assert acceptance(Estimate(11, 0, 1, 0), 0.01) == pytest.approx(stats.t.interval(0.99, 10))
 
 
 @pytest.mark.parametrize("skew", [0.02, 0.1, 0.2])
@@ -36,7 +36,9 @@ def test_skewed_samples_fail_no_more_often_than_alpha(rng):
     ("error", "slack", "verdict", "reason"),
     [
         (Estimate(99, 50, 1, 0), 0, "inconclusive", "too few"),
-        (Estimate(100, 50, 1, 0), 0, "fail", "off by +50, or 50.0 standard errors"),
+        (Estimate(100, 50, 2, 0), 0, "fail", "off by +50, or 25.0 standard errors"),
+        (Estimate(100, 50, 2, 0, is_explained=True), 0, "fail", "off by +50"),
+        (Estimate(10**6, 0, 1, -0.26), 0, "inconclusive", "dominate"),
         (Estimate(10**6, -3.2, 1, 0), 0, "pass", ""),
         (Estimate(10**6, -3.4, 1, 0), 0, "fail", "off by -3.4"),
         (Estimate(10**6, 3.4, 1, 0), 3.5, "inconclusive", SUSPECT),
@@ -57,6 +59,9 @@ def test_each_verdict(error, slack, verdict, reason):
 
 
 def test_what_is_detectable():
+    skewed = Estimate(10**6, 0, 2, 0.3)
+    gross = 4 * 2 * (1.2816 - acceptance(skewed, 0.001)[0])
+    assert judge(skewed, 0.001, 1, passes_skew=True).detectable == pytest.approx(gross + 2 * 1.2816, rel=1e-4)
     assert judge(Estimate(10**6, 0, 2, 0), 0.001, 1).detectable == pytest.approx(2 * (3.2905 + 1.2816), rel=1e-4)
     assert judge(Estimate(10**6, 0, 2, 0), 0.001, 1, 50).detectable == pytest.approx(50 + 2 * 1.2816, rel=1e-4)
 

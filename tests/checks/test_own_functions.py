@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import simstudy
 from simstudy import check_estimator, check_stein_identity, monte_carlo_sure
@@ -182,3 +183,14 @@ def test_the_audit_looks_near_jumps(function, divergence, n, verdict):
 )
 def test_built_in_rules_pass_the_audit(name, parameters):
     check_estimator(simstudy.estimator(name, **parameters)).assert_passed()
+
+
+def test_the_coordinates_of_a_gradient_share_alpha():
+    table = check_stein_identity(lambda x: x.sum(axis=1), np.zeros(8), vectorized=True, alpha=0.01).table
+    assert table.check[0] == "coordinate 1"
+    assert (table.detectable / table.se).tolist() == pytest.approx([stats.norm.isf(0.01 / 16) + 1.2816] * 8, rel=0.03)
+
+
+def test_an_audit_that_passes_gives_no_reasons():
+    findings = check_estimator(lambda x, rng: x / 2 + rng.random(x.shape), divergence=lambda x, rng: 5.0)
+    assert (findings.passed, set(findings.table.reason)) == (True, {""})

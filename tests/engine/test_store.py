@@ -12,7 +12,7 @@ import simstudy
 from simstudy import folders
 from simstudy.engine import workers
 from simstudy.engine.store import Store, _decode
-from tests.support import DATA, block, claim, dominates, python, run, verdicts
+from tests.support import DATA, block, claim, config, dominates, python, run, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 BLOCK = 2**15
@@ -37,6 +37,7 @@ def test_only_what_is_new_is_computed(tmp_path, computed):
     steps = [
         ({"repetitions": 3 * BLOCK + 5}, 3 * BLOCK + 5),
         ({"repetitions": 3 * BLOCK + 5}, 0),
+        ({"repetitions": 3 * BLOCK + 9}, 9),
         ({"repetitions": 5 * BLOCK}, 2 * BLOCK),
         ({"repetitions": 4 * BLOCK + 1}, BLOCK + 1),
         ({"repetitions": 1000}, 1000),
@@ -136,6 +137,40 @@ def test_live_functions_and_other_versions_are_never_reused(tmp_path, computed, 
     monkeypatch.setattr("simstudy.engine.store.code_digest", lambda: "another")
     run(out=tmp_path)
     assert computed() == 8000
+
+
+def test_a_second_run_on_a_folder_is_refused(tmp_path):
+    with Store(tmp_path / "store.sqlite"), pytest.raises(simstudy.InputError, match="another run"):
+        run(out=tmp_path)
+
+
+def test_work_is_committed_as_the_run_goes_on(tmp_path, monkeypatch):
+    commits = []
+    monkeypatch.setattr("simstudy.engine.store.INTERVAL", 0)
+    monkeypatch.setattr("simstudy.engine.runner.MOST_UNITS", 1)
+    monkeypatch.setattr(Store, "commit", lambda self: commits.append(len(self._pending)))
+    run(out=tmp_path, repetitions=5 * BLOCK)
+    assert commits == [1] * 6  # each tally replaces the one before it
+
+
+def test_a_run_stopped_before_its_last_scenario(tmp_path):
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        simstudy.run(config(n=[10, 11], repetitions=10**9, checks=dominates("james_stein")), 1, tmp_path, progress=stop)
+    partial = simstudy.load(tmp_path)
+    assert [about["repetitions"] > 0 for about in partial.manifest["scenarios"].values()] == [True, False]
+    assert verdicts(partial, "dominates") == ["pass"]
+
+
+def test_progress_ends_at_the_work_that_was_left(tmp_path):
+    seen = []
+    run(out=tmp_path, repetitions=BLOCK)
+    for repetitions in (2 * BLOCK, 4 * BLOCK):
+        simstudy.run(config(repetitions=repetitions), 1, tmp_path, progress=lambda *pair: seen.append(pair))
+        assert seen[-1][0] == pytest.approx(seen[-1][1])
+    assert seen[-1][1] == pytest.approx(2 * seen[0][1])
 
 
 def execute(path, statement):
