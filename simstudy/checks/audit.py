@@ -12,7 +12,7 @@ from simstudy.checks.differences import directional_slopes, exact_steps, step_fo
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
 from simstudy.checks.jumps import find_jumps, means_near
 from simstudy.checks.lemma import Findings, check_stein_identity
-from simstudy.engine.rows import MIXED, mixes_rows
+from simstudy.engine.rows import MIXED, depends_on_company, depends_on_place
 from simstudy.engine.trials import estimates_of
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind, setting_of
@@ -103,7 +103,9 @@ class _Audit:
         self.rule.attempt(argument, self.sds[None], 0)
         is_untouched = not isinstance(self.rule, Python) or np.array_equal(argument, self.x)
         yield _holds("input", is_untouched, "it changes its argument")
-        is_mixed = mixes_rows(partial(estimates_of, self.rule), self.x[::5], self.sds[None], self.rule.is_random)
+        apply = partial(estimates_of, self.rule)
+        is_mixed = depends_on_place(apply, self.x[::6], self.sds[None])
+        is_mixed = is_mixed or depends_on_company(apply, self.n, self.sds[None], self.rule.is_random)
         yield _holds("rows", not is_mixed, MIXED)
         if first.divergence is not None and is_pure and not is_mixed:
             yield self._divergence(estimate, first.divergence)

@@ -101,7 +101,9 @@ def _scale(comparison: Comparison) -> float:
 
 def _allowance(comparison: Comparison, alpha: float) -> float:
     evidence = comparison.evidence
-    rarities = evidence.rarities.with_those_of((comparison.other or evidence).rarities)
+    rarities = evidence.rarities
+    if comparison.other:
+        rarities = rarities.with_those_of(comparison.other.rarities)
     outcome = evidence.outcome
     of_sure = comparison.check in _OF_SURE
     return outcome.variance * rarities.allowance(evidence.tally.repetitions, outcome.scenario.n, alpha, of_sure)

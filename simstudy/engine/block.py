@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy import kernels
 from simstudy.engine.plan import Job, Plan, plan_of
-from simstudy.engine.probes import Probe, probe
+from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, probe
 from simstudy.engine.scores import Scores
 from simstudy.engine.tally import Tally
 from simstudy.estimators.draws import Draws
@@ -52,5 +52,18 @@ def _probes(plan: Plan, scores: Scores) -> dict[int, Probe]:
     found = {}
     for position, (name, rule) in enumerate(plan.rules.items()):
         if position not in scores.failures:
-            found[position] = probe(rule, plan.model, scores.draws, scores[name, "loss"])
-    return {position: result for position, result in found.items() if result != Probe()}
+            found[position] = probe(rule, plan.model, scores.draws, scores[name, "loss"], _habits(plan, name))
+    return {position: result for position, result in found.items() if result != NOTHING}
+
+
+def _habits(plan: Plan, name: str) -> Habits | None:
+    """Give a user's rule's habits, which are found once for all the scenarios in which it is the very same rule."""
+    rule = plan.rules[name]
+    if not rule.is_users:
+        return None
+    if rule is not plan.job.estimators[name] or plan.model.sds.size > 1:
+        return habits_of(rule, plan.model)
+    key = name, plan.model.n, plan.model.variance, plan.model.variance_df
+    if key not in plan.job.habits:
+        plan.job.habits[key] = habits_of(rule, plan.model)
+    return plan.job.habits[key]

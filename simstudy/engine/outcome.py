@@ -9,7 +9,7 @@ from simstudy.engine.expected import Expected
 from simstudy.engine.moments import Estimate
 from simstudy.engine.plan import Plan, Quantity
 from simstudy.engine.poles import Pole
-from simstudy.engine.probes import Probe
+from simstudy.engine.probes import NOTHING
 from simstudy.engine.runner import Track
 from simstudy.engine.tails import Tail
 from simstudy.engine.tally import FAILURES, Tally
@@ -66,7 +66,7 @@ class Evidence:
         self.name = name
         self.tally = outcome.tally
         self.expected = outcome.expected[name]
-        self.probe = self.tally.probes.get(self.expected.position) or Probe()
+        self.probe = self.tally.probes.get(self.expected.position) or NOTHING
         self.failures = int(self.tally.events[self.expected.position, FAILURES])
         self.mixes_rows = self.probe.mixes_rows or name in outcome.mixers
         self.is_void = bool(self.failures) or self.mixes_rows  # none of its figures means anything
@@ -86,11 +86,13 @@ class Evidence:
         row = self.outcome.rows.get((self.name, what))
         if row is None or self.is_void:
             return None
-        estimate = self.tally.estimate(row)
-        return estimate if math.isfinite(estimate.mean) else None
+        count, mean, squares, cubes = self.tally.moments[row].tolist()
+        return Estimate.of(count, mean, squares, cubes) if math.isfinite(mean) else None
 
     def controlled(self, what: str, with_sure: bool = False) -> Estimate | None:
         """Give the mean with control variates. None if it has none, or they do not help."""
+        if not self.tally.comoments:
+            return None
         if what == "gain":  # the MLE's loss is one of the controls
             risk = self.controlled("risk")
             found = risk.taken_from(self.outcome.scale) if risk else None
@@ -106,7 +108,9 @@ class Evidence:
         return comoments.controlled(comoments.controls if with_sure else len(self.outcome.controls))
 
     def _rarities(self) -> Rarities:
-        rarities = self.expected.rarities.with_those_of(Rarities(jump=self.probe.jump))
+        rarities = self.expected.rarities
+        if self.probe.jump:
+            rarities = rarities.with_those_of(Rarities(jump=self.probe.jump))
         if not self.probe.squares:
             return rarities
         outcome = self.outcome

@@ -6,7 +6,7 @@ Nothing here depends on timing, on the number of workers or on the number of rep
 import math
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import numpy as np
 from simstudy import theory
 from simstudy.bayes.priors import Normal
 from simstudy.engine.controls import controls_of
+from simstudy.engine.probes import Habits
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, Path, bind
 from simstudy.estimators.bayes import EmpiricalBayes
@@ -45,6 +46,7 @@ class Job:
     seed: int = field(compare=False)
     token: str = ""  # tells copies of one job from another job
     exact_risks: dict[str, float | None] = field(compare=False, default_factory=dict)  # filled in by its first plan
+    habits: dict[Hashable, Habits] = field(compare=False, default_factory=dict)  # shared by the jobs of a study
 
     @cached_property
     def code(self) -> list[UserCode]:
@@ -69,20 +71,19 @@ def jobs_of(study: Study) -> list[Job]:
     for claim in study.claims:
         for index in claim.scenarios if claim.over not in (None, "mle") else ():
             pairs[index].add((claim.estimator, claim.over or ""))
-    rules, options, run = (
-        {name: entry.item for name, entry in study.estimators.items()},
-        study.options,
-        uuid.uuid4().hex,
-    )
+    rules = {name: entry.item for name, entry in study.estimators.items()}
+    run = uuid.uuid4().hex
+    habits: dict[Hashable, Habits] = {}
     return [
         Job(
-            scenario,
-            rules,
-            study.measures,
-            tuple(sorted(pairs[index])),
-            options.variance_reduction,
-            options.seed,
-            f"{run}{index}",
+            scenario=scenario,
+            estimators=rules,
+            measures=study.measures,
+            pairs=tuple(sorted(pairs[index])),
+            variance_reduction=study.options.variance_reduction,
+            seed=study.options.seed,
+            token=f"{run}{index}",
+            habits=habits,
         )
         for index, scenario in enumerate(study.scenarios)
     ]

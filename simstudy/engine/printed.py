@@ -85,7 +85,9 @@ def risk_of(evidence: Evidence, reduced: bool) -> Printed:
 def context_of(evidence: Evidence, what: str, share: int = 1) -> Context:
     """Give the context of a whole loss or, with `share` = n, of one coordinate's."""
     outcome = evidence.outcome
-    rarities = evidence.rarities._replace(prior=evidence.rarities.prior / share)
+    rarities = evidence.rarities
+    if share > 1:
+        rarities = rarities._replace(prior=rarities.prior / share)
     allowance = rarities.allowance(evidence.tally.repetitions, outcome.scenario.n // share, _LIKELY, what == "sure")
     return Context(
         exact=_exact(evidence, what),
@@ -111,18 +113,18 @@ def judged(sample: Estimate, context: Context) -> Printed:
 
     Where theory cannot show what a run has missed, the standard error is at least what unseen events could add.
     """
-    if reason := _doubt(sample, context):
+    is_flat = not sample.varies(context.scale) and not sample.is_explained
+    if reason := _doubt(sample, context, is_flat):
         return Printed(sample.mean, math.nan, sample, reason)
-    if not sample.varies(context.scale) and not sample.is_explained:
+    if is_flat:
         return Printed(sample.mean, 0.0, sample)
     least = 0.0 if context.is_charted or context.is_constant else (context.allowance - context.unmet) / WITHIN
     return Printed(sample.mean, max(sample.se, least), sample)
 
 
-def _doubt(sample: Estimate, context: Context) -> str:
+def _doubt(sample: Estimate, context: Context, is_flat: bool) -> str:
     if not math.isfinite(sample.se + sample.skew):
         return TOO_FEW if sample.repetitions < 2 else "the losses are so large that their moments overflow"
-    is_flat = not sample.varies(context.scale) and not sample.is_explained
     if is_flat and not context.is_constant:
         return NO_VARIATION
     if context.exact is not None:

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,19 +39,38 @@ class Probe:
     growth: float = 0.0  # the p for which one large signal adds (its square)^p to the loss
 
 
-def probe(rule: Estimator, model: Model, draws: Draws, losses: Array) -> Probe:
-    """Try a rule that has worked on these draws, with these losses."""
-    found = _signals(rule, model, draws) if model.has_rare_part else Probe()
-    if not rule.is_users:
+NOTHING = Probe()
+
+
+class Habits(NamedTuple):
+    """What a user's rule does whatever the means are."""
+
+    mixes_rows: bool
+    poles: list[Pole]
+
+
+def habits_of(rule: Estimator, model: Model) -> Habits:
+    """Try a user's rule on data of our own. Scenarios that differ only in their means can share the answer."""
+    if is_spherical(rule):  # its landmarks say more of its poles than a probe could
+        return Habits(rows.depends_on_company(partial(_moves, rule, model.n), 1, np.ones((1, 1)), False), [])
+    sigma = model.sds[None] * (np.linspace(0.6, 1.4, 5)[:, None] if model.variance_df else 1.0)
+    apply = partial(estimates_of, rule)
+    mixes_rows = rule.takes_blocks and rows.depends_on_company(apply, model.n, sigma, rule.is_random)
+    return Habits(mixes_rows, find_poles(rule, model))
+
+
+def probe(rule: Estimator, model: Model, draws: Draws, losses: Array, habits: Habits | None) -> Probe:
+    """Try a rule that has worked on these draws, with these losses. A built-in rule has no `habits`."""
+    found = _signals(rule, model, draws) if model.has_rare_part else NOTHING
+    if habits is None:
         return found
-    found = replace(found, mixes_rows=rule.takes_blocks and _mixes_rows(rule, model, draws))
-    if is_spherical(rule):  # its landmarks say more than a probe could
+    mixes_rows = habits.mixes_rows or (rule.takes_blocks and _depends_on_place(rule, model, draws))
+    found = replace(found, mixes_rows=mixes_rows, poles=habits.poles)
+    if is_spherical(rule):
         return found
+    is_trivial = _looks_trivial(draws, losses) and _is_trivial(rule, model)
     return replace(
-        found,
-        is_trivial=_looks_trivial(draws, losses) and _is_trivial(rule, model),
-        poles=find_poles(rule, model),
-        jump=_jump(rule, model, draws) if isinstance(model.truth, Levels) else 0.0,
+        found, is_trivial=is_trivial, jump=_jump(rule, model, draws) if isinstance(model.truth, Levels) else 0.0
     )
 
 
@@ -77,18 +97,18 @@ def _is_trivial(rule: Estimator, model: Model) -> bool:
     return True
 
 
-def _mixes_rows(rule: Estimator, model: Model, draws: Draws) -> bool:
-    if not is_spherical(rule):
-        x = draws.mu[:5] + draws.z[:5]
-        return rows.mixes_rows(partial(estimates_of, rule), x, draws.sigma[:5], rule.is_random)
+def _depends_on_place(rule: Estimator, model: Model, draws: Draws) -> bool:
+    if isinstance(rule, Spherical) and is_spherical(rule):
+        lengths = np.sqrt(rule.squared_distances(draws)[:4, None])
+        return rows.depends_on_place(partial(_moves, rule, model.n), lengths, np.ones((1, 1)))
+    return rows.depends_on_place(partial(estimates_of, rule), draws.mu[:4] + draws.z[:4], draws.sigma[:4])
+
+
+def _moves(rule: Estimator, n: int, lengths: Array, sigma: Array, seed: int) -> Array | None:
+    """Give how far a spherical rule moves x, from a column of its distances from the centre. None if it fails."""
     assert isinstance(rule, Spherical)
-
-    def distance(s: Array, sigma: Array, seed: int) -> Array | None:
-        """Give how far the rule moves x, from a column of values of S."""
-        moved = np.sqrt(np.abs(s)) * rule.tried_at(np.abs(s[:, 0]), model.n)[:, None]
-        return moved if np.isfinite(moved).all() else None
-
-    return rows.mixes_rows(distance, rule.squared_distances(draws)[:5, None].copy(), np.ones((1, 1)))
+    moves = lengths * rule.tried_at(lengths[:, 0] ** 2, n)[:, None]
+    return moves if np.isfinite(moves).all() else None
 
 
 def _jump(rule: Estimator, model: Model, draws: Draws) -> float:

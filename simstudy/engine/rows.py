@@ -32,21 +32,25 @@ class _Block(NamedTuple):
         return _Block(self.x[chosen], self.sigma[chosen] if len(self.sigma) > 1 else self.sigma, compared)
 
 
-def mixes_rows(apply: Apply, x: Array, sigma: Array, is_random: bool = False) -> bool:
-    """Say whether a row's estimate depends on its company, its place or the block's size, or shares a random draw.
+def depends_on_place(apply: Apply, x: Array, sigma: Array) -> bool:
+    """Say whether some rows on which the function has worked get other estimates, or none, when they are rearranged.
 
-    The function must work on this x. `sigma` has one row, or one for each row of x.
+    `sigma` has one row, or one for each row of x.
     """
     given = _Block(x, sigma, [])
-    # It has worked on these rows all together, so failing on fewer of them is a dependence too.
-    if _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True):
-        return True
+    return _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True)
+
+
+def depends_on_company(apply: Apply, n: int, sigma: Array, is_random: bool) -> bool:
+    """Say whether a row's estimate depends on the other rows, or on their number, or shares a random draw with them."""
+    x = sigma.mean() * (1 + np.random.default_rng(0).standard_normal((5, n)))
+    given = _Block(x, sigma, [])
     if _differ(apply, _in_company(given, 0.1, 0.0), _in_company(given, 4.0, 5.0), if_it_fails=False):
         return True
     graded = _graded(given)
     if _differ(apply, graded, graded.pick(3 * graded.compared, graded.compared), if_it_fails=False):
         return True
-    return is_random and x.shape[1] <= 2**15 and _shares_draws(apply, given.pick([0] * _COPIES, []))
+    return is_random and n <= 2**15 and _shares_draws(apply, given.pick([0] * _COPIES, []))
 
 
 def _in_company(given: _Block, factor: float, shift: float) -> _Block:

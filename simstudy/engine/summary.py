@@ -16,7 +16,7 @@ from simstudy.study.config import Study
 from simstudy.theory.model import Levels
 
 _LEADING = ("scenario", "family", "noise", "n", "sigma")
-_SHARES = ("fdr", "power", "coverage")
+SHARES = ("fdr", "power", "coverage")  # the figures that are not in the units of the loss
 
 
 class Withheld(NamedTuple):
@@ -62,11 +62,18 @@ class Tables:
         self.withheld = pd.DataFrame(self._withheld) if self._withheld else None
 
     def _note(self, evidence: Evidence, column: str, figure: Printed, unit: float = 1.0) -> None:
-        if figure.reason:
-            sample = figure.sample or Estimate(0, math.nan, math.nan, math.nan)
-            scenario = evidence.outcome.scenario.name
-            about = sample.se / unit, sample.skew, math.inf if column in _SHARES else evidence.tail.order
-            self._withheld.append(Withheld(scenario, evidence.name, column, figure.reason, *about))
+        """Note a figure whose standard error is withheld."""
+        sample = figure.sample or Estimate(0, math.nan, math.nan, math.nan)
+        entry = Withheld(
+            scenario=evidence.outcome.scenario.name,
+            estimator=evidence.name,
+            figure=column,
+            reason=figure.reason,
+            sample_se=sample.se / unit,
+            sample_skew=sample.skew,
+            tail_order=math.inf if column in SHARES else evidence.tail.order,
+        )
+        self._withheld.append(entry)
 
     def _row(self, evidence: Evidence) -> dict[str, Any]:
         row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.tally.repetitions}
@@ -74,7 +81,8 @@ class Tables:
         def put(column: str, figure: Printed, unit: float = 1.0) -> None:
             row[column] = figure.value / unit
             row[f"{column}_se"] = figure.se / unit
-            self._note(evidence, column, figure, unit)
+            if figure.reason:
+                self._note(evidence, column, figure, unit)
 
         is_reduced = self._study.options.variance_reduction
         risk = printed.risk_of(evidence, is_reduced)
@@ -101,7 +109,8 @@ class Tables:
         exact = evidence.expected.coordinates
         found = _coordinate_figures(evidence)
         for number, figure in enumerate(found, start=1):
-            self._note(evidence, coordinate_name(number), figure)
+            if figure.reason:
+                self._note(evidence, coordinate_name(number), figure)
         columns = {
             "scenario": scenario.name,
             "estimator": evidence.name,
@@ -128,7 +137,7 @@ def _coordinate_figures(evidence: Evidence) -> list[Printed]:
     context = printed.context_of(evidence, "risk", share=n)._replace(exact=None)
     if evidence.expected.coordinates is None:
         return [printed.judged_loss(evidence, sample, context) for sample in samples]
-    contexts = [context._replace(exact=exact) for exact in evidence.expected.coordinates.tolist()]
+    contexts = [printed.Context(exact, *context[1:]) for exact in evidence.expected.coordinates.tolist()]
     return [printed.judged_loss(evidence, *pair) for pair in zip(samples, contexts, strict=True)]
 
 
@@ -143,7 +152,7 @@ def _measures(evidence: Evidence, asked: Sequence[str]) -> dict[str, Printed]:
             found["estimate_variance"] = variance
     if "optimism" in asked:
         found["optimism"] = printed.figure_of(evidence, "optimism")
-    found |= {measure: printed.share_of(evidence, measure) for measure in _SHARES if measure in asked}
+    found |= {measure: printed.share_of(evidence, measure) for measure in SHARES if measure in asked}
     if "optimism" in asked:
         found["minimised_sure"] = printed.figure_of(evidence, "minimised sure")
         found["best_fixed_risk"] = _best_fixed_risk(evidence)

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.engine.moments import CoMoments, Estimate
+from simstudy.engine.moments import CoMoments
 from simstudy.engine.probes import Probe
 from simstudy.engine.tails import largest
 
@@ -33,9 +33,6 @@ class Tally:
     @property
     def repetitions(self) -> int:
         return int(self.moments[0, 0])
-
-    def estimate(self, row: int) -> Estimate:
-        return Estimate.of(*self.moments[row].tolist())
 
     def then(self, later: "Tally") -> "Tally":
         """Merge with the tally of the repetitions that come next."""

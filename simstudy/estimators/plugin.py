@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -64,6 +64,11 @@ class Python(Estimator):
     def code(self) -> list[Any]:
         return [function for function in (self.function, self.divergence_function) if function is not None]
 
+    @cached_property
+    def _asks(self) -> list[set[str]]:
+        """The names of the function's parameters, and then those of its divergence."""
+        return [set(_signature(self._load(function))) for function in self.code]
+
     def bind(self, setting: Setting) -> Estimator:
         if setting.sds.size > 1 and self.divergence_function is not None:
             raise InputError("a divergence gives SURE only under equal variances")
@@ -85,8 +90,9 @@ class Python(Estimator):
 
     def _apply(self, function: Any, x: Array, sigma: Array, seed: int, shape: tuple[int, ...]) -> Fit:
         """Call the function on every row, each of which should give an array of this shape."""
-        call, options = self._load(function), dict(self.model_extra or {})
-        asks = _signature(call)
+        call = self._load(function)
+        options = dict(self.model_extra or {})
+        asks = self._asks[function is not self.function]
         if "rng" in asks:
             options["rng"] = np.random.default_rng(seed % 2**64)
         if "sigma" in asks and len(sigma) == 1:
@@ -112,7 +118,7 @@ class Python(Estimator):
 
     @property
     def is_random(self) -> bool:
-        return "rng" in _signature(self._load(self.function))
+        return "rng" in self._asks[0]
 
     @property
     def is_selective(self) -> bool:

@@ -156,12 +156,14 @@ def test_independent_rows_are_not_accused(name, repetitions):
 
 
 @pytest.mark.parametrize("vectorized", [False, True])
-def test_the_probes_cost_under_a_hundred_rows_for_each_scenario(vectorized):
+def test_the_probes_cost_a_few_rows_for_each_scenario(vectorized):
     rows = []
 
     def counted(x):
         rows.append(x.size // 10)
         return x / 2
 
-    run(estimators=[python(counted, vectorized=vectorized)], repetitions=50_000)
-    assert sum(rows) - 50_000 == (94 if vectorized else 14)
+    means = [{"constant": {"norm": [1, 2, 3]}}]
+    run(means=means, estimators=[python(counted, vectorized=vectorized)], repetitions=500)
+    once, each = (83, 11) if vectorized else (9, 5)
+    assert sum(rows) == 3 * (500 + each) + once
