@@ -98,9 +98,13 @@ def power_at_zero(function: Function, unit: float = 1.0) -> float:
     """The p for which function(s) behaves as s^-p when s is tiny; 0 if it is bounded."""
     with np.errstate(all="ignore"):
         near, nearer = np.abs(function(np.array([1e-18, 1e-24]) * unit))
+        decades = 6
+        if not np.isfinite(near):  # a strong pole, or only a cancellation such as 1 / (exp(s) - 1)
+            near, nearer = np.abs(function(np.array([1e-3, 1e-6]) * unit))
+            decades = 3
         if np.isinf(nearer):
             return math.inf
-        return max(round(float(np.log10(nearer / near)) / 6, 2), 0.0) if near > 0 and nearer > 0 else 0.0
+        return max(round(float(np.log10(nearer / near)) / decades, 2), 0.0) if near > 0 and nearer > 0 else 0.0
 
 
 def _outgrows_exponentials(function: Function, unit: float) -> bool:

@@ -69,7 +69,7 @@ def _judged_by(error: Estimate | None, comparison: Comparison, alpha: float) -> 
         found = judge(error, alpha, abs(comparison.expected) + 1, unseen_chance(error.repetitions, alpha))
     elif not tail.has_mean:
         found = Verdict(INCONCLUSIVE, math.nan, tail.explanation)
-    elif not tail.has_variance:
+    elif not tail.has_variance and (error.varies(abs(comparison.expected)) or not evidence.is_linear):
         observed = comparison.expected + error.mean
         found = judge_heavy(error, alpha, tail, _allowance(comparison, alpha))
     else:

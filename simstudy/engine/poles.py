@@ -35,11 +35,13 @@ class _Approach(NamedTuple):
 
 
 def _approaches(rule: Estimator, model: Model) -> list[_Approach]:
-    """List the usual places: a zero coordinate, a sphere, the origin, the diagonal, and a declared point."""
+    """List the usual places: one or two zero coordinates, a sphere, the origin, the diagonal, and a declared point."""
     n = model.n
     typical = model.sds * (0.5 + np.arange(1, n + 1) / n) * np.where(np.arange(n) % 3 == 1, -1.0, 1.0)
-    is_first = np.arange(n) == 0
-    found = [_Approach(None, 1, typical * ~is_first, typical * is_first)]
+    found = []
+    for count in (1, 2) if n > 2 else (1,):
+        is_leading = np.arange(n) < count
+        found.append(_Approach(None, count, typical * ~is_leading, typical * is_leading))
     if radius := _sphere(rule, model, typical):
         found.append(_Approach(None, 1, radius * typical, radius * typical))
     if n == 1 or n > _MOST_DIMENSIONS:

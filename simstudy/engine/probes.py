@@ -112,14 +112,16 @@ def _moves(rule: Estimator, n: int, lengths: Array, sigma: Array, seed: int) -> 
 
 
 def _jump(rule: Estimator, model: Model, draws: Draws) -> float:
-    """Find how far the estimate leaps under noise too rare to be drawn: in the extreme coordinates, or along mu."""
+    """Find how far the estimate leaps under noise too rare to be drawn: longer, along mu, or in one coordinate."""
     mu = draws.mu[0]
-    start = mu + 0.5 * model.sds * np.random.default_rng(0).standard_normal(model.n)
-    coordinates = {int(np.abs(mu).argmin()), int(np.abs(mu).argmax())}
-    directions = [np.arange(model.n) == coordinate for coordinate in sorted(coordinates)]
+    outward = np.random.default_rng(0).standard_normal(model.n)
+    outward /= math.sqrt(np.sum(outward * outward))
+    start = mu + model.sds * math.sqrt(model.n) * outward
+    extremes = sorted({int(np.abs(mu).argmin()), int(np.abs(mu).argmax())})
+    axes = [1.0 * (np.arange(model.n) == coordinate) for coordinate in extremes]
     if length := math.sqrt(np.sum(mu * mu)):
-        directions.append(mu / length)
-    steps = (sign * _RARE * model.sds * direction for direction in directions for sign in (-1, 1))
+        axes.append(mu / length)
+    steps = (_RARE * model.sds * direction for direction in (outward, *axes, *(-axis for axis in axes)))
     first, *others = (estimate for _, estimate in each(rule, chain([start], (start + step for step in steps)), model))
     leaps = [math.sqrt(np.sum((estimate - first) ** 2)) / model.sds.max() for estimate in others]
     return max((float(leap - _RARE) for leap in leaps if 2 * _RARE < leap < math.inf), default=0.0)

@@ -33,12 +33,17 @@ class _Block(NamedTuple):
 
 
 def depends_on_place(apply: Apply, x: Array, sigma: Array) -> bool:
-    """Say whether some rows on which the function has worked get other estimates, or none, when they are rearranged.
+    """Say whether some rows on which the function has worked get other estimates when the block is rearranged.
 
     `sigma` has one row, or one for each row of x.
     """
     given = _Block(x, sigma, [])
-    return _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True)
+    # It has worked on these rows all together, so failing on fewer of them is a dependence too.
+    if _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True):
+        return True
+    beside_larger = given.pick([0, 1], [0])
+    beside_larger.x[1] += np.copysign(3 * sigma.mean(), beside_larger.x[1])
+    return _differ(apply, given.pick([0, 1], [0]), beside_larger, if_it_fails=False)
 
 
 def depends_on_company(apply: Apply, n: int, sigma: Array, is_random: bool) -> bool:

@@ -202,3 +202,17 @@ def test_the_controlled_and_the_plain_mean_share_alpha():
     slack = 2 * math.log(3000 * 4000 + 1) * math.log(2 / 0.0005) / 4000
     assert check.se < found.summary.risk_se[0] / 100
     assert check.detectable == pytest.approx(slack + 1.2816 * check.se)
+
+
+def test_a_pre_test_that_is_seldom_passed_in_many_dimensions():
+    exact = 400 * stats.chi2.sf(514, 402)
+    study = {"n": 400, "means": ["zero"], "checks": claim("mine", exact), "repetitions": 10_000}
+    for seed in range(6):
+        result = run(**study, estimators=[block(lambda x: x * np.where(squares(x) > 514, 1, 1e-6))], seed=seed)
+        assert result.status != 1
+        assert not abs(result.summary.risk[0] - exact) > 4.5 * result.summary.risk_se[0]
+
+
+def test_a_constant_loss_can_be_checked_under_any_noise():
+    result = run(noise={"student_t": {"df": 3}}, estimators=[block(np.zeros_like)], checks=claim("mine", "norm^2"))
+    assert verdicts(result, "risk") == ["pass"]

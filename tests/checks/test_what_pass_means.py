@@ -107,6 +107,16 @@ def test_rows_that_are_mixed_in_one_scenario_are_distrusted_in_all():
     assert (verdicts(result, "rows"), result.summary.risk.isna().tolist()) == (["fail"], [True, False] * 2)
 
 
+def test_pooling_that_shows_only_at_the_scenarios_own_means():
+    def rule(x):
+        is_kept = np.abs(x) > 100
+        return np.where(is_kept, x[is_kept].mean() if is_kept.any() else 0, 0)
+
+    assert verdicts(
+        run(n=4000, means=[{"constant": {"value": 200}}], estimators=[block(rule)], repetitions=9), "rows"
+    ) == ["fail"]
+
+
 def test_pooling_the_estimated_sigmas_is_a_dependence():
     rule = block(lambda x, sigma: x * (np.abs(x) > np.mean(sigma)))
     assert verdicts(run(noise={"estimated": {"df": 5}}, estimators=[rule]), "rows") == ["fail"]
@@ -165,5 +175,5 @@ def test_the_probes_cost_a_few_rows_for_each_scenario(vectorized):
 
     means = [{"constant": {"norm": [1, 2, 3]}}]
     run(means=means, estimators=[python(counted, vectorized=vectorized)], repetitions=500)
-    once, each = (83, 11) if vectorized else (9, 5)
+    once, each = (84, 16) if vectorized else (10, 6)
     assert sum(rows) == 3 * (500 + each) + once

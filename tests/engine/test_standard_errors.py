@@ -226,6 +226,7 @@ def test_precision_does_not_wait_for_what_cannot_come():
         {"n": 2, "estimators": [python(lambda x: 7 + stein(1)(x - 7), pole=7)]},
         {"n": 3, "estimators": [python(lambda x: x.mean() + stein(1)(x - x.mean()))]},
         {"n": 6, "estimators": [block(lambda x: x * (1 - squares(x) ** -2))]},
+        {"estimators": [lambda x: stein(0.5)(x.reshape(5, 2)).ravel()]},
         {"n": 100, "estimators": [block(lambda x: x - 1e-3 / x)]},
         {"estimators": [{"shrink": {"factor": "1-8/(S-0.1)"}}]},
         {"estimators": [{"shrink": {"factor": "1-8/(S-0.1)"}}], "noise": {"ar1": {"rho": 0.5}}},

@@ -100,3 +100,10 @@ def test_a_continuous_rule_has_no_jump_or_pole(factor):
 def test_steps_that_the_data_cannot_reach_do_not_blunt_the_checks():
     result = run(means=["zero"], estimators=[{"shrink": {"factor": f"0.5 + {STEP.format(10_000)}"}}])
     assert result.checks.detectable[0] < 0.1
+
+
+def test_a_cancellation_near_the_centre_is_not_a_pole():
+    factors = ["1 - (2/S - 1/(exp(S/2) - 1))", "1 - (2/S - 1/expm1(S/2))"]
+    summary = run(means=["zero"], estimators=[{"shrink": {"factor": factors}}]).summary
+    assert summary.risk[0] == pytest.approx(summary.risk[1])
+    assert summary.theory[1] == pytest.approx(6.72157, abs=1e-5)
