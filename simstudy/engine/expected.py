@@ -53,7 +53,7 @@ def _best_fixed_risk(path: Path, model: Model) -> float | None:
     if np.isnan(risks).any():
         return None
     best = int(risks.argmin())
-    if risks[best] == math.inf or np.isinf(risks[max(best - 1, 0) : best + 2]).any():
+    if np.isinf(risks).any():  # under a prior of infinite variance, only the rule that leaves x alone is finite
         return float(risks[best])
     low = path.grid[max(best - 1, 0)]
     high = path.grid[min(best + 1, len(risks) - 1)]

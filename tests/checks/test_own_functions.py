@@ -194,3 +194,37 @@ def test_the_coordinates_of_a_gradient_share_alpha():
 def test_an_audit_that_passes_gives_no_reasons():
     findings = check_estimator(lambda x, rng: x / 2 + rng.random(x.shape), divergence=lambda x, rng: 5.0)
     assert (findings.passed, set(findings.table.reason)) == (True, {""})
+
+
+def test_the_identity_uses_the_noises_own_sds_and_the_repetitions_asked_for():
+    sizes = []
+
+    def cube(x):
+        sizes.append(len(x))
+        return x**3
+
+    options = {"noise": {"unequal": {"low": 1, "high": 3}}, "vectorized": True, "repetitions": 200_001}
+    found = check_stein_identity(cube, np.zeros(3), 2, derivative=lambda x: 3 * np.sum(x * x, axis=1), **options)
+    assert (found.passed, found.table.check[0], sum(sizes)) == (True, "identity", 200_001)
+    assert found.table.derivative[0] == pytest.approx(3 * 4 * (1 + 4 + 9), rel=0.02)
+
+
+def test_a_gross_error_in_the_identity_fails_despite_a_heavy_tail():
+    for claimed in (-1000.0, 1000.0):
+        found = check_stein_identity(
+            np.cbrt, derivative=lambda x, c=claimed: c + np.abs(x) ** -0.66 / 3, vectorized=True
+        )
+        assert found.verdict == "fail"
+
+
+def test_arguments_that_do_not_go_together():
+    with pytest.raises(simstudy.InputError, match="its own divergence"):
+        check_estimator(simstudy.MLE(), divergence=len)
+    with pytest.raises(simstudy.InputError, match="each coordinate"):
+        monte_carlo_sure(np.sum, MU)
+
+
+def test_a_small_error_in_a_divergence_fails_and_a_jump_is_named():
+    table = check_estimator(lambda x: x / 2, divergence=lambda x: 5.02).table.set_index("check")
+    assert table.reason["divergence"] == "it claims 5.02 where finite differences give 5 (at sigma = 1)"
+    assert "does the rule jump?" in repr(check_estimator(hard, divergence=lambda x: np.sum(np.abs(x) > 1)))

@@ -133,6 +133,13 @@ def test_live_functions_and_other_versions_are_never_reused(tmp_path, computed, 
     for factor in (0, 1):
         run(out=tmp_path, estimators=[lambda x, factor=factor: factor * x], repetitions=64)
     assert computed() == 128
+
+    class Mine(simstudy.Linear):
+        pass
+
+    for _ in range(2):
+        run(out=tmp_path, estimators=[Mine(factor=1)], repetitions=64)
+    assert computed() == 128
     run(out=tmp_path)
     monkeypatch.setattr("simstudy.engine.store.code_digest", lambda: "another")
     run(out=tmp_path)

@@ -46,7 +46,7 @@ def test_the_shrinkage_factor(changes, applies):
         ({"measures": ["power"], "means": ["zero"]}, []),
         ({"measures": ["fdr", "power", "coverage", "optimism"], "estimators": ["james_stein"]}, []),
         ({"estimators": ["sure_soft"]}, []),
-        ({"estimators": ["oracle"]}, []),
+        ({"estimators": ["npmle"]}, []),
         ({"measures": ["variance"]}, ["groups"]),
         ({"measures": ["variance"], "means": None, "priors": ["laplace"]}, []),
     ],
