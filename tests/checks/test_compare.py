@@ -120,7 +120,9 @@ def test_the_allowance_for_rare_events_is_the_studys():
 
 def test_figures_without_errors_are_not_called_the_same():
     first, second = (run(n=3, estimators=["mle", block(stein(constant))]) for constant in (1, 100))
-    assert "some unequal figures have no standard error" in compare(first, second).obstacles
+    assert differing(first, second) == ["risk", "gain", "df"]
+    first.withheld = second.withheld = None  # as in a result that kept no sample's error
+    assert compare(first, second).obstacles == ["some unequal figures have no standard error"]
     assert compare(second, second).status == 0
 
 
