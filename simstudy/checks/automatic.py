@@ -1,7 +1,7 @@
 """The checks that every study makes, wherever they apply."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from simstudy.checks.inference import FAIL
 from simstudy.checks.judging import Comparison, Row
@@ -37,18 +37,20 @@ def comparisons(evidence: Evidence) -> Iterator[Comparison]:
         yield Comparison("shrinkage_factor", evidence, bayes, factor.less(bayes), is_loss=False)
 
 
-def faults(evidence: Evidence) -> Iterator[Row]:
-    """List the ways in which the estimator's own code went wrong."""
+def faults(everyone: Iterable[Evidence]) -> Iterator[Row]:
+    """List the ways in which the estimators' own code went wrong. Mixed rows are listed once for each estimator."""
+    mixers = set()
+    for evidence in everyone:
+        if evidence.failures:
+            repetition, message = evidence.tally.failures[evidence.expected.position][0]
+            counts = f"failed in {evidence.failures} of {evidence.tally.repetitions} repetitions"
+            row = _failed("failures", evidence, f"{counts}, first in repetition {repetition}: {message}")
+            yield row._replace(observed=float(evidence.failures), expected=0.0)
+        if evidence.probe.mixes_rows and evidence.name not in mixers:
+            mixers.add(evidence.name)
+            yield _failed("rows", evidence, MIXED)
 
-    def failed(check: str, observed: float, expected: float, reason: str) -> Row:
-        scenario = evidence.outcome.scenario.name
-        return Row(check, scenario, evidence.name, observed, expected, math.nan, math.nan, FAIL, reason)
 
-    if evidence.failures:
-        repetition, message = evidence.tally.failures[evidence.expected.position][0]
-        counts = f"failed in {evidence.failures} of {evidence.tally.repetitions} repetitions"
-        yield failed(
-            "failures", float(evidence.failures), 0.0, f"{counts}, first in repetition {repetition}: {message}"
-        )
-    if evidence.probe.mixes_rows:
-        yield failed("rows", math.nan, math.nan, MIXED)
+def _failed(check: str, evidence: Evidence, reason: str) -> Row:
+    scenario = evidence.outcome.scenario.name
+    return Row(check, scenario, evidence.name, math.nan, math.nan, math.nan, math.nan, FAIL, reason)

@@ -34,7 +34,7 @@ def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
     comparisons = [comparison for evidence in everyone for comparison in automatic.comparisons(evidence)]
     count = len(comparisons) + sum(len(claim.scenarios) for claim in study.claims)
     alpha = study.options.alpha / max(count, 1)
-    rows = [row for evidence in everyone for row in automatic.faults(evidence)]
+    rows = list(automatic.faults(everyone))
     for claim in study.claims:
         for row in _claimed(claim, outcomes, alpha):
             turned = _negated(row) if claim.check.expect == "fail" else row

@@ -86,6 +86,10 @@ def _measure_charts(
         if column == "risk":
             exact = "Bars mark" if found[0].x is None else "Curves are" if found[0].x == "norm" else "Lines join"
             caption += f" {exact} the exact risks, and a dotted line is the MLE's."
+        if rows[f"{column}_se"].isna().any():
+            caption += " Some points have no standard error, and so no interval."
+        if column == "risk" and record.summary.risk.isna().any():
+            caption += " Risks that are infinite or empty are not drawn."
         if len(found) > MOST_PANELS:
             caption += f" These are {MOST_PANELS} of {len(found):,} panels; summary.csv has everything."
         names = everyone if found[0].x and len(everyone) <= len(COLOURS) else present

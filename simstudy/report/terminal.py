@@ -129,7 +129,7 @@ def notes(record: Record) -> list[str]:
         columns = rows.figure.str.replace(r"coordinate \d+", "coordinates", regex=True).unique().tolist()
         names = rows.estimator.unique().tolist()
         where = plural(rows.scenario.nunique(), "scenario")
-        found.append(f"No standard error for the {listed(columns, 5)} of {listed(names, 5)} in {where}: {reason}")
+        found.append(f"No standard error for {listed(names, 5)} ({listed(columns, 5)}) in {where}: {reason}")
     return found
 
 

@@ -81,6 +81,7 @@ def test_a_run_that_saw_no_rare_event_has_no_standard_error(rule, tmp_path):
     assert reasons(result) == reasons(result, "coordinate 10") == [printed.NO_VARIATION]
     for text in (repr(result), (tmp_path / "report.html").read_text(), repr(simstudy.load(tmp_path))):
         assert "too rare to have been seen" in text
+    assert "no standard error, and so no interval" in (tmp_path / "report.html").read_text()
     pd.testing.assert_frame_equal(simstudy.load(tmp_path).withheld, result.withheld)
 
 
@@ -251,6 +252,7 @@ def test_an_infinite_risk_is_stored_drawn_and_compared(tmp_path):
     pd.testing.assert_frame_equal(simstudy.load(tmp_path).summary, result.summary)
     assert simstudy.compare(tmp_path, result).passed
     assert set(result.curves.estimator) == {"james_stein_plus"}
+    assert "infinite or empty are not drawn" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

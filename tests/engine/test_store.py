@@ -84,7 +84,7 @@ def test_probes_and_controls_are_stored_so_that_a_new_check_computes_nothing(wri
     again = run(out="out", **study, checks=claim("mine", 9))
     assert computed() == 0
     same(again, run(**study, checks=claim("mine", 9)))
-    assert (again.summary.risk[0], verdicts(again, "rows")) == (float("inf"), ["fail", "fail"])
+    assert (again.summary.risk[0], verdicts(again, "rows")) == (float("inf"), ["fail"])
     same(run(out="out", **study | {"repetitions": 1024}), run(**study | {"repetitions": 1024}))
     assert computed() == 2 * 512 + 2 * 1024 + 2 * 512
 
