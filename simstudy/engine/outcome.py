@@ -131,23 +131,23 @@ class Evidence:
         outcome = self.outcome
         yield Tail(outcome.facts.tail_index / 2, "under noise with so heavy a tail")
         if self.probe.growth:
-            index = outcome.scenario.truth.item.tail_index / (2 * self.probe.growth)
-            yield Tail(index, "under a prior with so heavy a tail, since the rule's bias grows with the mean")
+            order = outcome.scenario.truth.item.tail_index / (2 * self.probe.growth)
+            yield Tail(order, "under a prior with so heavy a tail, since the rule's bias grows with the mean")
         for pole in (*self.expected.poles, *self.probe.poles):
             yield self._tail_near(pole)
         if self.expected.risk == math.inf:
             yield Tail(1.0, "under this model")
 
     def _tail_near(self, pole: Pole) -> Tail:
-        index = pole.dimensions / pole.power
-        if index <= 1:
-            return Tail(index, "because the rule has a pole: its estimate is unbounded near some x")
-        if index > 3 or pole.centre in self.outcome.sampled_poles:
+        order = pole.dimensions / pole.power
+        if order <= 1:
+            return Tail(order, "because the rule has a pole: its estimate is unbounded near some x")
+        if order > 3 or pole.centre in self.outcome.sampled_poles:
             return Tail()
         model = self.outcome.scenario.model()
         if pole.centre is None or not model.is_spherical:
-            return Tail(index, "near the rule's pole. Sampling cures only a central one, under plain normal noise")
+            return Tail(order, "near the rule's pole. Sampling cures only a central one, under plain normal noise")
         reach = 2 * math.log(100 * self.tally.repetitions) * model.variance
         if isinstance(model.truth, Levels) and model.squared_distance(pole.centre) > reach:
             return Tail()
-        return Tail(index, tails.WATCHED)
+        return Tail(order, tails.WATCHED)

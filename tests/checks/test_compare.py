@@ -8,6 +8,7 @@ from scipy import stats
 import simstudy
 from simstudy import compare
 from simstudy.report.terminal import describe_comparison
+from simstudy.study.noise import Noise
 from tests.support import DATA, block, hard, run, stein
 
 SIX = {"means": [{"constant": {"norm": [0, 2, 5]}}]}
@@ -149,3 +150,22 @@ def test_the_skewness_of_either_run_widens_the_limit(skew):
     assert differing(first, second) == ["risk"]
     second.summary.loc[0, "risk_skew"] = skew
     assert differing(first, second) == differing(second, first) == []
+
+
+@pytest.mark.parametrize(("noise", "variance"), [({"unequal": {"low": 3, "high": 3}}, 9 * 2), (Noise(), 2)])
+def test_the_allowance_is_in_the_noises_own_variance(noise, variance):
+    result = run(noise=[noise], sigma=2, observations=2, estimators=["mle"])
+    table = compare(result, result, alpha=0.01).table
+    allowance = variance * 2 * math.log(40_001) * math.log(200 * len(table)) / 4000
+    assert table.set_index("quantity").detectable["gain"] == pytest.approx(allowance)
+
+
+def test_the_table_has_both_values_and_says_what_is_partial_or_new():
+    first, second = run(estimators=["mle"]), run(estimators=["mle"], seed=1)
+    first.summary["sure"] = math.nan
+    second.summary["theory"] += 1
+    first.manifest["partial"] = True
+    table = compare(first, second).table.set_index("quantity")
+    assert table.loc["risk", ["first", "second"]].tolist() == [first.summary.risk[0], second.summary.risk[0]]
+    assert table.reason[["theory", "sure"]].tolist() == ["the exact risks differ", "only the second has a value"]
+    assert (compare(first, second).is_partial, compare(second, first).is_partial) == (True, True)

@@ -216,3 +216,19 @@ def test_a_pre_test_that_is_seldom_passed_in_many_dimensions():
 def test_a_constant_loss_can_be_checked_under_any_noise():
     result = run(noise={"student_t": {"df": 3}}, estimators=[block(np.zeros_like)], checks=claim("mine", "norm^2"))
     assert verdicts(result, "risk") == ["pass"]
+
+
+def test_a_rule_that_is_far_better_than_a_heavy_tailed_one_is_still_undecided():
+    rules = [block(lambda x: x / 2), block(lambda x: 99 + stein(2)(x), "heavy")]
+    result = run(n=4, estimators=rules, checks=dominates("mine", "heavy"))
+    assert (verdicts(result, "dominates"), "heavy tail" in result.checks.reason[0]) == (["inconclusive"], True)
+
+
+def test_an_infinite_risk_is_worse_than_any_that_has_a_variance():
+    result = run(estimators=[block(lambda x: x - 1 / x), "tweedie"], checks=dominates("mine", "tweedie"))
+    assert verdicts(result, "dominates") == ["fail"]
+
+
+def test_dominance_is_only_as_sharp_as_its_bluntest_scenario():
+    result = run(sigma=[1, 100], estimators=[block(lambda x: x)], checks=dominates("mine"))
+    assert result.checks.detectable[0] > 100

@@ -122,6 +122,14 @@ def test_kinks_far_from_the_origin_are_not_taken_for_rounding(rng, level):
     assert monte_carlo_sure(lambda x: level + soft(x - level), level + z) == pytest.approx(exact, abs=0.02)
 
 
+@pytest.mark.parametrize("n", [1, 50])
+def test_single_precision_whose_last_place_is_wider_than_the_first_lines(rng, n):
+    x = 1e6 + rng.standard_normal(n)
+    assert monte_carlo_sure(lambda x: x - (x.astype("f4") - 1e6) / 2, x) == pytest.approx(
+        np.sum((x.astype("f4") - 1e6) ** 2) / 4, abs=0.01 * n
+    )
+
+
 def test_monte_carlo_sure_needs_only_the_functions_own_domain():
     x = np.full(40, 0.01)
     assert monte_carlo_sure(lambda x: np.sqrt(x) ** 2 / 2, x) == pytest.approx(0.001, abs=1e-6)
@@ -220,6 +228,10 @@ def test_a_gross_error_in_the_identity_fails_despite_a_heavy_tail():
 def test_arguments_that_do_not_go_together():
     with pytest.raises(simstudy.InputError, match="its own divergence"):
         check_estimator(simstudy.MLE(), divergence=len)
+    with pytest.raises(simstudy.InputError, match="its own divergence"):
+        check_estimator(simstudy.MLE(), vectorized=True)
+    with pytest.raises(simstudy.InputError, match="returned shape"):
+        check_stein_identity(lambda x: x[:, :2], MU, vectorized=True)
     with pytest.raises(simstudy.InputError, match="each coordinate"):
         monte_carlo_sure(np.sum, MU)
 

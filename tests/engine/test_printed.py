@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.engine import printed
+from simstudy.engine import measures, printed
 from simstudy.engine.moments import Estimate
 from simstudy.engine.printed import Context, judged
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.tails import Tail, largest
+from simstudy.estimators.draws import Draws, Layout
 from simstudy.study.config import read_study
 from simstudy.study.noise import Noise
 from tests.support import block, config, hard, python, reasons, row, run, squares, stein
@@ -71,8 +72,9 @@ def test_a_coordinate_has_its_share_of_what_is_unseen():
 
 def test_precision_goes_on_though_the_risk_agrees_with_theory():
     """At 1024 repetitions the part that was not met is three standard errors."""
-    study = {"priors": RARE, "estimators": [{"linear": {"factor": 0.5}}], "repetitions": None}
-    assert all(run(**study, precision={"se": 1}, seed=seed).summary.repetitions[0] > 20_000 for seed in range(8))
+    prior = {"spike_slab": {"null_share": 0.9999, "variance": 40_000}}
+    study = {"sigma": 10, "priors": [prior], "estimators": [{"linear": {"factor": 0.5}}], "repetitions": None}
+    assert all(run(**study, precision={"se": 100}, seed=seed).summary.repetitions[0] > 20_000 for seed in range(8))
 
 
 def test_precision_is_not_met_by_a_standard_error_that_is_too_large():
@@ -161,3 +163,39 @@ def test_the_manifest_holds_any_config_as_json():
     assert list(stored["estimators"].values())[1]["parameters"]["big"] == "inf"
     assert [about["group"] for about in stored["estimators"].values()] == ["linear(factor=0.5)", "mine"]
     assert "nan" in json.dumps(stored, allow_nan=False)
+
+
+@pytest.mark.parametrize(("df", "scale", "order"), [(1, 1, 1), (1.5, 1e6, 1.5), (3, 1, 3)])
+def test_a_bias_that_grows_as_the_root_of_the_mean(df, scale, order):
+    rule = block(lambda x: x - np.sign(x) * np.sqrt(np.abs(x)))
+    prior = {"student_t": {"df": df, "scale": scale}}
+    assert evidence_of("mine", priors=[prior], estimators=[rule], repetitions=20).tail.order == order
+
+
+def test_a_declared_pole_is_believed_where_no_trial_confirms_it():
+    rule = python(lambda x: x, pole="mean")
+    assert evidence_of("mine", n=5, noise={"ar1": {"rho": 0.5}}, estimators=[rule], repetitions=9).tail.order == 2
+
+
+def test_a_rule_with_an_exact_risk_keeps_a_small_standard_error():
+    found = run(means=["zero"], estimators=[{"shrink": {"factor": "S / (S + 1e4)"}}]).summary
+    assert 0 < found.df_se[0] < 5e-4
+
+
+def test_a_constant_risk_splits_exactly():
+    found = run(estimators=[{"linear": {"factor": 0}}], measures=["squared_bias", "variance"]).summary.iloc[0]
+    assert (found.squared_bias, found.squared_bias_se, found.estimate_variance_se) == (pytest.approx(4), 0, 0)
+
+
+def test_a_random_rule_that_fails_under_another_seed_is_not_blamed():
+    def rule(x, rng):
+        assert len(np.unique(x, axis=0)) > 1 or len(x) < 16
+        return x
+
+    assert run(estimators=[block(rule)]).passed
+
+
+def test_coverage_is_that_of_the_intervals_around_x():
+    draws = Draws(1, 2, np.ones((1, 1)), Layout(np.array([[3.0, 3.0]]), np.array([[3.0, 2.5]])))
+    fit = simstudy.Fit(np.zeros((1, 2)), priors=[simstudy.Normal()])
+    assert measures.OF_FIT["coverage"](fit, draws, None, None).tolist() == [1]

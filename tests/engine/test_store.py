@@ -192,6 +192,8 @@ def execute(path, statement):
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
         (lambda path: execute(path, "UPDATE tallies SET numbers = zeroblob(length(numbers))"), "damaged"),
         (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2"),
+        (lambda path: execute(path, "PRAGMA application_id = 7"), "not a simstudy store"),
+        (lambda path: execute(path, "UPDATE tallies SET numbers = 'text'"), "damaged"),
     ],
 )
 def test_a_bad_store_is_an_error_and_earlier_results_stay(tmp_path, harm, message):

@@ -185,3 +185,11 @@ def test_exact_curves_are_drawn_only_for_short_sweeps():
     found = curves(29).query("estimator == 'james_stein'")
     assert found.norm.tolist() == pytest.approx(np.linspace(0, 5, 60))
     assert found.theory.iloc[-1] == pytest.approx(simstudy.exact_risk(simstudy.JamesStein(), [5] + [0] * 9))
+
+
+@pytest.mark.parametrize("changes", [{"priors": ["normal"]}, {"estimators": ["soft_threshold"]}])
+def test_a_replay_from_a_later_block(tmp_path, changes):
+    result = run(out=tmp_path, repetitions=300_000, **changes)
+    name, worst = list(result.manifest["worst"].items())[-1]
+    assert worst["repetition"] >= 2**15
+    assert simstudy.replay(tmp_path, "0", worst["repetition"]).losses[name] == pytest.approx(worst["loss"])
