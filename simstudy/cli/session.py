@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -60,6 +61,7 @@ def stoppable(advice: str) -> Iterator[None]:
 
     def interrupt(number: int, frame: Any) -> None:
         _signals.append(number)
+        threading.excepthook = lambda failure: None  # joblib's manager thread can trip over the work that is cancelled
         raise KeyboardInterrupt
 
     before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
