@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .PHONY: run test test-lowest lint docs reference benchmark
 
-run: .venv/installed-dask
+run: .venv/installed
 	$(BIN)/simstudy run $(CONFIG)
 
 test: .venv/installed-test
@@ -24,12 +24,12 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed-dask
+docs: .venv/installed
 	$(BIN)/simstudy list --format markdown > docs/catalogue.md
 	$(BIN)/simstudy list --format schema > docs/config.schema.json
 
 # The tables and main figure of each shipped config. Tests compare fresh runs with them.
-reference: .venv/installed-dask
+reference: .venv/installed
 	$(BIN)/python -m benchmarks.reference
 
 benchmark: .venv/installed-test
@@ -37,6 +37,10 @@ benchmark: .venv/installed-test
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
