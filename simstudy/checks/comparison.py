@@ -97,7 +97,7 @@ def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
     pairs = [
         (key, figure, later.get(key))
         for key, figure in _figures(first, firsts)
-        if key[:2] in seconds and not (math.isnan(figure.value) and not _has_value(later.get(key)))
+        if key[:2] in seconds and (_has_value(figure) or _has_value(later.get(key)))
     ]
     rows = []
     for (scenario, estimator, what), one, other in pairs:

@@ -49,10 +49,11 @@ def _contest(evidence: Evidence, over: str, alpha: float) -> Contest:
     what = f"over {over}" if other else "gain"
     gain = None if is_void else evidence.get(what)
     controlled = None if is_void else evidence.controlled(what)
-    row = judged(Comparison("dominates", evidence, 0.0, gain, controlled, other=other), alpha)
+    comparison = Comparison("dominates", evidence, 0.0, gain, controlled, other=other)
+    row = judged(comparison, alpha)
     if row.verdict == FAIL and row.observed < 0:
         return Contest(Standing.WORSE, row, is_exact=False)
-    tail = min(evidence.tail, (other or evidence).tail)
+    tail = comparison.tail
     if not tail.has_variance:  # however much better it looks, the tail that was missed may be its own
         return Contest(Standing.UNKNOWN, row._replace(reason=tail.explanation), is_exact=False)
     looks_worse = row.reason == SUSPECT and row.observed < 0

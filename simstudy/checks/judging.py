@@ -6,6 +6,7 @@ from typing import NamedTuple
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge, judge_heavy, skewed_against
 from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.outcome import Evidence
+from simstudy.engine.tails import Tail
 from simstudy.engine.unseen import unseen_chance
 
 _OF_SURE = ("sure", "divergence")
@@ -40,6 +41,11 @@ class Comparison(NamedTuple):
     is_loss: bool = True  # as against a share
     other: Evidence | None = None  # of the estimator that it is paired with
 
+    @property
+    def tail(self) -> Tail:
+        """The heavier of the two estimators' tails."""
+        return min(self.evidence.tail, (self.other or self.evidence).tail)
+
 
 def judged(comparison: Comparison, alpha: float) -> Row:
     """Judge by the controlled mean and by the plain one, which share alpha. Either can fail the check.
@@ -60,7 +66,7 @@ def judged(comparison: Comparison, alpha: float) -> Row:
 def _judged_by(error: Estimate | None, comparison: Comparison, alpha: float) -> Row:
     evidence = comparison.evidence
     unit = comparison.unit
-    tail = min(evidence.tail, (comparison.other or evidence).tail)
+    tail = comparison.tail
     observed = se = math.nan
     if error is None:
         found = Verdict(INCONCLUSIVE, math.nan, NO_VALUE)

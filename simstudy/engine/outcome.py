@@ -32,7 +32,7 @@ class Outcome:
         self.mle_risk = self.scale if self.facts.has_sds else None
         self.controls = plan.controls
         self.expected = {name: Expected.of(plan, position, name) for position, name in enumerate(plan.rules)}
-        self.rows: dict[Quantity, int] = {quantity: row for row, quantity in enumerate(plan.quantities)}
+        self.rows: dict[Quantity, int] = plan.moment_rows
         self.mixers: frozenset[str] = frozenset()  # the estimators found to mix their rows, in any scenario
         self._evidence: dict[str, Evidence] = {}
 

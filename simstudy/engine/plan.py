@@ -119,6 +119,7 @@ class Plan:
         self.sampler = Sampler(
             self.model, job.scenario.noise.item, list(self.rules.values()), any(self.extras.values())
         )
+        self.moment_rows = {quantity: row for row, quantity in enumerate(self.quantities)}  # in a tally
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
         self.controls = controls_of(self.model, is_weighted=bool(self.sampler.poles))
         self.controlled = list(self._controlled()) if self.controls else []
@@ -173,7 +174,7 @@ class Plan:
     def _controlled(self) -> Iterator[Controlled]:
         """List the quantities that get control variates: for the summary if asked, and for checks with no theory."""
         exact = self.job.exact_risks
-        rows = {quantity: row for row, quantity in enumerate(self.quantities)}
+        rows = self.moment_rows
         for name, rule in self.rules.items():
             if type(rule) is MLE:  # its loss is a control
                 continue

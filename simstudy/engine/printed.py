@@ -52,9 +52,10 @@ def figure_of(evidence: Evidence, what: str) -> Printed:
 
 
 def judged_loss(evidence: Evidence, sample: Estimate, context: Context) -> Printed:
-    if not evidence.tail.has_variance and not (context.is_constant and not sample.varies(context.scale)):
-        return Printed(sample.mean, math.nan, sample, evidence.tail.explanation)
-    return judged(sample, context)
+    """Give a mean loss as `judged` does, but with no standard error if it varies and its variance is infinite."""
+    if evidence.tail.has_variance or (context.is_constant and not sample.varies(context.scale)):
+        return judged(sample, context)
+    return Printed(sample.mean, math.nan, sample, evidence.tail.explanation)
 
 
 def share_of(evidence: Evidence, what: str) -> Printed:
@@ -128,8 +129,9 @@ def _doubt(sample: Estimate, context: Context, is_flat: bool) -> str:
     if is_flat and not context.is_constant:
         return NO_VARIATION
     if context.exact is not None:
-        is_believed = _agrees(sample, context.exact, context.scale) or _refutes(sample, context)
-        return "" if is_believed else TOO_FEW if sample.repetitions < _FEWEST else MISSED
+        if _agrees(sample, context.exact, context.scale) or _refutes(sample, context):
+            return ""
+        return TOO_FEW if sample.repetitions < _FEWEST else MISSED
     if context.unmet > 2 * sample.se:
         return UNMET
     if is_flat:

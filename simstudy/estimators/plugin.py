@@ -92,7 +92,7 @@ class Python(Estimator):
         """Call the function on every row, each of which should give an array of this shape."""
         call = self._load(function)
         options = dict(self.model_extra or {})
-        asks = self._asks[function is not self.function]
+        asks = self._asks[0] if function is self.function else self._asks[1]
         if "rng" in asks:
             options["rng"] = np.random.default_rng(seed % 2**64)
         if "sigma" in asks and len(sigma) == 1:
