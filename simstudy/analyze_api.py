@@ -2,8 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from simstudy import folders
@@ -49,7 +50,7 @@ class AnalysisResult(Analysis):
         from simstudy.report.analysis import write_analysis_report
 
         previous = claim_folder(Path(out), SUMMARY)
-        source = self.observations.table.path.resolve() if self.observations.table else None
+        source = self.observations.path.resolve() if self.observations.path else None
         if previous and source in [Path(out, name).resolve() for name in previous["files"]]:
             raise InputError(f"{out}: the results would replace the input file. Choose another folder with --out")
         with folders.replacing(Path(out), SUMMARY, {"format": FORMAT, **self.summary}) as staging:
@@ -74,16 +75,17 @@ class AnalysisResult(Analysis):
 
 
 def analyze(
-    x: ArrayLike | os.PathLike[str] | None = None,
+    x: ArrayLike | os.PathLike[str] | pd.DataFrame | None = None,
     se: ArrayLike | None = None,
     *,
     column: str | None = None,
     se_column: str | None = None,
+    sheet: str | int | None = None,
     example: str | None = None,
     out: str | os.PathLike[str] | None = None,
     **choices: Any,
 ) -> AnalysisResult:
-    """Empirical Bayes estimates for x ~ N(mu, se^2). x is an array, in which NaN is missing, or the path of a table.
+    """Empirical Bayes estimates for x ~ N(mu, se^2). x is an array, in which NaN is missing, a DataFrame or a file.
 
     The choices are `prior`, `q`, `side`, `null`, `level` and `t_df`, as on the command line, and `degree` and `centres`
     for Tweedie's formula. Nothing is written unless `out` names a folder.
@@ -99,12 +101,14 @@ def analyze(
             raise InputError(unknown("example", example, EXAMPLES))
         name, credit = EXAMPLES[example.lower()]
         x = Path(__file__).parent / "data" / name
-    if isinstance(x, str | os.PathLike) and se is None:
-        observations = Observations.read(Path(x), column, se_column)
-    elif x is None or isinstance(x, str | os.PathLike) or column or se_column:
-        raise InputError("`column` and `se_column` go with a file, and `se` with an array")
+    is_table = isinstance(x, str | os.PathLike | pd.DataFrame)
+    names = [None if name is None else str(name) for name in (column, se_column, sheet)]
+    if is_table and se is None:
+        observations = Observations.read(Path(x) if isinstance(x, str | os.PathLike) else x, *names)
+    elif x is None or is_table or any(names):
+        raise InputError("`column`, `se_column` and `sheet` go with a table, and `se` with an array")
     else:
-        observations = Observations.of(x, se)
+        observations = Observations.of(cast(ArrayLike, x), se)
     result = AnalysisResult(observations, chosen, credit)
     if out is not None:
         result.save(out)

@@ -48,6 +48,23 @@ def _as_tuple(value: Any) -> Any:
     return tuple(np.asarray(value, object).tolist()) if np.ndim(np.asarray(value, object)) else (value,)
 
 
+def is_table(value: Any) -> bool:
+    """Say whether it is a DataFrame, or its columns by name, which is how a manifest holds one."""
+    if isinstance(value, Mapping):
+        return bool(value) and all(isinstance(column, list) for column in value.values())
+    return hasattr(value, "columns") and hasattr(value, "items")
+
+
+def as_columns(value: Any) -> Any:
+    """Give a table as its columns by name, and anything else as it is."""
+    if not is_table(value):
+        return value
+    columns = {str(name): list(column) for name, column in value.items()}
+    if len(columns) < len(value.keys()):
+        raise InputError("the DataFrame has two columns of one name")
+    return columns
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -78,7 +95,8 @@ Whole = Annotated[int, Field(ge=0), BeforeValidator(as_integer)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(as_integer)]
 Flag = Annotated[bool, Field(strict=True)]
 Numbers = Annotated[tuple[Number, ...], Field(min_length=1), BeforeValidator(_as_tuple), VECTOR]
-File = Annotated[str, PATH]
+File = Annotated[str | dict[str, list[Any]], BeforeValidator(as_columns), WithJsonSchema({"type": "string"}), PATH]
+Sheet = Annotated[str, BeforeValidator(str, json_schema_input_type=str | int)]
 Matrix = Annotated[Any, WithJsonSchema({"type": "string"}), PATH, SINGLE]
 
 
@@ -169,6 +187,9 @@ def show(value: Any) -> str:
     """A value as it stands in a name: exactly, and short."""
     if isinstance(value, bool):
         return str(value).lower()
+    if is_table(value):
+        cells = [list(map(str, column)) for column in as_columns(value).values()]
+        return f"[table #{hashlib.sha256(repr(cells).encode()).hexdigest()[:8]}]"
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, np.ndarray | tuple | list) and np.asarray(value, getattr(value, "dtype", object)).size > 8:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from simstudy import folders
 from simstudy.errors import InputError
-from simstudy.tables import as_text, from_text
+from simstudy.tables.cells import as_text, from_text
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from simstudy.arrays import Array, as_vector, check_aligned
 from simstudy.errors import InputError
-from simstudy.tables import Table, read_table
+from simstudy.tables.formats import with_row_names
+from simstudy.tables.reading import read_table
+from simstudy.tables.table import Table
 
 MOST_Z = 1e12
 
@@ -25,6 +27,8 @@ class Observations:
     table: Table | None = None
     columns: tuple[int, ...] = ()  # of the table, that x and se came from
     index: Any = None  # of a pandas Series
+    frame: pd.DataFrame | None = None  # that the table was made from
+    path: Path | None = None  # of the table's file
 
     @classmethod
     def of(cls, x: ArrayLike, se: ArrayLike | None) -> "Observations":
@@ -41,28 +45,27 @@ class Observations:
         return found._checked(lambda row, k, cause: InputError(f"{('x', 'se')[k]}[{row}] {cause}"))
 
     @classmethod
-    def read(cls, path: Path, column: str | None, se_column: str | None) -> "Observations":
-        table = read_table(path)
+    def read(
+        cls, source: Path | pd.DataFrame, column: str | None, se_column: str | None, sheet: str | None
+    ) -> "Observations":
+        asked = [name for name in (column, se_column) if name]
+        table = read_table(source if isinstance(source, Path) else with_row_names(source), sheet, asked)
         se = [] if se_column is None else [table.find(se_column)]
-        candidates = (
-            [table.find(column)] if column is not None else table.numeric_columns() if len(table.names) > 1 else [0]
-        )
-        candidates = [candidate for candidate in candidates if candidate not in se]
-        if len(candidates) != 1:
-            titles = ", ".join(map(table.title, candidates[:20]))
-            cause = f"several columns hold numbers ({titles})" if candidates else "no column is left that holds numbers"
-            raise InputError(
-                f"{path}: {cause}. Name the values with --column, and any standard errors with --se-column"
-            )
-        columns = (*candidates, *se)
+        columns = (_values_column(table, column, se), *se)
         values = table.numbers(*columns)
-        if (
-            column is None
-            and len(table.names) > 1
-            and np.array_equal(np.diff(values[0]), np.ones(max(values[0].size - 1, 1)))
-        ):
-            raise InputError(f"{path}: its only column of numbers counts the rows. Name the values with --column")
-        found = cls(values[0], values[1] if se else None, table, columns)
+        counts_rows = values[0].size > 1 and (np.diff(values[0]) == 1).all()
+        if counts_rows and column is None and len(table.names) > 1:
+            raise InputError(
+                f"{table.source}: its only column of numbers counts the rows. Name the values with --column"
+            )
+        found = cls(
+            x=values[0],
+            se=values[1] if se else None,
+            table=table,
+            columns=columns,
+            frame=None if isinstance(source, Path) else source,
+            path=source if isinstance(source, Path) else None,
+        )
         return found._checked(lambda row, k, cause: table.fault(row, columns[k], cause))
 
     def _checked(self, fault: Callable[[int, int, str], InputError]) -> "Observations":
@@ -78,7 +81,7 @@ class Observations:
             if wrong.any():
                 raise fault(int(wrong.argmax()), which, cause)
         if np.isnan(self.x + 0 * np.minimum(se, 1)).all():
-            raise InputError(f"{self.table.path if self.table else 'x'}: there are no values to analyse")
+            raise InputError(f"{self.table.source if self.table else 'x'}: there are no values to analyse")
         return self
 
     @property
@@ -86,18 +89,40 @@ class Observations:
         return np.ones_like(self.x) if self.se is None else self.se
 
     @property
+    def title(self) -> str:
+        """The table's name, without its folder. Empty for arrays."""
+        source = self.table.source if self.table else ""
+        return source.replace(str(self.path), self.path.name, 1) if self.path else source
+
+    @property
     def description(self) -> str:
         """What was read, so that a reader can see at once if it is not what was meant."""
         errors = "" if self.se is not None else " Every standard error was taken to be 1."
         if self.table is None:
             return f"Rows: {self.x.size:,}.{errors}"
-        if any(self.table.names) and not self.table.names[0]:
+        if self.path and any(self.table.names) and not self.table.names[0]:
             errors += " The first column has no heading, and was taken for row names."
         values, *se = (repr(self.table.title(column)) for column in self.columns)
-        source = f"{self.table.path.name}, from line {self.table.first_line}: the values in {values}"
+        start = f", from line {self.table.lines[0]}" if self.path else ""
+        source = f"{self.title}{start}: the values in {values}"
         return (
             f"Read {self.x.size:,} rows of {source}{f', and their standard errors in {se[0]}' if se else ''}.{errors}"
         )
+
+
+def _values_column(table: Table, name: str | None, taken: list[int]) -> int:
+    """Give the column of this name or, without a name, the only column of numbers that is not taken."""
+    if name is not None:
+        found = [table.find(name)]
+    else:
+        found = [k for k in range(len(table.names)) if len(table.names) == 1 or table.is_numeric(k)]
+    found = [column for column in found if column not in taken]
+    if len(found) != 1:
+        titles = ", ".join(map(table.title, found[:20]))
+        cause = f"several columns hold numbers ({titles})" if found else "no column is left that holds numbers"
+        advice = "Name the values with --column, and any standard errors with --se-column"
+        raise InputError(f"{table.source}: {cause}. {advice}")
+    return found[0]
 
 
 def _unmasked(values: Any) -> Any:

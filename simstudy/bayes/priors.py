@@ -2,21 +2,19 @@
 
 import math
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from simstudy import kernels
+from simstudy import kernels, tables
 from simstudy.arrays import Array, as_vector, check_aligned
 from simstudy.bayes.posterior import Components, LaplacePosterior, MixturePosterior, Posterior
 from simstudy.errors import InputError
-from simstudy.items import File, Item, NonNegative, Number, Numbers, Positive, Share, as_number, table
+from simstudy.items import File, Item, NonNegative, Number, Numbers, Positive, Share, Sheet, as_number, table
 from simstudy.quadrature import gauss_legendre
 from simstudy.streams import Stream
-from simstudy.tables import read_table
 
 
 class Prior(Item):
@@ -239,19 +237,20 @@ class Fitted(Prior):
 
     key = "fitted"
     file: File
+    sheet: Sheet | None = None
 
     def check(self) -> None:
         _ = self.content
 
     @cached_property
     def content(self) -> Components:
-        rows = read_table(Path(self.file))
+        rows = tables.read_table(self.file, self.sheet)
         columns = [rows.find(name) for name in ("weight", "mean", "sd")]
         values = rows.numbers(*columns)
         for column, row in np.argwhere(~np.isfinite(values) | (values * [[1], [0], [1]] < 0))[:1]:
             raise rows.fault(int(row), columns[column], "is missing, infinite or negative")
         if abs(values[0].sum() - 1) > 1e-3:
-            raise InputError(f"{self.file}: the weights sum to {values[0].sum():.4g}, not 1. Is the file whole?")
+            raise InputError(f"{rows.source}: the weights sum to {values[0].sum():.4g}, not 1. Is the file whole?")
         return _mixture(values[0], values[1], values[2] ** 2)
 
     def components(self, se: float = 1.0) -> Components:

@@ -115,11 +115,14 @@ def report(folder: Results) -> None:
 
 @app.command()
 def analyze(
-    file: Annotated[Path | None, typer.Argument(help="CSV, TSV or plain text.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="CSV or other text, a workbook or Parquet; - for standard input.")
+    ] = None,
     column: Annotated[str | None, typer.Option(metavar="C", help="The values: a name, or a position from 1.")] = None,
     se_column: Annotated[
         str | None, typer.Option(metavar="C", help="Their standard errors. Without it, all are 1.")
     ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="S", help="Of a workbook: a name, or a position from 1.")] = None,
     t_df: Annotated[
         float | None, typer.Option(metavar="DF", help="Value / se is a t statistic with these degrees of freedom.")
     ] = None,
@@ -144,6 +147,7 @@ def analyze(
             file,
             column=column,
             se_column=se_column,
+            sheet=sheet,
             example=example,
             out=out,
             t_df=t_df,
@@ -190,7 +194,7 @@ def replay(
     repetition: Annotated[int, typer.Option(metavar="R", help="From 0.")],
 ) -> None:
     """Print one repetition's mu, x and estimates, as CSV. It runs any `python:` code of the study."""
-    from simstudy.tables import as_text
+    from simstudy.tables.cells import as_text
 
     found = simstudy.replay(folder, scenario, repetition)
     found.table.rename(columns=as_text).to_csv(sys.stdout, index=False, lineterminator="\n")

@@ -14,7 +14,7 @@ from simstudy.engine.outcome import Outcome
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
 from simstudy.estimators.file_watch import PLACE
-from simstudy.items import Item, named, show
+from simstudy.items import Item, as_columns, named, show
 
 MOST_FAILURES = 50
 
@@ -98,6 +98,7 @@ def plain(value: Any) -> Any:
     """As JSON can hold it. A live Python object is only named."""
     if isinstance(value, Item):
         return {value.key: plain(value.given_parameters)}
+    value = as_columns(value)
     if isinstance(value, Mapping):
         return {str(key): plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple | range):

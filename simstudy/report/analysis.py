@@ -145,10 +145,10 @@ def _strongest(analysis: Analysis) -> pd.DataFrame:
 
 
 def write_analysis_report(analysis: Analysis, folder: Path) -> None:
-    table = analysis.observations.table
+    name = analysis.observations.title
     page = render_page(
         "analysis.html",
-        title=f"Empirical Bayes analysis{f' of {table.path.name}' if table else ''}",
+        title=f"Empirical Bayes analysis of {name}" if name else "Empirical Bayes analysis",
         summary=analysis.summary,
         words=in_words(analysis.summary),
         figures=draw_figures(analysis_figures(analysis), folder),

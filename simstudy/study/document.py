@@ -13,14 +13,14 @@ from typing import Any
 import yaml
 
 from simstudy.errors import InputError, Place
-from simstudy.tables import read_text
+from simstudy.tables.files import read_text
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 4 * 2**20, 20, 500_000
 _DIGITS = r"\d+(_\d+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}", re.A)
 _FLOAT = re.compile(rf"[-+]?({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})(e[-+]?\d+)?", re.I | re.A)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_TEXT_KEYS = ("title", "label", "file", "estimator", "over")  # kept as typed: `label: 007`
+_TEXT_KEYS = ("title", "label", "file", "sheet", "estimator", "over")  # kept as typed: `label: 007`
 
 
 @dataclass(frozen=True)

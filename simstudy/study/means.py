@@ -2,11 +2,11 @@
 
 import math
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
 
+from simstudy import tables
 from simstudy.arrays import Array, as_floats
 from simstudy.errors import InputError
 from simstudy.estimators.setting import Design
@@ -21,11 +21,12 @@ from simstudy.items import (
     NonNegative,
     Number,
     Numbers,
+    Sheet,
     Whole,
+    is_table,
     table,
 )
 from simstudy.study.noise import equicorrelate
-from simstudy.tables import read_matrix, read_vector
 from simstudy.theory.model import Levels
 
 MAX_DESIGN = 50_000_000
@@ -110,6 +111,7 @@ class Vector(Mean):
     key = "vector"
     values: Numbers | None = None
     file: File | None = None
+    sheet: Sheet | None = None
 
     def check(self) -> None:
         self._one_of("values", "file")
@@ -117,7 +119,7 @@ class Vector(Mean):
 
     @cached_property
     def content(self) -> Array:
-        return np.array(self.values) if self.file is None else read_vector(Path(self.file))
+        return np.array(self.values) if self.file is None else tables.read_vector(self.file, self.sheet)
 
     @property
     def size(self) -> int | None:
@@ -184,6 +186,8 @@ class Regression(Mean):
     key = "regression"
     design: Matrix = "gaussian"
     coefficients: Annotated[Numbers | str, PATH]
+    sheet: Sheet | None = None
+    coefficients_sheet: Sheet | None = None
     columns: Count | None = None
     correlation: Correlation | None = None
     seed: Whole | None = None
@@ -201,17 +205,19 @@ class Regression(Mean):
     @cached_property
     def content(self) -> tuple[Array, Array]:
         """The design, which is empty if it is Gaussian, and the coefficients."""
-        if isinstance(self.design, str):
-            matrix = np.empty((0, 0)) if self.design.lower() == "gaussian" else read_matrix(Path(self.design))
+        if isinstance(self.design, str) and self.design.lower() == "gaussian":
+            matrix = np.empty((0, 0))
+        elif isinstance(self.design, str) or is_table(self.design):
+            matrix = tables.read_matrix(self.design, self.sheet)
         elif isinstance(self.design, dict):
             raise InputError("must be a file or `gaussian`; put `columns` and `correlation` beside it", ("design",))
         else:
             matrix = as_floats(self.design, "design")
         if matrix.ndim != 2 or (matrix.size and not matrix.any()):
             raise InputError("must be a matrix that is not all zero", ("design",))
-        return matrix, read_vector(Path(self.coefficients)) if isinstance(self.coefficients, str) else np.array(
-            self.coefficients
-        )
+        if isinstance(self.coefficients, str):
+            return matrix, tables.read_vector(self.coefficients, self.coefficients_sheet)
+        return matrix, np.array(self.coefficients)
 
     @property
     def size(self) -> int | None:

@@ -2,18 +2,16 @@
 
 import math
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from simstudy import kernels
+from simstudy import kernels, tables
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.items import Correlation, File, Item, Positive, as_number, table
+from simstudy.items import Correlation, File, Item, Positive, Sheet, as_number, show, table
 from simstudy.streams import Stream
-from simstudy.tables import read_vector
 from simstudy.theory.model import INDEPENDENT_NORMAL, Facts
 
 
@@ -65,20 +63,21 @@ class Unequal(Noise):
     low: Positive | None = None
     high: Positive | None = None
     file: File | None = None
+    sheet: Sheet | None = None
 
     @property
     def facts(self) -> Facts:
         return INDEPENDENT_NORMAL
 
     def check(self) -> None:
-        if set(self.parameters) not in ({"low", "high"}, {"file"}):
+        if set(self.parameters) not in ({"low", "high"}, {"file"}, {"file", "sheet"}):
             raise InputError("needs either 'low' and 'high', or 'file'")
         if self.content.min(initial=1) <= 0:
-            raise InputError(f"{self.file}: value {self.content.argmin() + 1} is not above 0", ("file",))
+            raise InputError(f"{show(self.file)}: value {self.content.argmin() + 1} is not above 0", ("file",))
 
     @cached_property
     def content(self) -> Array:
-        return np.empty(0) if self.file is None else read_vector(Path(self.file))
+        return np.empty(0) if self.file is None else tables.read_vector(self.file, self.sheet)
 
     @property
     def size(self) -> int | None:

@@ -10,9 +10,24 @@ from typing import Annotated, Any, Generic, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from simstudy import tables
 from simstudy.errors import InputError, Place, unknown
 from simstudy.estimators.user_code import UserCode
-from simstudy.items import PATH, SINGLE, VECTOR, AnyCase, Item, Kind, Number, annotations, as_integer, look_up, show
+from simstudy.items import (
+    PATH,
+    SINGLE,
+    VECTOR,
+    AnyCase,
+    Item,
+    Kind,
+    Number,
+    annotations,
+    as_columns,
+    as_integer,
+    is_table,
+    look_up,
+    show,
+)
 
 MAX_SWEEP = 100_000
 
@@ -72,8 +87,10 @@ def _expand(value: Any, whole: bool) -> list[Any]:
 
 def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
     """The values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
-    if SINGLE in marks:
-        return [value]
+    if is_table(value) and VECTOR in marks:
+        return [tables.read_vector(value).tolist()]
+    if SINGLE in marks or (is_table(value) and PATH in marks):
+        return [as_columns(value) if PATH in marks else value]
     parts = [part.item() if isinstance(part, np.generic) else part for part in (value if is_list(value) else [value])]
     if not parts:
         raise InputError("the list is empty")
@@ -173,7 +190,7 @@ class Sweep(Generic[Kind]):
 
 def _is_sweep(raw: Any, only: Any) -> bool:
     """Whether a single value was written as a sweep, so that its name stays the same as the sweep grows."""
-    return is_list(raw) and not is_list(only)
+    return is_list(raw) and not is_list(only) and not is_table(raw)
 
 
 def _resolve(text: str, marks: tuple[Any, ...], folder: Path) -> Any:
@@ -181,4 +198,4 @@ def _resolve(text: str, marks: tuple[Any, ...], folder: Path) -> Any:
         code = UserCode.find(text, folder)
         code.refresh()
         return code
-    return str(folder / Path(text).expanduser()) if PATH in marks and text.lower() != "gaussian" else text
+    return str(folder / Path(text).expanduser()) if PATH in marks and text.lower() not in ("gaussian", "-") else text

@@ -1,44 +1,39 @@
-"""What a cell of a table is: a number, missing, or text."""
+"""What a cell of a table is: a number, a word, or missing."""
 
 import re
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "<na>", "missing"})
-SIGNS = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
-)
-POINT = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
-COMMA = re.compile(r"[-+]?((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "<na>", "missing")
+SIGNS = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
+NUMBER = {  # for each decimal mark
+    ".": r"(?i)^[-+]?(((\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
+    ",": r"(?i)^[-+]?(((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|inf|infinity)$",
+}
 # A number with a slip in it, or with a mark such as < or *; or a spreadsheet's error such as #DIV/0!
 _ALMOST = re.compile(r"[-+(<>~]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]")
+_PLAIN_SIGNS = str.maketrans(SIGNS)
 
 
 def is_number(cell: str) -> bool:
-    cell = cell.translate(SIGNS).strip()
-    return bool(POINT.fullmatch(cell) or COMMA.fullmatch(cell))
+    cell = cell.translate(_PLAIN_SIGNS).strip()
+    return any(re.match(pattern, cell) for pattern in NUMBER.values())
 
 
 def is_value(cell: str) -> bool:
-    """A number, or an attempt at one: anything but a heading or a label."""
+    """Say whether it is a number, or an attempt at one."""
     return is_number(cell) or bool(_ALMOST.fullmatch(cell.strip()[:100]))
 
 
-def is_text(cell: str) -> bool:
-    return cell.strip().lower() not in MISSING and not is_number(cell)
-
-
-def holds_several(cell: str) -> bool:
-    return " " in cell.strip() and not is_number(cell) and all(map(is_number, cell.split()))
+def is_word(cell: str) -> bool:
+    """Say whether it could be a heading or a label."""
+    return cell.strip().lower() not in MISSING and not is_value(cell)
 
 
 def as_text(cell: str) -> str:
-    """A cell for a CSV file: text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return (
-        f"'{cell}"
-        if cell.lstrip("' \t\r\n")[:1] in ("=", "+", "-", "@") and not is_number(cell) and cell != "-"
-        else cell
-    )
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = cell.lstrip("' \t\r\n")[:1] in ("=", "+", "-", "@") and not is_number(cell) and cell != "-"
+    return f"'{cell}" if is_formula else cell
 
 
 def from_text(cell: str) -> str:
-    """The reverse of `as_text`."""
+    """Reverse `as_text`."""
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell

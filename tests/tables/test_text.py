@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from simstudy.errors import InputError
-from simstudy.tables import as_text, from_text, read_matrix, read_table, read_vector
+from simstudy.tables import read_matrix, read_table, read_vector
+from simstudy.tables.cells import as_text, from_text
+from simstudy.tables.layout import SAMPLE
 
 
 @pytest.mark.parametrize(
@@ -33,7 +36,14 @@ from simstudy.tables import as_text, from_text, read_matrix, read_table, read_ve
         "id,mu\nA,1.5,\nB,-2,\nC,0.25,\n",
         "id,mu\ngi|12|r,1.5\ngi|13|r,-2\ngi|14|r,0.25\n",
         "id|mu\nA|1,5\nB|-2\nC|0,25\n",
-        "school,2023\nA,1.5\nB,-2\nC,0.25\n",
+        "mu,note\n1.5,first\n-2,\n0.25,see 2 above\n",
+        "id,mu,note\nA,1.5,\nB,-2,\nC,0.25\n",
+        "0\n1.5\n-2.0\n0.25\n",
+        "My means\nA,1.5\nB,-2\nC,0.25\n",
+        "Means\n\nA;1,5\nB;-2\nC;0,25\n",
+        "The means of 3 groups\nA 1.5\nB -2\nC 0.25\n",
+        "Group,,Scores\nname,kind,mu\nA,x,1.5\nB,y,-2\nC,z,0.25\n",
+        "1.5\r-2\r0.25\r",
         "mu\nA\t1.5\nB\t-2\nC\t0.25\n",
         'note,mu\n"two\nlines, here",1.5\nB,-2\nC,0.25\n',
         "Study 12\nExported 2026-01-02,,\n\nname,kind,mu\nA,x,1.5\nB,y,-2\nC,z,0.25\n",
@@ -74,7 +84,15 @@ def test_a_vector_as_people_save_it(write, text):
         ("id,z\nA,1,2\nB,3,4\n", "line 1: the header has 2 names, but the rows have 3 cells"),
         ('note,z\nok,1.2\n"odd,0.4\nok,2.2\nok,3\n', "line 3.*quote left open"),
         ("1_0\n2\n", "'1_0' is not a number"),
-        ("mu\n1\n2".encode("utf-16"), "not UTF-8"),
+        ("A,2001\nB,1500\nC,1200\nD,1700\n", "line 1: 2001 could be a heading or a value"),
+        ("2023\n1.5\n-2\n", "line 1: 2023 could be a heading or a value"),
+        ("0\n0.5\n1.0\n1.5\n", "line 1: 0 could be a heading or a value"),
+        ("0\n0.5\n-1.5\n", "line 1: 0 could be a heading or a value"),
+        ("0,1,2\n5,3,4\n", "line 1: 0 could be a heading or a value"),
+        ("New York,\nB,2\nC,3\n", "line 1.*missing"),
+        ("id,mu\n1,5 kg\n2,7 kg\n", "line 2.*'5 kg' is not a number"),
+        ("a b\nx 1\ny\nz 3\n", "line 3: the row has 1 cells"),
+        (b"\x00\x01\x02\xff", "not text"),
     ],
 )
 def test_what_cannot_be_read_is_named(write, text, message):
@@ -96,8 +114,8 @@ def test_matrices_come_back_exactly(tmp_path_factory, rows, separator, header):
 
 def test_identifiers_are_not_candidates_and_missing_rows_stay(write):
     table = read_table(write("t.csv", "id,gene,z\n007,NA,\n008,SEPT1,1.5\n010,x,NA\n"))
-    assert table.numeric_columns() == [2]
-    assert [cells[:2] for _, cells in table.rows()] == [["007", "NA"], ["008", "SEPT1"], ["010", "x"]]
+    assert list(map(table.is_numeric, range(3))) == [False, False, True]
+    assert [table.top(0), table.top(1)] == [["007", "008", "010"], ["NA", "SEPT1", "x"]]
     np.testing.assert_array_equal(table.numbers(table.find("Z")), [[np.nan, 1.5, np.nan]])
 
 
@@ -110,3 +128,56 @@ def test_no_cell_is_a_formula_and_each_comes_back(cell):
 def test_text_in_another_column_of_the_first_rows_loses_nothing(write):
     table = read_table(write("t.csv", "chr,effect,p\nX,2.5,<0.001\nY,1.9,<0.001\n1,0.3,0.2\n2,0.1,0.7\n3,0,0.9\n"))
     assert table.numbers(table.find("effect")).tolist() == [[2.5, 1.9, 0.3, 0.1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("A,2001\nB,1500\nC,1999\n", [2001, 1500, 1999]),
+        ("year,2022,2023\nA,1.5,2\n", [1.5, 2]),
+        ("0\n3\n5\n", [0, 3, 5]),
+        ("0\n0\n0.5\n", [0, 0, 0.5]),
+        ("0\n0.50\n-1.25\n", [0, 0.5, -1.25]),
+        ("mu,note\n1,first\n2,second\n", [1, 2]),
+    ],
+)
+def test_a_first_row_of_numbers(write, text, values):
+    assert read_vector(write("mu.csv", text)).tolist() == values
+
+
+def test_a_year_that_is_asked_for_is_a_heading(write):
+    table = read_table(write("t.csv", "school,2023\nA,15\nB,20\n"), asked=["2023"])
+    assert table.numbers(table.find("2023")).tolist() == [[15, 20]]
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_what_pandas_writes_without_names_comes_back(tmp_path, rng, index):
+    values = rng.standard_normal((30, 3))
+    pd.Series(values[:, 0]).to_csv(tmp_path / "mu.csv", index=index)
+    pd.DataFrame(values).to_csv(tmp_path / "x.csv", index=index)
+    assert np.array_equal(read_vector(tmp_path / "mu.csv"), values[:, 0])
+    assert np.array_equal(read_matrix(tmp_path / "x.csv"), values)
+
+
+ODDITIES = [["a b", "1.5"], ["", ""], ['"x\ny"', "2.5"], ['"x,;y"', "NA"], ["short"], ["long", "3.5", ""], []]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("odd", [None, *ODDITIES, ["long", "3.5", "4.5"], ['"open', "1.5"], ["bad", "1.5x"]], ids=str)
+def test_long_tables_are_read_as_short_ones_are(write, monkeypatch, separator, odd):
+    rows = [["id", "z"], *([f"00{k}", f"{k / 4 - 9}"] for k in range(3 * SAMPLE))]
+    rows[2 * SAMPLE : 2 * SAMPLE] = [] if odd is None else [odd]
+    path = write("t.csv", "\n".join(map(separator.join, rows)))
+
+    def outcome():
+        try:
+            table = read_table(path)
+            return table.top(0), list(table.lines), str(table.numbers(1).tolist())
+        except InputError as error:
+            assert f"line {2 * SAMPLE + 1}" in str(error)
+            return str(error)
+
+    fast = outcome()
+    assert odd is not None or isinstance(read_table(path).lines, range)
+    monkeypatch.setattr("simstudy.tables.delimited._regular_columns", lambda *arguments: None)
+    assert fast == outcome()

@@ -1,0 +1,85 @@
+"""Reading a table, a matrix or a vector from wherever a user has it."""
+
+import io
+import os
+import zipfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import python_calamine as calamine
+
+from simstudy.arrays import Array
+from simstudy.errors import InputError
+from simstudy.tables.cells import is_word
+from simstudy.tables.delimited import read_delimited
+from simstudy.tables.files import name_of, read_bytes, read_text
+from simstudy.tables.formats import of_frame, of_parquet, of_workbook
+from simstudy.tables.table import Table
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | pd.DataFrame
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+
+def read_table(source: Source, sheet: str | None = None, asked: Collection[str] = ()) -> Table:
+    """Read a file by its suffix, or take a DataFrame. `asked` are the names of the columns that the user wants."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    name = name_of(path) if path else "the DataFrame"
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if sheet is not None and suffix not in _WORKBOOKS:
+        raise InputError(f"{name}: only a workbook has sheets")
+    is_binary = suffix in (*_WORKBOOKS, ".parquet", ".pq")
+    content: Any = source if path is None else read_bytes(path) if is_binary else read_text(path)
+    try:
+        if path is None:
+            return of_frame(name, pd.DataFrame(content))
+        if suffix in _WORKBOOKS:
+            return of_workbook(name, io.BytesIO(content), sheet, asked)
+        return of_parquet(name, io.BytesIO(content)) if is_binary else read_delimited(name, content, asked)
+    except InputError as error:
+        raise InputError(f"{name}{f', line {error.place[0]}' if error.place else ''}: {error.cause}") from None
+    except (ValueError, OSError, pa.ArrowException, calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{name}: cannot be read: {error}") from None
+
+
+def read_matrix(source: Source, sheet: str | None = None) -> Array:
+    """Give a table of finite numbers, without its header or the labels on its left."""
+    table = read_table(source, sheet)
+    return _finite(table, range(_first_numeric(table), len(table.names)))
+
+
+def read_vector(source: Source, sheet: str | None = None) -> Array:
+    """Give one row of finite numbers, or one column, which may have labels and notes beside it."""
+    table = read_table(source, sheet)
+    first = _first_numeric(table)
+    others = range(first + 1, len(table.names))
+    if len(table.lines) > 1 and not any(map(table.is_numeric, others)):
+        values = _finite(table, range(first, first + 1)).ravel()
+        are_notes = all(any(cell[:1].isalpha() and is_word(cell) for cell in table.top(k)) for k in others)
+        if are_notes or (np.diff(values) != 1).any():  # else these may number the rows of values that are unreadable
+            return values
+    values = _finite(table, range(first, len(table.names)))
+    if min(values.shape) > 1:
+        found = f"{len(values)} rows of {len(values.T)}"
+        raise InputError(f"{table.source}: expected one column or one row of numbers, but found {found}")
+    return values.ravel()
+
+
+def _first_numeric(table: Table) -> int:
+    first = next(filter(table.is_numeric, range(len(table.names))), None)
+    if first is None:
+        raise InputError(f"{table.source}: it has no column of numbers")
+    for column in range(0 if any(table.names) else first):
+        if not is_word(table.top(column)[0]):
+            raise table.fault(0, column, "is neither a number nor a label. If it is a label, add a header line")
+    return first
+
+
+def _finite(table: Table, columns: range) -> Array:
+    values = table.numbers(*columns).T
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise table.fault(int(row), columns[column], "is missing or not finite")
+    return np.ascontiguousarray(values)
