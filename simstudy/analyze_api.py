@@ -13,12 +13,11 @@ from simstudy.analysis.observations import Observations
 from simstudy.analysis.output import write_beside
 from simstudy.analysis.workflow import Analysis, Choices
 from simstudy.errors import InputError, unknown
-from simstudy.record import FORMAT, claim_folder
+from simstudy.folders import SUMMARY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SUMMARY = "summary.json"
 EXAMPLES = {
     "prostate": (
         "prostate_singh2002.csv",
@@ -49,11 +48,12 @@ class AnalysisResult(Analysis):
         """Write estimates.csv, summary.json, prior.csv, the figures and the report."""
         from simstudy.report.analysis import write_analysis_report
 
-        previous = claim_folder(Path(out), SUMMARY)
+        previous = folders.claim(Path(out), SUMMARY)
         source = self.observations.path.resolve() if self.observations.path else None
         if previous and source in [Path(out, name).resolve() for name in previous["files"]]:
             raise InputError(f"{out}: the results would replace the input file. Choose another folder with --out")
-        with folders.replacing(Path(out), SUMMARY, {"format": FORMAT, **self.summary}) as staging:
+        origin = source and folders.relative(source, Path(out))
+        with folders.replacing(Path(out), SUMMARY, {**self.summary, "source": origin}) as staging:
             write_beside(self.observations, self.own_columns, staging / "estimates.csv")
             if self.fit:
                 self.prior.to_csv(staging / "prior.csv", index=False, lineterminator="\n")
@@ -72,6 +72,17 @@ class AnalysisResult(Analysis):
         from simstudy.report.analysis import analysis_fragment
 
         return analysis_fragment(self)
+
+
+def file_of(file: Path | None, example: str | None) -> Path:
+    """Give the user's file, or that of the example."""
+    if file is not None and example is None:
+        return file
+    if file is not None or example is None:
+        raise InputError("give either a file of values, or --example prostate")
+    if example.lower() not in EXAMPLES:
+        raise InputError(unknown("example", example, EXAMPLES))
+    return Path(__file__).parent / "data" / EXAMPLES[example.lower()][0]
 
 
 def analyze(
@@ -94,13 +105,9 @@ def analyze(
     59
     """
     chosen, credit = Choices(**choices), None
-    if (x is None) == (example is None):
-        raise InputError("give either a file of values, or --example prostate")
-    if example is not None:
-        if example.lower() not in EXAMPLES:
-            raise InputError(unknown("example", example, EXAMPLES))
-        name, credit = EXAMPLES[example.lower()]
-        x = Path(__file__).parent / "data" / name
+    if x is None or example is not None:
+        x = file_of(None if x is None else Path(), example)
+        credit = EXAMPLES[str(example).lower()][1]
     is_table = isinstance(x, str | os.PathLike | pd.DataFrame)
     names = [None if name is None else str(name) for name in (column, se_column, sheet)]
     if is_table and se is None:

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simstudy import folders
+from simstudy import folders, guard
 from simstudy.errors import InputError, unknown
+from simstudy.folders import FORMAT, MANIFEST
 from simstudy.study.config import Options, Source, read_study
 
 if TYPE_CHECKING:
@@ -44,20 +45,22 @@ def run(
     study, jobs = read_study(config), _cores(jobs)
 
     # Imported only now, so that an error in the config does not wait for pandas.
+    from simstudy.engine.cluster import connected
     from simstudy.engine.simulation import Simulation
     from simstudy.engine.store import Store
-    from simstudy.engine.workers import cluster
-    from simstudy.record import MANIFEST, claim_folder
 
     with ExitStack() as stack:
-        on_cluster, store, previous = stack.enter_context(cluster(scheduler)), None, None
+        client = stack.enter_context(connected(scheduler))
+        store = previous = None
         if out is not None:
-            previous = claim_folder(Path(out), MANIFEST)
+            previous = folders.claim(Path(out), MANIFEST)
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
-        simulation = Simulation(study)
+        with guard.noticing_stops():
+            simulation = Simulation(study)
         try:
-            computed = simulation.run(store, jobs, on_cluster, progress)
+            with guard.noticing_stops():
+                computed = simulation.run(store, jobs, client, progress)
         except KeyboardInterrupt:
             if out is not None:
                 _save_partial(simulation, Path(out, PARTIAL) if previous and not previous["partial"] else Path(out))
@@ -104,7 +107,6 @@ def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, s
 def _result(simulation: "Simulation", stopped: bool) -> "Result":
     from simstudy.checks.verdicts import check_table
     from simstudy.engine import curves, manifest, summary
-    from simstudy.record import FORMAT
     from simstudy.result import Result
 
     study = simulation.study
@@ -117,6 +119,7 @@ def _result(simulation: "Simulation", stopped: bool) -> "Result":
         withheld=tables.withheld,
         _make_curves=None if stopped else partial(curves.exact_curves, study),
         _config_folder=study.folder.resolve(),
+        _source=study.file and study.file.resolve(),
     )
     for table in (result.summary, result.checks, result.coordinates, result.withheld) if stopped else ():
         if table is not None:
@@ -130,6 +133,8 @@ def load(folder: Folder) -> "Result":
 
     result = Result.read(Path(folder))
     result._config_folder = Path(folder).resolve() / result.manifest.pop("config_folder", ".")
+    if source := result.manifest.pop("source", None):
+        result._source = Path(folder).resolve() / source
     return result
 
 

@@ -131,6 +131,11 @@ class Item(BaseModel):
         return type(self).__module__.startswith("simstudy.") or name in vars(type(self))
 
     @property
+    def is_users(self) -> bool:
+        """Whether it runs a user's code."""
+        return not type(self).__module__.startswith("simstudy.")
+
+    @property
     def parameters(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
         return {name: value for name, value in values.items() if value is not None}

@@ -10,10 +10,13 @@ import pandas as pd
 
 from simstudy import folders
 from simstudy.errors import InputError
+from simstudy.folders import MANIFEST
 from simstudy.tables.cells import as_text, from_text
 
-FORMAT = 1
-MANIFEST = "manifest.json"
+_PARTS = {"title": str, "partial": bool, "design_columns": list, "failures": list} | dict.fromkeys(
+    ("config", "versions", "estimators", "scenarios", "worst", "tables"), dict
+)
+_OF_FILES = ("generator", "tables", "files", "digests", "digest")
 _KINDS = {"f": "float", "i": "integer", "b": "boolean"}
 _TABLES = ("summary", "checks", "coordinates", "curves", "withheld")
 
@@ -74,24 +77,23 @@ class Record:
     def read(cls, folder: Path) -> Self:
         manifest = folders.read_marker(folder, MANIFEST)
         if manifest is None:
-            unfinished = (
-                " A run has begun there: run its command again to finish it"
-                if (folder / folders.STORE).exists()
-                else ""
-            )
-            raise InputError(
-                f"{folder}: this folder holds no study's result (its {MANIFEST} is missing or damaged).{unfinished}"
-            )
-        _check_format(folder, manifest)
-        tables = {
-            name: _read_table(folder / f"{name}.csv", **layout) for name, layout in manifest.pop("tables").items()
-        }
-        return cls(
-            manifest={key: value for key, value in manifest.items() if key not in ("generator", "files")}, **tables
-        )
+            advice = " A run has begun there: run its command again to finish it"
+            message = f"{folder}: this folder holds no study's result (its {MANIFEST} is missing or damaged)."
+            raise InputError(message + advice if (folder / folders.STORE).exists() else message)
+        folders.check_format(folder, manifest)
+        try:
+            for key, kind in _PARTS.items():
+                if not isinstance(manifest[key], kind):
+                    raise TypeError(key)
+            digests = manifest.get("digests", {})
+            layouts = manifest["tables"].items()
+            tables = {name: _read_table(folder / f"{name}.csv", digests, **layout) for name, layout in layouts}
+            return cls(manifest={key: value for key, value in manifest.items() if key not in _OF_FILES}, **tables)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{folder / MANIFEST}: it is damaged or edited ({error})") from None
 
 
-def _read_table(path: Path, rows: int, columns: dict[str, str]) -> pd.DataFrame:
+def _read_table(path: Path, digests: dict[str, str], rows: int, columns: dict[str, str]) -> pd.DataFrame:
     """Cells are read as text and converted here: pandas would take the label NA for missing, and can round a float."""
     readers: dict[str, Callable[[str], Any]] = {
         "float": lambda cell: float(cell or "nan"),
@@ -100,6 +102,8 @@ def _read_table(path: Path, rows: int, columns: dict[str, str]) -> pd.DataFrame:
         "text": lambda cell: from_text(cell) or math.nan,
     }
     try:
+        if digests and folders.digest_of(path) != digests[path.name]:
+            raise ValueError("it is not as the run wrote it. Run the study again, which sets this file aside")
         cells = pd.read_csv(path, dtype=str, na_filter=False)
         if len(cells) != rows or list(cells) != list(columns):
             raise ValueError(f"it should have {rows} rows of {len(columns)} columns")
@@ -116,18 +120,3 @@ def _read_table(path: Path, rows: int, columns: dict[str, str]) -> pd.DataFrame:
         if rows
         else table.astype({name: {"float": float, "boolean": bool}.get(kind, str) for name, kind in columns.items()})
     )
-
-
-def claim_folder(folder: Path, marker: str) -> dict[str, Any] | None:
-    """Make an output folder, unless it is someone else's or has a newer format. Returns its marker, if it has one."""
-    if previous := folders.claim(folder, marker, has_store=marker == MANIFEST):
-        _check_format(folder, previous)
-    return previous
-
-
-def _check_format(folder: Path, manifest: dict[str, Any]) -> None:
-    if manifest.get("format") != FORMAT:
-        raise InputError(
-            f"{folder}: its results have format {manifest.get('format')}, and this simstudy reads {FORMAT}. "
-            "Upgrade simstudy"
-        )

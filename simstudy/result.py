@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from simstudy import folders
-from simstudy.record import MANIFEST, Record, claim_folder
+from simstudy.folders import MANIFEST
+from simstudy.record import Record
 from simstudy.report import terminal
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Result(Record):
     # Deferred, so that a run that draws nothing does not pay for them.
     _make_curves: Callable[[], pd.DataFrame | None] | None = None
     _config_folder: Path | None = None
+    _source: Path | None = None  # the config's file
 
     def _with_curves(self) -> Record:
         if self._make_curves:
@@ -55,9 +57,10 @@ class Result(Record):
         from simstudy.report.pages import write_study_report
 
         folder, manifest = Path(out), dict(self.manifest)
-        claim_folder(folder, MANIFEST)
+        folders.claim(folder, MANIFEST)
         if self._config_folder:
-            manifest["config_folder"] = Path(os.path.relpath(self._config_folder, folder.resolve())).as_posix()
+            manifest["config_folder"] = folders.relative(self._config_folder, folder)
+        manifest["source"] = self._source and folders.relative(self._source, folder)
         with folders.replacing(folder, MANIFEST, manifest) as staging:
             manifest["tables"] = self._with_curves().write_tables(staging)
             write_study_report(self, staging, str(out))

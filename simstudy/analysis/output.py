@@ -80,7 +80,8 @@ def write_beside(data: Observations, estimates: pd.DataFrame, path: Path) -> Non
     with open(path, "w", encoding="utf-8", newline="") as file, ThreadPoolExecutor(2) as threads:
         csv.writer(file, lineterminator="\n").writerow(map(as_text, table.column_names))
         file.flush()
-        file.buffer.writelines(threads.map(as_lines, table.to_batches(20_000)))
+        for lines in threads.map(as_lines, table.to_batches(20_000)):
+            file.buffer.write(lines)
 
 
 def _disarmed(cells: pa.ChunkedArray) -> pa.Array:

@@ -7,6 +7,7 @@ from simstudy.checks.inference import FAIL
 from simstudy.checks.judging import Comparison, Row
 from simstudy.engine.outcome import Evidence
 from simstudy.engine.rows import MIXED
+from simstudy.engine.spots import UNREPEATABLE
 
 
 def comparisons(evidence: Evidence) -> Iterator[Comparison]:
@@ -38,17 +39,18 @@ def comparisons(evidence: Evidence) -> Iterator[Comparison]:
 
 
 def faults(everyone: Iterable[Evidence]) -> Iterator[Row]:
-    """List the ways in which the estimators' own code went wrong. Mixed rows are listed once for each estimator."""
-    mixers = set()
+    """List the ways in which the estimators' own code went wrong. A fault of the code as a whole is listed once."""
+    listed = set()
     for evidence in everyone:
         if evidence.failures:
             repetition, message = evidence.tally.failures[evidence.expected.position][0]
             counts = f"failed in {evidence.failures} of {evidence.tally.repetitions} repetitions"
             row = _failed("failures", evidence, f"{counts}, first in repetition {repetition}: {message}")
             yield row._replace(observed=float(evidence.failures), expected=0.0)
-        if evidence.probe.mixes_rows and evidence.name not in mixers:
-            mixers.add(evidence.name)
-            yield _failed("rows", evidence, MIXED)
+        is_unrepeatable = evidence.name in evidence.outcome.track.unrepeatable
+        if (is_unrepeatable or evidence.probe.mixes_rows) and evidence.name not in listed:
+            listed.add(evidence.name)
+            yield _failed("repeatable", evidence, UNREPEATABLE) if is_unrepeatable else _failed("rows", evidence, MIXED)
 
 
 def _failed(check: str, evidence: Evidence, reason: str) -> Row:

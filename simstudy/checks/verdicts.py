@@ -25,6 +25,7 @@ MEANINGS = {
     "fdr": "The false discovery rate equals the true null share times q / null_share",
     "failures": "The estimator gave a finite estimate in every repetition",
     "rows": "A function that takes a block of data sets treats each apart from the others",
+    "repeatable": "Your own code gives the same estimates when repetitions are computed again",
 }
 
 

@@ -1,33 +1,43 @@
 """Simulating units of repetitions. This is pure: a job and a unit always give the same tally."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from simstudy import kernels
-from simstudy.engine.plan import Job, Plan, plan_of
+from simstudy.engine.plan import Job, Plan, Unit, plan_of
 from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, probe
 from simstudy.engine.scores import Scores
+from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.estimators.draws import Draws
 
 
-def simulate(job: Job, units: Sequence[tuple[int, int]]) -> list[Tally]:
-    """Give a tally for each unit. The units are in order, and those of one block share its draws."""
+def simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
+    """Give a tally for each unit."""
     plan = plan_of(job)
-    size = plan.sampler.rows
-    tallies = []
     with np.errstate(all="ignore"):
-        for block, group in groupby(units, lambda unit: unit[0] // size):
-            inside = list(group)
-            offset = block * size
-            draws = plan.sampler.draw(plan.key, block, inside[-1][1] - offset)
-            for start, stop in inside:
-                # The layout sets the order of sums, so it must not depend on which other units are in the batch.
-                own = draws if plan.unit_size(start) == size else draws.part(start - offset, stop - offset)
-                tallies.append(_tally(plan, own, start))
-    return tallies
+        return [_tally(plan, draws, start) for start, draws in _draws(plan, units)]
+
+
+def repeat(job: Job, units: Sequence[Unit]) -> list[Spot]:
+    """Run only the user's code on these units."""
+    plan = plan_of(job)
+    with np.errstate(all="ignore"):
+        return [Scores(plan, draws, start, only_users=True).spot() for start, draws in _draws(plan, units)]
+
+
+def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
+    """Give each unit's start and draws. The units are in order, and those of one block share its draws."""
+    size = plan.sampler.rows
+    for block, group in groupby(units, lambda unit: unit[0] // size):
+        inside = list(group)
+        offset = block * size
+        draws = plan.sampler.draw(plan.key, block, inside[-1][1] - offset)
+        for start, stop in inside:
+            # The layout sets the order of sums, so it must not depend on which other units are in the batch.
+            yield start, draws if plan.unit_size(start) == size else draws.part(start - offset, stop - offset)
 
 
 def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
@@ -41,6 +51,7 @@ def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
         groups=scores.groups,
         failures=scores.failures,
         comoments=scores.comoments(),
+        spots=(scores.spot(),) if plan.job.has_users_code else (),
         probes=_probes(plan, scores) if start == 0 else {},
         reads=plan.job.files_read(),
         is_whole=draws.rows == plan.unit_size(start),

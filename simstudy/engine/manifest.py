@@ -11,9 +11,9 @@ import numpy as np
 
 from simstudy.engine.fingerprint import LIBRARIES, version_of
 from simstudy.engine.outcome import Outcome
+from simstudy.engine.plan import PLACE
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
-from simstudy.estimators.file_watch import PLACE
 from simstudy.items import Item, as_columns, named, show
 
 MOST_FAILURES = 50

@@ -10,9 +10,9 @@ from simstudy.engine.moments import Estimate
 from simstudy.engine.plan import Plan, Quantity
 from simstudy.engine.poles import Pole
 from simstudy.engine.probes import NOTHING
-from simstudy.engine.runner import Track
 from simstudy.engine.tails import Tail
 from simstudy.engine.tally import FAILURES, Tally
+from simstudy.engine.track import Track
 from simstudy.engine.unseen import Rarities
 from simstudy.study.scenario import Scenario
 from simstudy.theory.model import Levels, Spread
@@ -33,7 +33,7 @@ class Outcome:
         self.controls = plan.controls
         self.expected = {name: Expected.of(plan, position, name) for position, name in enumerate(plan.rules)}
         self.rows: dict[Quantity, int] = plan.moment_rows
-        self.mixers: frozenset[str] = frozenset()  # the estimators found to mix their rows, in any scenario
+        self.unsound: frozenset[str] = frozenset()  # the estimators found, in any scenario, to mix rows or not repeat
         self._evidence: dict[str, Evidence] = {}
 
     @property
@@ -45,10 +45,10 @@ class Outcome:
     def spread_of_prior(self) -> Spread:
         return self.scenario.model().spread_of_prior
 
-    def distrust(self, mixers: frozenset[str]) -> None:
-        """Take these estimators to mix their rows. It is a fault of their code, whichever scenario showed it."""
-        if mixers != self.mixers:
-            self.mixers = mixers
+    def distrust(self, unsound: frozenset[str]) -> None:
+        """Give no figures for these estimators. The fault is in their code, whichever scenario showed it."""
+        if unsound != self.unsound:
+            self.unsound = unsound
             self._evidence.clear()
 
     def of(self, name: str) -> "Evidence":
@@ -68,8 +68,8 @@ class Evidence:
         self.expected = outcome.expected[name]
         self.probe = self.tally.probes.get(self.expected.position) or NOTHING
         self.failures = int(self.tally.events[self.expected.position, FAILURES])
-        self.mixes_rows = self.probe.mixes_rows or name in outcome.mixers
-        self.is_void = bool(self.failures) or self.mixes_rows  # none of its figures means anything
+        self.is_unsound = self.probe.mixes_rows or name in outcome.unsound
+        self.is_void = bool(self.failures) or self.is_unsound  # none of its figures means anything
         self.is_linear = self.expected.is_linear or self.probe.is_trivial
         self.tail = self._tail()
         self.rarities = self._rarities()
@@ -77,7 +77,7 @@ class Evidence:
     @property
     def exact_risk(self) -> float | None:
         """The exact risk, which may be infinite. None if it is not known."""
-        if self.mixes_rows:
+        if self.is_unsound:
             return None
         return self.expected.risk if self.tail.has_mean else math.inf
 

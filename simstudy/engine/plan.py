@@ -20,7 +20,6 @@ from simstudy.engine.probes import Habits
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, Path, bind
 from simstudy.estimators.bayes import EmpiricalBayes
-from simstudy.estimators.file_watch import PLACE
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.spherical import MLE, JamesStein
 from simstudy.estimators.tweedie import PosteriorMean
@@ -31,6 +30,8 @@ from simstudy.study.scenario import Scenario
 from simstudy.theory.model import Levels
 
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
+PLACE = ""  # among the files read, the entry for where the code ran: a copy elsewhere may read other files
+Unit = tuple[int, int]  # its first repetition, and the one after its last
 Quantity = tuple[str, str]  # an estimator, and what is measured of it
 
 
@@ -44,26 +45,38 @@ class Job:
     pairs: tuple[tuple[str, str], ...] = field(compare=False)  # whose losses are compared
     variance_reduction: bool = field(compare=False)
     seed: int = field(compare=False)
+    place: str = field(compare=False, default="")  # a digest of the working folder and of where the plug-ins are
     token: str = ""  # tells copies of one job from another job
     exact_risks: dict[str, float | None] = field(compare=False, default_factory=dict)  # filled in by its first plan
     habits: dict[Hashable, Habits] = field(compare=False, default_factory=dict)  # shared by the jobs of a study
 
     @cached_property
-    def code(self) -> list[UserCode]:
-        plugins = (rule for rule in self.estimators.values() if isinstance(rule, Python))
-        return [code for rule in plugins for code in rule.code if isinstance(code, UserCode)]
+    def users_estimators(self) -> list[str]:
+        return [name for name, rule in self.estimators.items() if rule.is_users]
 
     @property
-    def place(self) -> str:
-        """A digest of the working folder and of where the plug-ins are."""
-        return (
-            str(key_of(os.getcwd(), [file for code in self.code for _, file, _ in code.sources])) if self.code else ""
-        )
+    def drawn_by_users(self) -> list[str]:
+        """The scenario's prior and noise, if they are the user's own."""
+        return [entry.item.key for entry in (self.scenario.truth, self.scenario.noise) if entry.item.is_users]
+
+    @cached_property
+    def has_users_code(self) -> bool:
+        return bool(self.users_estimators or self.drawn_by_users)
+
+    def load_code(self) -> None:
+        for code in _code_of(self.estimators):
+            code.load()
 
     def files_read(self) -> dict[str, str]:
-        """By its plug-ins, so far in this process."""
-        reads = {path: digest for code in self.code for path, digest in code.reads.items()}
+        """Give the files that its plug-ins have read so far in this process."""
+        codes = _code_of(self.estimators) if self.users_estimators else []
+        reads = {path: digest for code in codes for path, digest in code.imports.reads.items()}
         return reads | {PLACE: self.place} if reads else reads
+
+
+def _code_of(rules: dict[str, Estimator]) -> list[UserCode]:
+    plugins = (rule for rule in rules.values() if isinstance(rule, Python))
+    return [code for rule in plugins for code in rule.code if isinstance(code, UserCode)]
 
 
 def jobs_of(study: Study) -> list[Job]:
@@ -73,6 +86,7 @@ def jobs_of(study: Study) -> list[Job]:
             pairs[index].add((claim.estimator, claim.over or ""))
     rules = {name: entry.item for name, entry in study.estimators.items()}
     run = uuid.uuid4().hex
+    place = str(key_of(os.getcwd(), [code.folders for code in _code_of(rules)]))
     habits: dict[Hashable, Habits] = {}
     return [
         Job(
@@ -82,6 +96,7 @@ def jobs_of(study: Study) -> list[Job]:
             pairs=tuple(sorted(pairs[index])),
             variance_reduction=study.options.variance_reduction,
             seed=study.options.seed,
+            place=place,
             token=f"{run}{index}",
             habits=habits,
         )
@@ -195,7 +210,7 @@ class Plan:
         prior, plain = self.model.truth, rule.centre == 0 and rule.constant is None
         return plain and type(prior) is Normal and prior.mean == 0 and self.model.is_independent_normal
 
-    def units(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    def units(self, start: int, stop: int) -> Iterator[Unit]:
         """From a boundary between units. Only the last can be cut short."""
         while start < stop:
             end = start + self.unit_size(start)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from simstudy.arrays import Array
+from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.plan import Job, Plan
 from simstudy.engine.scores import seed_of
-from simstudy.engine.workers import one_blas_thread
 from simstudy.streams import key_of
 
 

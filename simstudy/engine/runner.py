@@ -4,128 +4,146 @@ Tallies are folded strictly from left to right, a unit at a time. How units are 
 timing; the fold does not. So any number of workers, and any interruption, gives the same bits.
 """
 
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from functools import cache
 
-from simstudy.engine import workers
-from simstudy.engine.plan import Job, plan_of
+from simstudy import guard
+from simstudy.engine.batch import Part, WorkerError, one_blas_thread
+from simstudy.engine.block import repeat
+from simstudy.engine.dispatch import Dispatcher, Step
+from simstudy.engine.plan import PLACE, plan_of
 from simstudy.engine.store import Store
 from simstudy.engine.tally import Tally
-from simstudy.engine.workers import Batch, Done
+from simstudy.engine.track import Track
+from simstudy.estimators.file_watch import digest_of_file
 
 Progress = Callable[[float, float], None]  # the work done, and the work in all, in any one unit
-BATCH = 0.05  # seconds
-WORTH_THREADS, WORTH_PROCESSES = 0.015, 2.5  # seconds of work left
-MOST_UNITS = 256  # in a batch
-
-
-@dataclass
-class Track:
-    """One scenario's progress."""
-
-    job: Job
-    inputs: str | None  # its digest, if its work can be stored
-    cost: float  # of a repetition
-    is_compiled: bool
-    target: int = 0
-    tally: Tally | None = None
-    whole: Tally | None = None  # the latest tally that ends between two units
+log = logging.getLogger("simstudy")
 
 
 class Runner:
     def __init__(
-        self,
-        tracks: Sequence[Track],
-        store: Store | None,
-        jobs: int | None,
-        on_cluster: bool,
-        progress: Progress | None,
+        self, tracks: Sequence[Track], store: Store | None, dispatcher: Dispatcher, progress: Progress | None
     ) -> None:
-        self.tracks, self.store, self.jobs, self.on_cluster, self.progress = tracks, store, jobs, on_cluster, progress
+        self.tracks = tracks
+        self.store = store
+        self.dispatcher = dispatcher
+        self.progress = progress
         self.computed = 0  # repetitions, as against those taken from the store
-        self._pace = 1e-9  # seconds for each unit of cost, as last measured
-        self._budget = 0.0  # seconds in a batch: the first is a single unit, since its pace is only a guess
+        self._trusts_store = True
+        self._digest = cache(digest_of_file)
 
     def advance(self, targets: Sequence[int]) -> None:
-        waiting = []
-        for index, (track, target) in enumerate(zip(self.tracks, targets, strict=True)):
+        for track, target in zip(self.tracks, targets, strict=True):
             track.target = target
-            found = self.store.find(track.inputs, target, track.job.place) if self.store and track.inputs else None
-            if found and found.repetitions > _count(track.whole):
-                track.tally, track.whole = found, found if found.is_whole else track.whole
-            if _count(track.tally) < target:
-                waiting.append(index)
-        total = sum((self.tracks[k].target - _count(self.tracks[k].whole)) * self.tracks[k].cost for k in waiting)
-        compiled, done = all(self.tracks[k].is_compiled for k in waiting), 0.0
         try:
-            with (
-                nullcontext() if compiled else workers.one_blas_thread(),
-                closing(self._results(waiting, total, compiled)) as results,
-            ):
-                for result in results:
-                    self._pace, done = result.seconds / result.cost, done + result.cost
-                    for index, tallies in result.tallies:
-                        self._fold(self.tracks[index], tallies)
-                    if self.progress:
-                        self.progress(done, total)
+            with nullcontext() if all(track.is_compiled for track in self.tracks) else one_blas_thread():
+                try:
+                    self._resume()
+                    self._simulate()
+                except WorkerError as error:
+                    self.dispatcher.stay_here(error)
+                    self.advance(targets)
         finally:
             if self.store:
                 self.store.commit()
 
-    def _results(self, waiting: list[int], total: float, compiled: bool) -> Generator[Done, None, None]:
-        batches = self._batches(waiting)
-        if self.on_cluster and waiting:
-            self._budget = 4 * BATCH if compiled else 0.0
-            for result in workers.in_order(batches, "dask", -1):
-                self._budget = 4 * BATCH
-                yield result
-            return
-        cores = 1 if compiled and total * 1e-9 < WORTH_THREADS else self.jobs or workers.cores()
-        if compiled:
-            self._budget = min(BATCH, total * 1e-9 / (16 * cores)) if cores > 1 else BATCH
-            yield from workers.in_order(batches, "threading", cores) if cores > 1 else (batch() for batch in batches)
-            return
-        # Python code holds the interpreter lock, and processes take a second to start: time it here first.
-        began = None
-        for batch in batches:
-            yield batch()
-            total, began, self._budget = total - batch.cost, began or time.monotonic(), BATCH
-            if cores > 1 and time.monotonic() - began > 0.1 and total * self._pace > WORTH_PROCESSES:
-                if workers.can_send(batch.parts[0][1]):
-                    yield from workers.in_order(batches, "loky", cores)
-                cores = 1
+    def _waiting(self) -> list[int]:
+        return [index for index, track in enumerate(self.tracks) if track.done < track.target]
 
-    def _batches(self, waiting: list[int]) -> Iterator[Batch]:
-        batch, size = Batch([], 0.0), 0
-        for index, start in [(index, _count(self.tracks[index].whole)) for index in waiting]:
+    def _resume(self) -> None:
+        """Take each scenario's stored work, unless the user's code no longer gives it."""
+        found = {index: tally for index in self._waiting() if (tally := self._stored(self.tracks[index]))}
+        if self._has_changed({index: tally for index, tally in found.items() if tally.spots}):
+            self._trusts_store = False
+            for track in self.tracks:
+                track.tally = track.whole = None
+            return
+        for index, tally in found.items():
+            self.tracks[index].take(tally)
+
+    def _stored(self, track: Track) -> Tally | None:
+        """Find the most work, beyond what the scenario has, whose files are unchanged."""
+        if self.store is None or track.inputs is None or not self._trusts_store:
+            return None
+        for tally in self.store.find(track.inputs, track.start, track.target):
+            now = {path: track.job.place if path == PLACE else self._digest(path) for path in tally.reads}
+            if now == tally.reads:
+                return tally
+        return None
+
+    def _has_changed(self, stored: dict[int, Tally]) -> bool:
+        """Compute each tally's first and last unit again, and say whether a bit differs.
+
+        An estimator that has changed in one scenario may have changed unseen in any, so all its work is dropped. If it
+        now fails, that may pass, and its work stays for a later run.
+        """
+        if not (stored and self.store):
+            return False
+        spots = {(index, spot.unit): spot for index, tally in stored.items() for spot in tally.spots}
+        steps = [Step(index, unit, is_repeat=True) for index, unit in spots]
+        cost = sum((stop - start) * self.tracks[index].cost for index, (start, stop) in spots)
+        with closing(self.dispatcher.run(self.tracks, list(stored), steps, cost)) as results:
+            repeats = ((part.track, spot) for done in results for part in done.parts for spot in part.spots)
+            for index, again in repeats:
+                changed = spots[index, again.unit].differing(again, to_the_bit=True)
+                for name in sorted(changed):
+                    log.warning("%r no longer gives its stored results, so they are computed again", name)
+                    if math.isfinite(again.sums[name][0]):
+                        self.store.forget(name)
+                if changed:
+                    return True
+        return False
+
+    def _simulate(self) -> None:
+        waiting = self._waiting()
+        if not waiting:
+            return
+        total = sum((self.tracks[k].target - self.tracks[k].start) * self.tracks[k].cost for k in waiting)
+        steps = self._steps([(index, self.tracks[index].start) for index in waiting])
+        spent = 0.0
+        with closing(self.dispatcher.run(self.tracks, waiting, steps, total)) as results:
+            for done in results:
+                guard.raise_if_stopped()
+                for part in done.parts:
+                    spent += self._fold(part, is_last=part.track == waiting[-1])
+                if self.progress:
+                    self.progress(spent, total)
+
+    def _steps(self, starts: list[tuple[int, int]]) -> Iterator[Step]:
+        """List each scenario's units, and then its first again if it has a user's code."""
+        for index, start in starts:
             track = self.tracks[index]
             for unit in plan_of(track.job).units(start, track.target):
-                if not batch.parts or batch.parts[-1][0] != index:
-                    batch.parts.append((index, track.job, []))
-                batch.parts[-1][2].append(unit)
-                batch.cost, size = batch.cost + (unit[1] - unit[0]) * track.cost, size + 1
-                # Few scenarios, so that their plans are still cached when the batch runs.
-                if batch.cost * self._pace >= self._budget or size >= MOST_UNITS or len(batch.parts) >= 8:
-                    yield batch
-                    batch, size = Batch([], 0.0), 0
-        if batch.parts:
-            yield batch
+                yield Step(index, unit)
+            if track.job.has_users_code:
+                yield Step(index, track.first_unit, is_repeat=True)
 
-    def _fold(self, track: Track, tallies: list[Tally]) -> None:
-        for tally in tallies:
-            before = track.whole
-            merged = before.then(tally) if before else tally
-            track.tally, track.whole = merged, merged if tally.is_whole else before
-            self.computed += tally.repetitions
-        if self.store and track.inputs and track.tally:
-            finished = track.tally.repetitions == track.target
-            if track.whole:
-                self.store.note(track.inputs, track.whole, kept=finished)
-            if track.tally is not track.whole:
-                self.store.note(track.inputs, track.tally, kept=True)
+    def _fold(self, part: Part, is_last: bool) -> float:
+        """Add a part to its scenario, check it, and store it. Returns its cost."""
+        track = self.tracks[part.track]
+        for tally in part.tallies:
+            track.extend(tally)
+        spots = part.spots
+        if spots and is_last and track.tally and len(track.tally.spots) > 1:  # a longer unit, and in this process
+            spots = spots + repeat(track.job, [track.tally.spots[-1].unit])
+        for spot in spots:
+            track.check(spot)
+        self._note(track)
+        repetitions = sum(tally.repetitions for tally in part.tallies)
+        self.computed += repetitions
+        return repetitions * track.cost
 
-
-def _count(tally: Tally | None) -> int:
-    return tally.repetitions if tally else 0
+    def _note(self, track: Track) -> None:
+        if not (self.store and track.inputs and track.tally and track.tally.is_sound) or track.unrepeatable:
+            return
+        is_finished = track.done == track.target
+        if track.whole:
+            self.store.note(track.inputs, track.whole, kept=is_finished)
+        if track.tally is not track.whole:
+            self.store.note(track.inputs, track.tally, kept=True)
+        if is_finished and track.job.has_users_code:
+            self.store.commit_early()

@@ -7,6 +7,7 @@ from simstudy.arrays import Array
 from simstudy.engine import controls, measures
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.plan import Plan
+from simstudy.engine.spots import Spot
 from simstudy.engine.tails import largest
 from simstudy.engine.tally import FAILURES, FALLBACKS, MESSAGES
 from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit
@@ -25,7 +26,7 @@ def seed_of(key: int, name: str, start: int) -> int:
 class Scores:
     """`rows` has a column for each repetition, already weighted. The other attributes are as in a Tally."""
 
-    def __init__(self, plan: Plan, draws: Draws, start: int) -> None:
+    def __init__(self, plan: Plan, draws: Draws, start: int, only_users: bool = False) -> None:
         self.plan, self.draws, self.start = plan, draws, start
         self.rows = scratch("scores", len(plan.rows), draws.rows)
         self.events, self.worst = np.zeros((2, len(plan.rules), 2))
@@ -36,8 +37,9 @@ class Scores:
         self.rows[0] = draws.noise_squares
         for position, (name, rule) in enumerate(plan.rules.items()):
             draws.seed = seed_of(plan.key, name, start) if rule.is_users else 0
-            self._score(position, name, rule)
-        for name, rule in plan.fixed.items():
+            if rule.is_users or not only_users:
+                self._score(position, name, rule)
+        for name, rule in () if only_users else plan.fixed.items():
             rule.score(draws, spare := scratch("spare", 4, draws.rows))
             self[name, "loss"][:] = spare[LOSS]
         if draws.weights is not None:
@@ -48,6 +50,16 @@ class Scores:
 
     def __getitem__(self, row: tuple[str, str]) -> Array:
         return self.rows[self.plan.rows[row]]  # type: ignore[no-any-return]
+
+    def spot(self) -> Spot:
+        """Sum up what the user's code gave."""
+        plan, draws = self.plan, self.draws
+        firsts = {name: plan.rows[name, "loss"] for name, rule in plan.rules.items() if rule.is_users}
+        sums = {name: self.rows[first : first + 3].sum(axis=1).tolist() for name, first in firsts.items()}
+        drawn = 0.0
+        if plan.job.drawn_by_users:
+            drawn = float(draws.noise_squares.sum() + (np.abs(draws.mu).sum() if draws.layout else 0))
+        return Spot.made_here(self.start, self.start + draws.rows, sums, drawn)
 
     def comoments(self) -> dict[int, CoMoments]:
         """Give the moments with the controls of each quantity that has them, and has a value."""

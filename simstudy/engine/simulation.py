@@ -4,7 +4,10 @@ import math
 import time
 
 from simstudy.engine import precision, workers
+from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import simulate
+from simstudy.engine.cluster import Client
+from simstudy.engine.dispatch import Dispatcher
 from simstudy.engine.fingerprint import input_digests
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.plan import jobs_of, plan_of
@@ -23,9 +26,9 @@ class Simulation:
         """All of them, unless the run was stopped."""
         return [outcome for outcome in self.outcomes if outcome.track.tally]
 
-    def run(self, store: Store | None, jobs: int | None, on_cluster: bool, progress: Progress | None) -> int:
+    def run(self, store: Store | None, jobs: int | None, client: Client | None, progress: Progress | None) -> int:
         """Returns how many repetitions were computed, as against taken from the store."""
-        runner = Runner([outcome.track for outcome in self.outcomes], store, jobs, on_cluster, progress)
+        runner = Runner([outcome.track for outcome in self.outcomes], store, Dispatcher(jobs, client), progress)
         while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
             try:
                 runner.advance(targets)
@@ -36,9 +39,10 @@ class Simulation:
     def _share_faults(self) -> None:
         names = list(self.study.estimators)
         probes = [found for outcome in self.started for found in outcome.tally.probes.items()]
-        mixers = frozenset(names[position] for position, probe in probes if probe.mixes_rows)
+        mixers = [names[position] for position, probe in probes if probe.mixes_rows]
+        unsound = frozenset(mixers).union(*(outcome.track.unrepeatable for outcome in self.started))
         for outcome in self.outcomes:
-            outcome.distrust(mixers)
+            outcome.distrust(unsound)
 
     def _targets(self) -> list[int]:
         if self.study.precision:
@@ -52,7 +56,7 @@ class Simulation:
         for first in range(0, len(self.outcomes), stride):
             trial = self.outcomes[first]
             track = trial.track
-            with workers.one_blas_thread():
+            with one_blas_thread():
                 simulate(track.job, [(0, 1)])  # to compile
                 began = time.perf_counter()
                 for unit in plan_of(track.job).units(0, min(targets[first], 2**17)):

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,13 +18,14 @@ from simstudy.engine.fingerprint import code_digest
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.poles import Pole
 from simstudy.engine.probes import Probe
+from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
-from simstudy.estimators.file_watch import PLACE, digest_of_file
 
 FORMAT = 1
 APPLICATION = 0x53494D53  # "SIMS"
 INTERVAL = 1.0  # seconds between commits
+HASTE = 0.1  # seconds that a run may spend on commits before they are due
 _WHOLE = ("moments", "events", "worst")  # the arrays of which a tally has exactly one
 _SCHEMA = """
 CREATE TABLE tallies (
@@ -45,7 +45,7 @@ class Store:
         self.path, self._committed = path, time.monotonic()
         self._pending: dict[tuple[str, int], tuple[Tally, bool]] = {}
         self._latest: dict[str, int] = {}
-        self._digest = cache(digest_of_file)
+        self._allowance = HASTE
         with self._errors():
             self._database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
@@ -97,23 +97,25 @@ class Store:
             "delete this file to compute them again"
         )
 
-    def find(self, inputs: str, repetitions: int, place: str) -> Tally | None:
-        """The most work that a run of so many repetitions can use."""
+    def find(self, inputs: str, start: int, target: int) -> Iterator[Tally]:
+        """List the work beyond `start` that a run of `target` repetitions can use, the most first."""
         key = _key(inputs)
-        query = "SELECT repetitions, whole, header, numbers, checksum FROM tallies WHERE key = ?1"
+        query = (
+            "SELECT repetitions, whole, header, numbers, checksum FROM tallies WHERE key = ?1 AND repetitions > ?2 "
+            "AND (repetitions = ?3 OR whole AND repetitions < ?3) ORDER BY 1 DESC"
+        )
         with self._errors():
-            rows = self._database.execute(
-                f"{query} AND (repetitions = ?2 OR whole AND repetitions < ?2) ORDER BY 1 DESC", (key, repetitions)
-            )
-            for count, whole, header, numbers, checksum in rows:
-                if not isinstance(numbers, bytes) or checksum != _checksum(key, count, whole, header, numbers):
-                    raise self._damage("a checksum does not match")
-                tally = _decode(header, numbers, bool(whole))
-                if all(
-                    digest == (place if path == PLACE else self._digest(path)) for path, digest in tally.reads.items()
-                ):
-                    return tally
-        return None
+            rows = self._database.execute(query, (key, start, target)).fetchall()
+        for count, whole, header, numbers, checksum in rows:
+            if not isinstance(numbers, bytes) or checksum != _checksum(key, count, whole, header, numbers):
+                raise self._damage("a checksum does not match")
+            yield _decode(header, numbers, bool(whole))
+
+    def forget(self, estimator: str) -> None:
+        """Drop all work that has a spot of this estimator."""
+        query = "DELETE FROM tallies WHERE header LIKE '%\"sums\": {%' AND instr(header, ?)"
+        with self._errors():
+            self._database.execute(query, (f"{json.dumps(estimator)}: [",))
 
     def note(self, inputs: str, tally: Tally, kept: bool) -> None:
         """It is written by the next commit."""
@@ -124,6 +126,13 @@ class Store:
         self._pending[key, tally.repetitions], self._latest[key] = (tally, kept), tally.repetitions
         if time.monotonic() - self._committed > INTERVAL:
             self.commit()
+
+    def commit_early(self) -> None:
+        """Commit now, since a user's code may end the process, unless that has already cost enough time."""
+        if self._allowance > 0:
+            began = time.monotonic()
+            self.commit()
+            self._allowance -= time.monotonic() - began
 
     def commit(self) -> None:
         with self._errors():
@@ -166,6 +175,7 @@ def _encode(tally: Tally) -> tuple[str, bytes]:
         "probes": {index: asdict(probe) for index, probe in tally.probes.items()},
         "failures": tally.failures,
         "reads": tally.reads,
+        "spots": [vars(spot) for spot in tally.spots],
     }
     return json.dumps(header), b"".join(array.astype("<f8").tobytes() for _, _, array in arrays)
 
@@ -191,5 +201,6 @@ def _decode(text: str, numbers: bytes, whole: bool) -> Tally:
         comoments={row: CoMoments(header["shifts"][str(row)], sums) for row, sums in arrays["comoments"].items()},
         probes=probes,
         reads=header["reads"],
+        spots=tuple(Spot(**fields) for fields in header.get("spots", ())),
         is_whole=whole,
     )

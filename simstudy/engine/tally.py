@@ -8,6 +8,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.probes import Probe
+from simstudy.engine.spots import Spot
 from simstudy.engine.tails import largest
 
 MESSAGES = 5  # failures are kept with their messages, for each estimator
@@ -28,11 +29,17 @@ class Tally:
     comoments: dict[int, CoMoments] = field(default_factory=dict)  # by the row of the quantity
     probes: dict[int, Probe] = field(default_factory=dict)  # made with the first unit
     reads: dict[str, str] = field(default_factory=dict)  # files that users' code has read, and their digests
+    spots: tuple[Spot, ...] = ()  # of its first and its last unit, if it has users' code
     is_whole: bool = True  # it ends between two units, so a run can go on from it
 
     @property
     def repetitions(self) -> int:
         return int(self.moments[0, 0])
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether nothing failed in it. A failure may have been a passing one, so it is never stored."""
+        return not self.failures and not any(probe.mixes_rows for probe in self.probes.values())
 
     def then(self, later: "Tally") -> "Tally":
         """Merge with the tally of the repetitions that come next."""
@@ -50,5 +57,6 @@ class Tally:
             comoments={k: own.then(later.comoments[k]) for k, own in self.comoments.items() if k in later.comoments},
             probes=self.probes,
             reads=self.reads | later.reads | changed,
+            spots=self.spots[:1] + later.spots[-1:],
             is_whole=later.is_whole,
         )

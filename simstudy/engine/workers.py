@@ -1,66 +1,23 @@
-"""Where batches of units run: here, on threads, on processes or on a Dask cluster. This is the only joblib import."""
+"""Running batches on this machine's threads or processes, through joblib."""
 
-import logging
 import os
-import queue
+import signal
 import sys
-import threading
-import time
-from collections.abc import Iterator
+import tempfile
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-import numpy as np
-import scipy
-from threadpoolctl import threadpool_limits
-
-from simstudy.engine.block import simulate
-from simstudy.engine.fingerprint import code_digest
-from simstudy.engine.plan import Job
-from simstudy.engine.tally import Tally
+from simstudy import guard
+from simstudy.engine.batch import Batch, Done, Parcel
 from simstudy.errors import InputError
+from simstudy.estimators.imports import users_modules
 
-_MISMATCH = "runs another version of simstudy, or of numpy, scipy or numba. Install the same versions everywhere"
-
-
-@dataclass
-class Batch:
-    """Units of one or more scenarios. It is opaque to joblib, which would otherwise scatter its parts to one Dask
-    worker, and lose them with that worker."""
-
-    parts: list[tuple[int, Job, list[tuple[int, int]]]]  # the scenario's index, its job, its units
-    cost: float
-    code: str | None = None  # the driver's digest, where the batch goes to another process
-
-    def __call__(self) -> "Done":
-        if self.code is not None:
-            _prepare_worker(self.code)
-        began = time.perf_counter()
-        tallies = [(index, simulate(job, units)) for index, job, units in self.parts]
-        return Done(tallies, self.cost, time.perf_counter() - began)
-
-
-@dataclass
-class Done:
-    tallies: list[tuple[int, list[Tally]]]
-    cost: float
-    seconds: float
-
-
-def one_blas_thread() -> Any:
-    """Its thread count changes the last bits. Only libraries that are already loaded can be limited."""
-    _ = scipy.linalg, np.linalg
-    return threadpool_limits(1)
-
-
-@cache
-def _prepare_worker(code: str) -> None:
-    if code != code_digest():
-        raise InputError(f"a worker {_MISMATCH}")
-    one_blas_thread()
+IDLE = 300  # seconds after which a worker process ends
 
 
 def cores() -> int:
@@ -69,112 +26,68 @@ def cores() -> int:
     return int(joblib.cpu_count())
 
 
-def can_send(job: Job) -> bool:
-    import cloudpickle
-
-    try:
-        cloudpickle.dumps(job)
-    except Exception:
-        return False
-    return True
-
-
-def in_order(batches: Iterator[Batch], backend: str, workers: int) -> Iterator[Done]:
-    """`backend` is joblib's: threading, loky or dask. One call serves them all, as each call costs over 10 ms."""
+def on_threads(batches: Iterator[Batch], count: int) -> Iterator[Done]:
     import joblib
 
-    def tasks() -> Iterator[Any]:
-        for batch in batches:
-            batch.code = None if backend == "threading" else code_digest()
-            yield joblib.delayed(_run)(batch)
+    parallel = joblib.Parallel(count, "threading", return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")
+    yield from parallel(joblib.delayed(batch)() for batch in batches)
 
-    options = {"max_nbytes": None, "initializer": _die_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
+
+def in_flight(futures: Iterator[Any], workers: Callable[[], int]) -> Iterator[Any]:
+    """Give the futures in order, having started about three for each worker."""
+    started: deque[Any] = deque()
+    while True:
+        started.extend(islice(futures, max(3 * workers() - len(started), 0)))
+        if not started:
+            return
+        yield started.popleft()
+
+
+def on_processes(parcels: Iterator[Parcel], count: int, suspects: str) -> Iterator[Done]:
+    """Run the parcels in order. `suspects` are named if a worker dies and it is not known in whose code."""
+    pool, boards = _pool(count, guard.is_main_thread(), _surroundings())
+    processes: dict[int, Any] = {}
     try:
-        with joblib.parallel_config(backend=backend, **options) as config:
-            if backend == "dask":
-                # joblib would work in this process if the cluster had one thread now, and workers may yet join.
-                threads = sum(config["backend"].client.nthreads().values())
-                config["backend"].effective_n_jobs = lambda n_jobs: max(threads, 8)
-            results = joblib.Parallel(workers, return_as="generator", batch_size=1, pre_dispatch="3 * n_jobs")(tasks())
-            yield from _while_connected(results, config["backend"].client) if backend == "dask" else results
+        for future in in_flight((pool.submit(parcel) for parcel in parcels), lambda: count):
+            processes |= pool._processes
+            yield future.result()
     except BrokenExecutor:
-        raise InputError(
-            "a worker process died: a plug-in may have crashed it, or used up the memory. Finished work is kept"
-        ) from None
+        _pool.cache_clear()
+        dead = [pid for pid, process in processes.items() if process.exitcode not in (None, -9)]  # it kills the others
+        culprits = {guard.read_board(boards.name, pid) for pid in dead} - {""}
+        raise InputError(died("a worker process", " or ".join(sorted(culprits)) or suspects)) from None
+    except BaseException:
+        _pool.cache_clear()
+        for pid in list(pool._processes):  # loky's own way to do this trips over work that is still queued
+            guard.kill_with_children(pid)
+        raise
 
 
-def _while_connected(results: Iterator[Done], client: Any) -> Iterator[Done]:
-    """joblib waits for ever if the scheduler goes away. So a thread does the waiting, and this watches the client."""
-    arrivals: queue.Queue[Done | BaseException | None] = queue.Queue()
-    is_wanted = True
-
-    def collect() -> None:
-        try:
-            for result in results:
-                if not is_wanted:
-                    break
-                arrivals.put(result)
-            arrivals.put(None)
-        except BaseException as error:
-            arrivals.put(error)
-
-    threading.Thread(target=collect, daemon=True).start()
-    try:
-        while client.status == "running":
-            with suppress(queue.Empty):
-                if (arrival := arrivals.get(timeout=0.5)) is None:
-                    return
-                if not isinstance(arrival, BaseException):
-                    yield arrival
-                elif client.status == "running":
-                    raise arrival
-        raise InputError("the Dask scheduler was lost. Finished work is kept: run again to resume")
-    finally:
-        is_wanted = False
+def died(who: str, suspects: str) -> str:
+    cause = f"while running {suspects}, which may have crashed, exited or used up the memory"
+    return f"{who} died {cause if suspects else 'and may have run out of memory'}. Finished work is kept"
 
 
-def _run(batch: Batch) -> Done:
-    return batch()
+def _surroundings() -> Hashable:
+    """Give what a worker takes from the driver as it starts, or imports by name. If it changes, new workers start."""
+    stamps = {}
+    for name, module in users_modules().items():
+        with suppress(OSError):
+            stamps[name] = os.stat(str(module.__file__)).st_mtime_ns
+    return os.getcwd(), tuple(sys.path), frozenset(os.environ.items()), frozenset(stamps.items())
 
 
-def _die_with(driver: int) -> None:
-    """joblib's worker processes would outlive a driver that is killed."""
+@lru_cache(maxsize=1)
+def _pool(count: int, from_main_thread: bool, surroundings: Hashable) -> tuple[Any, "tempfile.TemporaryDirectory[str]"]:
+    """Start workers, which later runs may share, with a folder for their boards."""
+    from joblib.externals.loky import ProcessPoolExecutor
 
-    def watch() -> None:
-        while os.getppid() == driver:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    boards = tempfile.TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True)
+    arguments = os.getpid(), from_main_thread, boards.name
+    return ProcessPoolExecutor(count, timeout=IDLE, initializer=_begin, initargs=arguments), boards
 
 
-@contextmanager
-def cluster(address: str | None) -> Iterator[bool]:
-    """Connect to the scheduler at this address, or else find an active Dask client. Says whether there is a cluster."""
-    if address is None and "distributed" not in sys.modules:
-        yield False
-        return
-    try:
-        import distributed
-    except ImportError:
-        raise InputError(
-            'a scheduler needs Dask: install simstudy with the extra, as in pip install ".[dask]"'
-        ) from None
-    with ExitStack() as stack:
-        try:
-            client = (
-                stack.enter_context(distributed.Client(address, timeout=10))
-                if address
-                else distributed.Client.current()
-            )
-        except (OSError, ValueError) as error:
-            if address:
-                raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from None
-            client = None
-        if client and not client.nthreads():
-            logging.getLogger("simstudy").warning("Waiting for a worker to join the cluster")
-            client.wait_for_workers(1)
-        for worker, digest in client.run(code_digest, on_error="return").items() if client else ():
-            if digest != code_digest():
-                raise InputError(f"the worker at {worker} {_MISMATCH}")
-        yield client is not None
+def _begin(driver: int, from_main_thread: bool, boards: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers
+    guard.end_with(driver, from_main_thread)
+    guard.open_board(boards)

@@ -138,11 +138,6 @@ class Estimator(Item):
         return False
 
     @property
-    def is_users(self) -> bool:
-        """Whether it runs a user's code."""
-        return not type(self).__module__.startswith("simstudy.")
-
-    @property
     def takes_blocks(self) -> bool:
         """Whether its code is given many data sets at once, and so could mix them up."""
         return True

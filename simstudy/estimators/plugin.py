@@ -2,19 +2,19 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import ConfigDict, WithJsonSchema
 
+from simstudy import guard
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.base import Centre, Estimator, Fit, Toward, as_centre, as_estimate, blame, describe_error
 from simstudy.estimators.setting import Setting
-from simstudy.estimators.user_code import UserCode
-from simstudy.items import SINGLE, Flag
+from simstudy.estimators.user_code import UserCode, new_edition
+from simstudy.items import SINGLE, Flag, show
 
 Function = Annotated[UserCode | Callable[..., Any] | str, WithJsonSchema({"type": "string"}), SINGLE]
 GIVEN = ("sigma", "rng")
@@ -39,6 +39,8 @@ class Python(Estimator):
     selects: Flag = False
 
     def check(self) -> None:
+        if isinstance(self.function, str):
+            new_edition()
         for name in ("function", "divergence_function"):
             if isinstance(reference := getattr(self, name), str):
                 self.__dict__[name] = UserCode.find(reference)
@@ -101,10 +103,15 @@ class Python(Estimator):
             partial(call, **options) if options else call,
             sigma.copy() if "sigma" in asks and len(sigma) > 1 else None,
         )
-        with function.watching() if isinstance(function, UserCode) else nullcontext():
-            return (
-                _apply_to_block(call, x, sigmas, shape) if self.vectorized else _apply_to_rows(call, x, sigmas, shape)
-            )
+        surround = function.imports.active if isinstance(function, UserCode) else guard.running
+        apply = _apply_to_block if self.vectorized else _apply_to_rows
+        with surround(self._title):
+            return apply(call, x, sigmas, shape)
+
+    @cached_property
+    def _title(self) -> str:
+        function = show(self.function)
+        return f"the estimator {self.label!r} ({function})" if self.label else f"the estimator {function}"
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
         return None if self.pole is None else (as_centre(self.pole), 1.0)
@@ -157,4 +164,6 @@ def _apply_to_rows(call: Callable[..., Any], x: Array, sigmas: Array | None, sha
             out[row] = result if plain else as_estimate(result, shape)
         except (Exception, SystemExit) as error:
             out[row], failures[row] = np.nan, describe_error(error)
+        if guard.stops:
+            guard.raise_if_stopped()
     return Fit(out, failures=failures)

@@ -1,205 +1,125 @@
-"""A user's function, held as the text of its file and of the user's own modules that it imports.
+"""A user's function, named as file.py:name or module:name, with the source of the user's modules that it imports.
 
-The text is what runs, here and on workers that share no disk, and it is what the store's key is made from. So neither
-Python's module cache nor an edit during a run can put old code under a new name.
+The source is part of the store's key, and goes with the work to workers that may share no disk.
 """
 
 import ast
-import builtins
 import hashlib
-import importlib
-import importlib.abc
 import importlib.machinery
 import importlib.util
 import os
 import sys
-import threading
-import tokenize
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, reduce
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from simstudy.errors import InputError, unknown
-from simstudy.estimators.file_watch import is_users_file, watching
+from simstudy.estimators.file_watch import is_users_file
+from simstudy.estimators.imports import Imports, SourceFile, imports_of
 
-_lock = threading.RLock()
-_reads: dict[
-    str, dict[str, str]
-] = {}  # for each loaded package of user code: the files that it has read, and their digests
+_edition = [""]
 
 
-@dataclass(frozen=True)
+def new_edition() -> None:
+    """Have code that is named from now on imported afresh, so that it reads again whatever it reads on import."""
+    _edition[0] = uuid.uuid4().hex
+
+
+@dataclass
 class UserCode:
     reference: str  # as the user wrote it
     module: str
-    sources: tuple[tuple[str, str, str], ...] = field(repr=False)  # module name, file, text
-    libraries: tuple[str, ...] = field(repr=False)  # what identifies each installed package that it imports
+    folders: list[str] = field(repr=False)  # in which its imports are looked for first
+    sources: dict[str, SourceFile] = field(repr=False, default_factory=dict)  # by module
+    libraries: set[str] = field(repr=False, default_factory=set)  # what identifies each package that it imports
+    edition: str = field(repr=False, default_factory=lambda: _edition[0])
 
     def __str__(self) -> str:
         return self.reference
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "imports"}
 
     @classmethod
     def find(cls, reference: str, folder: Path = Path()) -> "UserCode":
         place, _, name = reference.rpartition(":")
         if not place or not name:
             raise InputError(f"{reference!r} must be file.py:name or module:name")
-        sources: dict[str, tuple[str, str]] = {}
-        libraries: set[str] = set()
         importlib.invalidate_caches()
         if place.endswith(".py"):
             file = (folder / place).absolute()
-            place = file.stem.replace(".", "_")
-            _gather(place, str(file), [str(file.parent)], sources, libraries)
+            stem = file.stem.replace(".", "_")
+            code = cls(reference, f"{stem}_" if stem in sys.stdlib_module_names else stem, [str(file.parent)])
+            code._gather(code.module, file)
         else:
-            _follow(place, [str(folder.absolute()), os.getcwd()], sources, libraries)
-        return cls(
-            reference, place, tuple((key, *value) for key, value in sorted(sources.items())), tuple(sorted(libraries))
-        )
+            code = cls(reference, place, [str(folder.absolute()), os.getcwd()])
+            code._follow(place)
+        return code
 
     @cached_property
     def digest(self) -> str:
-        texts = [(name, text) for name, _, text in self.sources]
-        return hashlib.sha256(repr((self.module, texts, self.libraries)).encode()).hexdigest()
+        texts = [(name, importlib.util.decode_source(source.text)) for name, source in sorted(self.sources.items())]
+        return hashlib.sha256(repr((self.module, texts, tuple(sorted(self.libraries)))).encode()).hexdigest()
 
     @cached_property
-    def _package(self) -> str:
-        """Its modules live under this name, apart from any others of the same names."""
-        return f"_simstudy_{hashlib.sha256(repr(self.sources).encode() + self.module.encode()).hexdigest()[:16]}"
-
-    @property
-    def reads(self) -> dict[str, str]:
-        """The files that the code has read in this process, with their digests at the time."""
-        return dict(_reads.get(self._package, {}))
-
-    def refresh(self) -> None:
-        """Forget the loaded modules, so that whatever they read is read again."""
-        with _lock:
-            for name in [name for name in sys.modules if name.partition(".")[0] == self._package]:
-                del sys.modules[name]
-            _reads.pop(self._package, None)
+    def imports(self) -> Imports:
+        return imports_of((self.edition, self.digest, *self.folders), self.folders, self.sources)
 
     def load(self) -> Callable[..., Any]:
-        own = {name for name, _, _ in self.sources}
-        with _lock:
-            if self._package not in sys.modules:
-                sys.modules[self._package] = root = ModuleType(self._package)
-                root.__path__ = []
-                _importer().code[self._package] = self
-            try:
-                with self.watching():
-                    module = importlib.import_module(
-                        f"{self._package}.{self.module}" if self.module in own else self.module
-                    )
-            except (Exception, SystemExit) as error:
-                raise InputError(
-                    f"cannot import {self.reference}: {type(error).__name__}: {error}".replace(f"{self._package}.", "")
-                ) from None
+        try:
+            module = self.imports.main(self.module, self.reference)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"cannot import {self.reference}: {type(error).__name__}: {error}") from None
         name = self.reference.rpartition(":")[2]
-        function = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)  # type: ignore[arg-type, return-value]
-        if not callable(function):
-            raise InputError(
-                f"{self.reference}: {unknown('function', name, [k for k, v in vars(module).items() if callable(v)])}"
-            )
-        return function
+        with suppress(AttributeError):
+            if callable(function := attrgetter(name)(module)):
+                return function  # type: ignore[no-any-return]
+        functions = [key for key, value in vars(module).items() if callable(value)]
+        raise InputError(f"{self.reference}: {unknown('function', name, functions)}")
 
-    def watching(self) -> AbstractContextManager[None]:
-        return watching(_reads.setdefault(self._package, {}))
+    def _follow(self, name: str) -> None:
+        """Gather a module and its parents if they are the user's own, and else note the installed package."""
+        parts = name.split(".")
+        search = [*self.folders, *sys.path]
+        for depth in range(1, len(parts) + 1) if parts[0] not in ("", "simstudy", *sys.builtin_module_names) else ():
+            spec = importlib.machinery.PathFinder.find_spec(parts[depth - 1], search)
+            if spec is None and depth == 1:  # an editable install may have a finder of its own
+                spec = next(filter(None, (finder.find_spec(parts[0], None) for finder in sys.meta_path)), None)
+            if spec is None:
+                return
+            search = list(spec.submodule_search_locations or [])
+            if spec.origin and spec.origin.endswith(".py") and is_users_file(spec.origin):
+                self._gather(".".join(parts[:depth]), Path(spec.origin))
+            elif spec.origin:
+                if spec.has_location and parts[0] not in sys.stdlib_module_names:
+                    self.libraries.add(f"{spec.name} {os.stat(spec.origin).st_mtime_ns}")  # any install changes this
+                return
 
-
-def _follow(name: str, folders: list[str], sources: dict[str, tuple[str, str]], libraries: set[str]) -> None:
-    """Gather a module and its parents if they are the user's own, and else note the installed package."""
-    parts, search = name.split("."), [*folders, *sys.path]
-    if parts[0] == "simstudy" or parts[0] in sys.builtin_module_names or not parts[0]:
-        return
-    for depth in range(1, len(parts) + 1):
-        prefix = ".".join(parts[:depth])
-        spec = importlib.machinery.PathFinder.find_spec(parts[depth - 1], search)
-        if spec is None and depth == 1:  # an editable install may have a finder of its own
-            spec = next(filter(None, (finder.find_spec(prefix, None) for finder in sys.meta_path)), None)
-        if spec is None:
+    def _gather(self, name: str, file: Path) -> None:
+        if name in self.sources:
             return
-        search = list(spec.submodule_search_locations or [])
-        origin = spec.origin or search[0]
-        if not is_users_file(origin) or not (origin.endswith(".py") or spec.origin is None):
-            if os.path.exists(origin) and parts[0] not in sys.stdlib_module_names:
-                libraries.add(f"{prefix} {os.stat(origin).st_mtime_ns}")  # any new install changes this
-            return
-        if prefix not in sources:
-            _gather(
-                prefix,
-                spec.origin or os.path.join(origin, "__init__.py"),
-                folders,
-                sources,
-                libraries,
-                spec.origin is None,
-            )
+        try:
+            self.sources[name] = SourceFile(file, file.read_bytes())
+            tree = ast.parse(self.sources[name].text, file)
+        except OSError as error:
+            raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+        except (SyntaxError, ValueError) as error:
+            raise InputError(f"{file}, line {getattr(error, 'lineno', 1)}: {getattr(error, 'msg', error)}") from None
+        for imported in _imported(tree, name if file.name == "__init__.py" else name.rpartition(".")[0]):
+            self._follow(imported)
 
 
-def _gather(
-    name: str,
-    file: str,
-    folders: list[str],
-    sources: dict[str, tuple[str, str]],
-    libraries: set[str],
-    empty: bool = False,
-) -> None:
-    try:
-        with open(os.devnull) if empty else tokenize.open(file) as stream:
-            sources[name] = file, stream.read()
-        tree = ast.parse(sources[name][1], file)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{file}, line {getattr(error, 'lineno', 1)}: {getattr(error, 'msg', error)}") from None
-    package = name.split(".")[: None if file.endswith("__init__.py") else -1]
+def _imported(tree: ast.AST, package: str) -> Iterator[str]:
+    """List every module that the import statements may name, also inside functions."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            base = []
-            if isinstance(node, ast.ImportFrom):
-                base = (package[: len(package) + 1 - node.level] if node.level else []) + [node.module or ""]
-            for alias in node.names:
-                _follow(".".join(filter(None, [*base, alias.name])), folders, sources, libraries)
-
-
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Serves the modules of each UserCode from its text."""
-
-    def __init__(self) -> None:
-        self.code: dict[str, UserCode] = {}
-
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        package, _, name = fullname.partition(".")
-        for own, file, text in self.code[package].sources if package in self.code else ():
-            if own == name:
-                spec = importlib.util.spec_from_file_location(fullname, file, loader=self)
-                assert spec is not None
-                spec.loader_state = text
-                spec.submodule_search_locations = [os.path.dirname(file)] if file.endswith("__init__.py") else None
-                return spec
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        assert module.__spec__ is not None
-        package = module.__name__.partition(".")[0]
-        own = {name for name, _, _ in self.code[package].sources}
-
-        def import_own_first(
-            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-        ) -> Any:
-            if level or (top := name.partition(".")[0]) not in own:
-                return builtins.__import__(name, globals, locals, fromlist, level)
-            found = builtins.__import__(f"{package}.{name}", globals, locals, fromlist, 0)
-            return found if fromlist else sys.modules[f"{package}.{top}"]
-
-        vars(module)["__builtins__"] = {**vars(builtins), "__import__": import_own_first}
-        exec(compile(module.__spec__.loader_state, module.__file__ or "", "exec"), vars(module))
-
-
-@cache
-def _importer() -> _Importer:
-    sys.meta_path.insert(0, importer := _Importer())
-    return importer
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in node.names)

@@ -9,11 +9,14 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from simstudy.kernels.cache import Entries
 
 SHARED = ("jit", "simd", "elementary", "linear", "monotone")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,14 +37,26 @@ def _cache_folder() -> str | None:
 _CACHE = _cache_folder()
 
 
+@cache
+def _digest_of_source(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest()
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first use, release the interpreter lock, and cache if any folder is writable."""
-    users = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _CACHE  # numba reads this once, when it decorates
-    try:
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=_CACHE is not None))
-    finally:
-        numba.config.CACHE_DIR = users
+    """Compile on first use, release the interpreter lock, and cache if the folder is writable."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    if _CACHE is not None:
+        users = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = _CACHE  # numba reads this once, here
+        try:
+            compiled.enable_caching()
+            source = _digest_of_source(function.__code__.co_filename)
+            compiled._cache._cache_file = Entries(Path(_CACHE), function.__name__, source)
+        except RuntimeError:  # numba found no folder of its own to write to
+            pass
+        finally:
+            numba.config.CACHE_DIR = users
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

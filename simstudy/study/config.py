@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -14,6 +14,7 @@ from simstudy.errors import InputError, at, unknown
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.plugin import Python
+from simstudy.estimators.user_code import new_edition
 from simstudy.items import Flag, Item, Kind, Positive, Rate, annotations, as_integer, as_number, named, show
 from simstudy.study.claims import CHECKS, Check, Claim, resolve
 from simstudy.study.document import Document, read_document
@@ -101,16 +102,19 @@ class Study:
     claims: list[Claim]
     config: dict[str, Any]  # with its defaults filled in; reading it again gives the same study
     folder: Path  # that its paths are relative to
+    file: Path | None = None
 
 
 def read_study(source: Source, folder: Path | None = None) -> Study:
     if not isinstance(source, Mapping | str | os.PathLike):
         raise InputError(f"a config is a path or a dict, not {source!r:.60}")
+    new_edition()
     document = Document(source) if isinstance(source, Mapping) else read_document(Path(source))
     try:
-        return _build(document.data, folder or (document.path.parent if document.path else Path()))
+        study = _build(document.data, folder or (document.path.parent if document.path else Path()))
     except InputError as error:
         raise document.locate(error) from None
+    return replace(study, file=document.path)
 
 
 def _build(data: Any, folder: Path) -> Study:

@@ -195,7 +195,5 @@ def _is_sweep(raw: Any, only: Any) -> bool:
 
 def _resolve(text: str, marks: tuple[Any, ...], folder: Path) -> Any:
     if UserCode in marks:
-        code = UserCode.find(text, folder)
-        code.refresh()
-        return code
+        return UserCode.find(text, folder)
     return str(folder / Path(text).expanduser()) if PATH in marks and text.lower() not in ("gaussian", "-") else text

@@ -176,4 +176,5 @@ def test_the_probes_cost_a_few_rows_for_each_scenario(vectorized):
     means = [{"constant": {"norm": [1, 2, 3]}}]
     run(means=means, estimators=[python(counted, vectorized=vectorized)], repetitions=500)
     once, each = (84, 16) if vectorized else (10, 6)
-    assert sum(rows) == 3 * (500 + each) + once
+    first, last = (128, 116) if vectorized else (4, 20)  # the units of the spot checks
+    assert sum(rows) == 3 * (500 + each + first) + once + last

@@ -1,16 +1,15 @@
 import io
 import json
-import subprocess
-import sys
+import os
 
 import pandas as pd
 import pytest
 
 import simstudy
 from simstudy.catalogue import shipped_configs
-from simstudy.cli.main import main
+from simstudy.cli.commands import execute
 from simstudy.study.config import read_study
-from tests.support import DATA, ROOT, config
+from tests.support import DATA, ROOT, cli, config
 
 
 @pytest.fixture
@@ -18,10 +17,7 @@ def command(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["simstudy", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
+        return execute(list(map(str, arguments))), *capsys.readouterr()
 
     return command
 
@@ -98,9 +94,7 @@ def test_analyze_and_list(command, tmp_path):
 )
 def test_small_jobs_do_not_import_the_large_libraries(write, arguments, unwanted):
     folder = write("bad.yaml", json.dumps(config(n=2))).parent
-    err = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "simstudy", *arguments], cwd=folder, capture_output=True, text=True
-    ).stderr
+    err = cli(*arguments, cwd=folder, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy.engine import runner, workers
+from simstudy.engine import dispatch
+from simstudy.engine.batch import Parcel
 
 
 @pytest.mark.parametrize("repetitions", [100, 3000])
@@ -15,13 +16,12 @@ def test_results_do_not_depend_on_how_units_are_batched(monkeypatch, repetitions
     }
 
     def summary(units):
-        monkeypatch.setattr(runner, "MOST_UNITS", units)
+        monkeypatch.setattr(dispatch, "MOST_UNITS", units)
         return simstudy.run(study, jobs=1).summary
 
     pd.testing.assert_frame_equal(summary(1), summary(256), check_exact=True)
 
 
-def test_a_worker_with_other_code_is_refused(monkeypatch):
-    monkeypatch.setattr(workers, "one_blas_thread", lambda: None)
+def test_a_worker_with_other_code_is_refused():
     with pytest.raises(simstudy.InputError, match="another version"):
-        workers.Batch([], 0.0, code="another")()
+        Parcel(b"", code="another")()

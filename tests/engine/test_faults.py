@@ -70,6 +70,7 @@ def test_a_signal_stops_the_run_and_a_second_run_is_refused(write, number, jobs)
     assert running.returncode == 128 + number
     assert "same command again" in errors
     assert "Traceback" not in errors
+    assert "Warning" not in errors
     assert simstudy.load(folder / "results" / "c").is_partial
 
 
@@ -127,10 +128,8 @@ def test_a_cluster_gives_the_same_bits_and_survives_a_lost_worker(cluster, write
     assert workers[0].poll() is not None
 
     plain = config(repetitions=10**6)
-    with client.as_current():
-        assert simstudy.run(plain | {"estimators": [lambda x: x * 0 + os.getpid()], "repetitions": 8}).summary.risk[
-            0
-        ] == pytest.approx(10 * workers[1].pid ** 2, rel=0.01)
+    with client.as_current(), pytest.raises(simstudy.InputError, match="worker gives other estimates for '<lambda>'"):
+        simstudy.run(plain | {"estimators": [lambda x: x * 0 + os.getpid()], "repetitions": 8})
     client.run(exec, "import simstudy.engine.fingerprint as f; f.LIBRARIES = (); f.code_digest.cache_clear()", {})
     with pytest.raises(simstudy.InputError, match="another version"):
         simstudy.run(plain, scheduler=client.scheduler.address)

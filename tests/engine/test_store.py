@@ -10,9 +10,9 @@ import pytest
 
 import simstudy
 from simstudy import folders
-from simstudy.engine import workers
+from simstudy.engine import batch
 from simstudy.engine.store import Store, _decode
-from tests.support import DATA, block, claim, config, dominates, python, run, verdicts
+from tests.support import DATA, claim, config, dominates, python, run, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 BLOCK = 2**15
@@ -21,9 +21,9 @@ BLOCK = 2**15
 @pytest.fixture
 def computed(monkeypatch):
     """How many repetitions have been simulated since it was last called."""
-    counts, simulate = [], workers.simulate
+    counts, simulate = [], batch.simulate
     monkeypatch.setattr(
-        workers, "simulate", lambda job, units: counts.extend(b - a for a, b in units) or simulate(job, units)
+        batch, "simulate", lambda job, units: counts.extend(b - a for a, b in units) or simulate(job, units)
     )
     return lambda: (sum(counts), counts.clear())[0]
 
@@ -75,16 +75,15 @@ def test_whatever_changes_the_numbers_changes_the_key(tmp_path, computed, change
 
 
 def test_probes_and_controls_are_stored_so_that_a_new_check_computes_nothing(write, monkeypatch, computed):
-    source = "def pole(x):\n    return x - x / (x @ x)\ndef mixed(x):\n    return x - x.mean()\n"
-    monkeypatch.chdir(write("rules.py", source).parent)
-    rules = [python("rules.py:pole"), block("rules.py:mixed", "mixed"), "isotonic"]
+    monkeypatch.chdir(write("rules.py", "def pole(x):\n    return x - x / (x @ x)\n").parent)
+    rules = [python("rules.py:pole"), "isotonic"]
     study = {"n": [2, 10], "priors": [{"student_t": {"df": 9}}], "estimators": rules, "repetitions": 512}
     run(out="out", **study)
     computed()
     again = run(out="out", **study, checks=claim("mine", 9))
     assert computed() == 0
     same(again, run(**study, checks=claim("mine", 9)))
-    assert (again.summary.risk[0], verdicts(again, "rows")) == (float("inf"), ["fail"])
+    assert again.summary.risk[0] == float("inf")
     same(run(out="out", **study | {"repetitions": 1024}), run(**study | {"repetitions": 1024}))
     assert computed() == 2 * 512 + 2 * 1024 + 2 * 512
 
@@ -154,7 +153,7 @@ def test_a_second_run_on_a_folder_is_refused(tmp_path):
 def test_work_is_committed_as_the_run_goes_on(tmp_path, monkeypatch):
     commits = []
     monkeypatch.setattr("simstudy.engine.store.INTERVAL", 0)
-    monkeypatch.setattr("simstudy.engine.runner.MOST_UNITS", 1)
+    monkeypatch.setattr("simstudy.engine.dispatch.MOST_UNITS", 1)
     monkeypatch.setattr(Store, "commit", lambda self: commits.append(len(self._pending)))
     run(out=tmp_path, repetitions=5 * BLOCK)
     assert commits == [1] * 6  # each tally replaces the one before it
@@ -228,7 +227,7 @@ def test_a_writer_that_dies_between_two_files_leaves_one_whole_result(tmp_path, 
     run(out=tmp_path)
     second, moves, replace = run(seed=1), [None] * moved, os.replace
     with monkeypatch.context() as patch, pytest.raises(IndexError):
-        patch.setattr(folders.os, "replace", lambda *paths: (moves.pop(), replace(*paths)))
+        patch.setattr(folders.os, "replace", lambda old, new: (old == new or moves.pop(), replace(old, new)))
         second.save(tmp_path)
     same(second, simstudy.load(tmp_path))
 

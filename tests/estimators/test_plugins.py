@@ -153,7 +153,7 @@ def test_processes_give_the_same_bits(write, monkeypatch):
         "'a'))\n    return x * rng.random()\n"
     )
     study = {"repetitions": 600, "estimators": [python(f"{write('rules.py', source)}:rule"), "james_stein"]}
-    monkeypatch.setattr("simstudy.engine.runner.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("simstudy.engine.dispatch.WORTH_PROCESSES", 0)
     pd.testing.assert_frame_equal(run(jobs=2, **study).summary, run(jobs=1, **study).summary, check_exact=True)
     assert len(set(log.read_text().split())) > 1
 

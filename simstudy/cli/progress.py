@@ -1,13 +1,9 @@
-"""What surrounds a command: its progress bar, its messages, and how it is stopped."""
+"""A command's progress bar, and the messages beside it."""
 
 import logging
-import os
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -33,15 +29,13 @@ class _Messages(logging.Handler):
 def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
     console, log = Console(stderr=True), logging.getLogger("simstudy")
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout is sys.stderr)
     with bar if console.is_terminal else nullcontext():
         task = bar.add_task(description, total=None)
         log.addHandler(handler := _Messages(console, lambda stage: bar.update(task, description=stage)))
         log.setLevel(logging.INFO)
 
         def advance(done: float, total: float) -> None:
-            if _signals:  # a library may have swallowed the interrupt
-                raise KeyboardInterrupt
             if done < bar.tasks[0].completed:  # another round of a run to a precision
                 bar.reset(task)
             bar.update(task, description=description, completed=done, total=total)
@@ -50,27 +44,3 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
             yield advance
         finally:
             log.removeHandler(handler)
-
-
-_signals: list[int] = []
-
-
-@contextmanager
-def stoppable(advice: str) -> Iterator[None]:
-    """Ctrl-C and SIGTERM both end the command with this advice, and without waiting for work in flight."""
-
-    def interrupt(number: int, frame: Any) -> None:
-        _signals.append(number)
-        threading.excepthook = lambda failure: None  # joblib's manager thread can trip over the work that is cancelled
-        raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    except KeyboardInterrupt:
-        print(f"Stopped. {advice}", file=sys.stderr, flush=True)
-        sys.stdout.flush()
-        os._exit(128 + (_signals[0] if _signals else signal.SIGINT))
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

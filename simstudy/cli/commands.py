@@ -1,0 +1,243 @@
+"""The commands. Each imports what it needs, so that --help waits for none of it."""
+
+import gc
+import io
+import json
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from functools import partial, wraps
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import simstudy
+from simstudy.cli.ending import RESUME, say, status_of, warn
+from simstudy.errors import InputError, unknown
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The output folder. [default: results/ and the file's name]")
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; the results are the same. [default: all]")]
+Results = Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of a run.")]
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    schema = "schema"
+
+
+class _Ended(BaseException):
+    """Carries a command's exit status past the argument parser, whose own statuses mean other things."""
+
+
+def command(name: str, advice: str = "Earlier results are whole.") -> Callable[[Callable[..., int | None]], object]:
+    """Make a command of a function that returns its exit status. `advice` is printed if it is stopped."""
+
+    def register(function: Callable[..., int | None]) -> object:
+        @wraps(function)
+        def ending(**options: object) -> None:
+            raise _Ended(status_of(partial(function, **options), advice))
+
+        return app.command(name)(ending)
+
+    return register
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Monte Carlo studies of shrinkage and empirical Bayes estimators, checked against exact theory.
+
+    Exit status: 0 fine; 1 a check failed; 2 bad input; 3 a check that the config asked for is inconclusive; 4 a bug.
+    """
+    if version:
+        raise _Ended(status_of(lambda: say(f"simstudy {simstudy.__version__}"), ""))
+
+
+@command("run", RESUME)
+def run(
+    config: Annotated[Path, typer.Argument(help="A YAML file. One with `python:` runs that code.")],
+    out: Out = None,
+    jobs: Jobs = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the scenarios and an estimate of the time.")] = False,
+) -> int:
+    """Simulate, check and report. Run it again to resume."""
+    from simstudy import api, folders
+    from simstudy.cli.destination import destination
+    from simstudy.cli.progress import progress_bar
+
+    with progress_bar("Simulating") as progress:
+        if dry_run:
+            forecast = api.forecast(config, jobs)
+        else:
+            with destination(out, config, folders.MANIFEST) as folder:
+                result = api.run(config, jobs, folder, scheduler=scheduler, progress=progress)
+
+    from simstudy.report import terminal
+
+    if dry_run:
+        say(terminal.describe_forecast(*forecast))
+        return 0
+    say(terminal.describe(result, [f"Report: {folder / 'report.html'}"]))
+    return result.status
+
+
+@command("list")
+def list_(
+    format: Annotated[Format, typer.Option(help="`schema` is a JSON Schema, for editors.")] = Format.text,
+) -> None:
+    """Show everything that a config can name."""
+    from simstudy import catalogue
+
+    if format == Format.schema:
+        say(json.dumps(catalogue.json_schema()))
+    else:
+        say(catalogue.as_text() if format == Format.text else catalogue.as_markdown())
+
+
+@command("init")
+def init(
+    name: Annotated[str, typer.Argument(help="A shipped config; `simstudy list` names them.")] = "dominance",
+) -> None:
+    """Copy a shipped config here, to start from."""
+    from simstudy.catalogue import shipped_configs
+
+    configs, stem = shipped_configs(), name.lower().removesuffix(".yaml")
+    if stem not in configs:
+        raise InputError(unknown("config", name, configs))
+    try:
+        with open(target := f"{stem}.yaml", "xb") as file:
+            file.write(configs[stem].read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"{stem}.yaml: {'it already exists' if isinstance(error, FileExistsError) else error.strerror}"
+        ) from None
+    say(f"Wrote {target}. Run it with: simstudy run {target}")
+
+
+@command("report")
+def report(folder: Results) -> int:
+    """Draw the report again from stored results."""
+    from simstudy.cli.progress import progress_bar
+    from simstudy.report import terminal
+
+    with progress_bar("Drawing"):
+        result = simstudy.load(folder)
+        result.save(folder)
+    say(terminal.describe(result, [f"Report: {folder / 'report.html'}"]))
+    return result.status
+
+
+@command("analyze")
+def analyze(
+    file: Annotated[
+        Path | None, typer.Argument(help="CSV or other text, a workbook or Parquet; - for standard input.")
+    ] = None,
+    column: Annotated[str | None, typer.Option(metavar="C", help="The values: a name, or a position from 1.")] = None,
+    se_column: Annotated[
+        str | None, typer.Option(metavar="C", help="Their standard errors. Without it, all are 1.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="S", help="Of a workbook: a name, or a position from 1.")] = None,
+    t_df: Annotated[
+        float | None, typer.Option(metavar="DF", help="Value / se is a t statistic with these degrees of freedom.")
+    ] = None,
+    out: Out = None,
+    example: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Bundled data in place of a file: prostate.")
+    ] = None,
+    prior: Annotated[
+        str, typer.Option(help="deconvolution, npmle, scale_mixture, point_normal or point_laplace.")
+    ] = "deconvolution",
+    q: Annotated[float, typer.Option(help="The false discovery rate.")] = 0.1,
+    side: Annotated[str, typer.Option(help="both, left or right.")] = "both",
+    null: Annotated[str, typer.Option(help="theoretical or empirical.")] = "theoretical",
+    level: Annotated[float, typer.Option(help="Of the posterior intervals.")] = 0.95,
+) -> None:
+    """Shrink your own estimates, and find discoveries."""
+    from simstudy import folders
+    from simstudy.analyze_api import file_of
+    from simstudy.cli.destination import destination
+    from simstudy.cli.progress import progress_bar
+
+    source = file_of(file, example)
+    stem = example.lower() if example else None
+    with progress_bar("Analysing"), destination(out, source, folders.SUMMARY, stem) as out:
+        result = simstudy.analyze(
+            file,
+            column=column,
+            se_column=se_column,
+            sheet=sheet,
+            example=example,
+            out=out,
+            t_df=t_df,
+            prior=prior,
+            q=q,
+            side=side,
+            null=null,
+            level=level,
+        )
+    say(f"{result!r}\nEstimates: {out / 'estimates.csv'}\nReport: {out / 'report.html'}")
+
+
+@command("verify")
+def verify(jobs: Jobs = None, seed: int = 0) -> int:
+    """Check every built-in formula against simulation."""
+    from simstudy.cli.progress import progress_bar
+    from simstudy.report import terminal
+
+    with progress_bar("Verifying"):
+        findings = simstudy.verify(jobs, seed)
+    table = findings.table.drop(columns=["reason"] * findings.passed)
+    say("\n".join([*terminal.grid(table, len(table)), f"Verdict: {findings.verdict.upper()}"]))
+    return {"pass": 0, "fail": 1, "inconclusive": 3}[findings.verdict]
+
+
+@command("compare")
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="DIR_A")],
+    second: Annotated[Path, typer.Argument(metavar="DIR_B")],
+    alpha: Annotated[float, typer.Option(help="The chance of any false difference.")] = 0.001,
+) -> int:
+    """Say whether two results differ by more than Monte Carlo error."""
+    from simstudy.report import terminal
+
+    comparison = simstudy.compare(first, second, alpha)
+    say(terminal.describe_comparison(comparison, (str(first), str(second))))
+    return comparison.status
+
+
+@command("replay")
+def replay(
+    folder: Results,
+    scenario: Annotated[str, typer.Option(metavar="S", help="Its name in summary.csv, or its position from 0.")],
+    repetition: Annotated[int, typer.Option(metavar="R", help="From 0.")],
+) -> None:
+    """Print one repetition's mu, x and estimates, as CSV. It runs any `python:` code of the study."""
+    from simstudy.tables.cells import as_text
+
+    found = simstudy.replay(folder, scenario, repetition)
+    say(found.table.rename(columns=as_text).to_csv(index=False, lineterminator="\n").removesuffix("\n"))
+    for name, loss in found.losses.items():
+        warn(f"{name}: failed: {found.failures[name]}" if name in found.failures else f"{name}: loss {loss:.12g}")
+    if found.weight != 1:
+        warn(f"Sampling favoured a pole, so this repetition has the weight {found.weight:.6g}")
+
+
+def execute(arguments: list[str]) -> int:
+    """Run a command line, and give its exit status."""
+    gc.set_threshold(200_000)  # at the default, collections among the libraries' objects take a sixth of a short run
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="simstudy")
+    except _Ended as end:
+        return int(end.args[0])
+    except SystemExit as end:  # help, or a mistake in the arguments
+        return 2 if end.code else 0
+    except OSError as error:
+        warn(f"Error: standard output cannot be written: {error.strerror}")
+    return 2

@@ -1,0 +1,130 @@
+"""Gathering units into batches, and choosing where they run. Both depend on timing, and neither changes a result."""
+
+import logging
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from simstudy.engine import workers
+from simstudy.engine.batch import Batch, Done, Packer, Piece, Trial, WorkerError, spot_of
+from simstudy.engine.block import repeat
+from simstudy.engine.cluster import Client, Cluster
+from simstudy.engine.plan import Unit
+from simstudy.engine.track import Track
+
+BATCH = 0.05  # seconds
+WORTH_THREADS, WORTH_PROCESSES = 0.015, 2.5  # seconds of work left
+MOST_UNITS = 256  # in a batch
+MOST_SCENARIOS = 8  # in a batch, so that their plans are still cached when it runs
+
+
+class Step(NamedTuple):
+    """One unit of a scenario, to simulate or to repeat."""
+
+    track: int
+    unit: Unit
+    is_repeat: bool = False
+
+
+class Dispatcher:
+    def __init__(self, cores: int | None, client: Client | None) -> None:
+        self.cores = cores
+        self.client = client
+        self._pace = 1e-9  # seconds for each unit of cost, as last measured
+        self._budget = 0.0  # seconds in a batch: the first is a single unit, since its pace is only a guess
+        self._most_scenarios = MOST_SCENARIOS
+
+    def run(
+        self, tracks: Sequence[Track], chosen: list[int], steps: Iterable[Step], cost: float
+    ) -> Generator[Done, None, None]:
+        """Give the results of the steps in order. They belong to the chosen tracks, and have this cost in all."""
+        batches = self._batches(tracks, steps)
+        involved = [tracks[index] for index in chosen]
+        is_compiled = all(track.is_compiled for track in involved)
+        if self.client:
+            self._budget = 4 * BATCH if is_compiled else 0.0
+            results = self._elsewhere(batches, involved, 4 * BATCH)
+        elif is_compiled:
+            results = self._on_threads(batches, cost * 1e-9)
+        else:
+            results = self._here_at_first(batches, involved, cost)
+        for done in results:
+            self._pace = done.seconds / done.cost
+            yield done
+
+    def stay_here(self, error: WorkerError) -> None:
+        """Do without worker processes from now on. On a cluster that is no remedy, so the error stands."""
+        if self.client:
+            raise error
+        logging.getLogger("simstudy").warning("Going on in one process, since %s", error)
+        self.cores = 1
+
+    def _on_threads(self, batches: Iterator[Batch], seconds: float) -> Iterator[Done]:
+        cores = 1 if seconds < WORTH_THREADS else self.cores or workers.cores()
+        self._budget = min(BATCH, seconds / (16 * cores)) if cores > 1 else BATCH
+        return workers.on_threads(batches, cores) if cores > 1 else (batch() for batch in batches)
+
+    def _here_at_first(self, batches: Iterator[Batch], tracks: list[Track], cost: float) -> Iterator[Done]:
+        """Time Python code in this process, and start others only if that is worth the second that it takes."""
+        self._most_scenarios = 1  # so that a crash in one loses nothing of another
+        began = None
+        for batch in batches:
+            yield batch()
+            cost -= batch.cost
+            began = began or time.monotonic()
+            self._budget = BATCH
+            is_worthwhile = time.monotonic() - began > 0.1 and cost * self._pace > WORTH_PROCESSES
+            if is_worthwhile and (self.cores or workers.cores()) > 1:
+                self._most_scenarios = MOST_SCENARIOS
+                yield from self._elsewhere(batches, tracks, BATCH)
+
+    def _elsewhere(self, batches: Iterator[Batch], tracks: list[Track], budget: float) -> Iterator[Done]:
+        """Run the batches in other processes, each of which must give what this one gives for a trial unit."""
+        trial = Trial(tracks[0].job, tracks[0].first_unit)
+        parcels = map(Packer(trial, has_live_code=tracks[0].inputs is None), batches)
+        names = [*trial.job.users_estimators, *dict.fromkeys(key for t in tracks for key in t.job.drawn_by_users)]
+        suspects = " or ".join(map(repr, names[:10]))
+        if self.client:
+            results = Cluster(self.client, suspects).run(parcels)
+        else:
+            results = workers.on_processes(parcels, self.cores or workers.cores(), suspects)
+        for done in results:
+            _hold_to_driver(done, trial, tracks[0])
+            self._budget = budget
+            yield done
+
+    def _batches(self, tracks: Sequence[Track], steps: Iterable[Step]) -> Iterator[Batch]:
+        batch = Batch()
+        size = 0
+        for index, unit, is_repeat in steps:
+            is_new = not batch.pieces or batch.pieces[-1].track != index
+            is_full = batch.cost * self._pace >= self._budget or size >= MOST_UNITS
+            follows_its_work = is_repeat and not is_new and batch.pieces[-1].units
+            if batch.pieces and not follows_its_work and (is_full or len(batch.pieces) + is_new > self._most_scenarios):
+                yield batch
+                batch = Batch()
+                size = 0
+            if is_new or not batch.pieces:
+                batch.pieces.append(Piece(index, tracks[index].job, [], []))
+            piece = batch.pieces[-1]
+            (piece.repeats if is_repeat else piece.units).append(unit)
+            batch.cost += (unit[1] - unit[0]) * tracks[index].cost
+            size += 1
+        if batch.pieces:
+            yield batch
+
+
+def _hold_to_driver(done: Done, trial: Trial, track: Track) -> None:
+    own = spot_of(trial)
+    if own is None or done.proof is None:
+        return
+    differing = own.differing(done.proof) - track.unrepeatable
+    if differing:  # the code may be at fault, and not the worker
+        (again,) = repeat(trial.job, [trial.unit])
+        track.unrepeatable |= own.differing(again)
+        differing -= track.unrepeatable
+    if differing:
+        raise WorkerError(
+            f"a worker gives other estimates for {min(differing)!r} than this process does. Its code may keep state, "
+            "or depend on a file, a module or an environment variable that differs there"
+        )

@@ -1,0 +1,53 @@
+"""One scenario's progress."""
+
+from dataclasses import dataclass, field
+
+from simstudy.engine.plan import Job, Unit, plan_of
+from simstudy.engine.spots import Spot
+from simstudy.engine.tally import Tally
+from simstudy.errors import InputError
+
+
+@dataclass(eq=False)
+class Track:
+    job: Job
+    inputs: str | None  # its digest, if its work can be stored
+    cost: float  # of a repetition
+    is_compiled: bool
+    target: int = 0
+    tally: Tally | None = None
+    whole: Tally | None = None  # the latest tally that ends between two units
+    unrepeatable: set[str] = field(default_factory=set)  # the estimators that failed a spot check
+
+    @property
+    def done(self) -> int:
+        return self.tally.repetitions if self.tally else 0
+
+    @property
+    def start(self) -> int:
+        """The repetition from which it goes on."""
+        return self.whole.repetitions if self.whole else 0
+
+    @property
+    def first_unit(self) -> Unit:
+        return next(plan_of(self.job).units(0, self.target))
+
+    def take(self, tally: Tally) -> None:
+        """Go on from this tally of the repetitions so far."""
+        self.tally = tally
+        if tally.is_whole:
+            self.whole = tally
+
+    def extend(self, tally: Tally) -> None:
+        """Fold in the next unit."""
+        self.take(self.whole.then(tally) if self.whole else tally)
+
+    def check(self, again: Spot) -> None:
+        """Hold the user's code to what it gave before, in the first or the last unit."""
+        assert self.tally is not None
+        before = next(spot for spot in self.tally.spots if spot.unit == again.unit)
+        if not before.has_the_draws_of(again):
+            culprits = " or ".join(self.job.drawn_by_users)
+            raise InputError(f"{culprits} drew other data from the same stream. Draw only from it, and keep no state")
+        failed = {name for position, name in enumerate(self.job.estimators) if position in self.tally.failures}
+        self.unrepeatable |= before.differing(again) - failed

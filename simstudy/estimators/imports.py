@@ -1,0 +1,136 @@
+"""One import of a user's modules, by Python's own means and under their own names.
+
+They are in `sys.modules` only while their code runs. So each study imports them afresh, two plug-ins can each have a
+helper.py, and a program that has imported them too keeps its own copies.
+"""
+
+import hashlib
+import importlib.util
+import os
+import pkgutil
+import sys
+import tempfile
+import threading
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from simstudy import guard
+from simstudy.estimators.file_watch import digest_of_file, is_users_file, watching
+
+_turn = threading.RLock()
+_in_use: "WeakValueDictionary[Hashable, Imports]" = WeakValueDictionary()
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    text: bytes
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text).hexdigest()
+
+
+def users_modules(start: int = 0) -> dict[str, ModuleType]:
+    """Give the loaded modules that are a user's own, from this position in `sys.modules`."""
+    modules = {name: module for name, module in list(sys.modules.items())[start:] if type(module) is ModuleType}
+    files = {name: str(vars(module).get("__file__")) for name, module in modules.items()}
+    return {name: modules[name] for name, file in files.items() if file.endswith(".py") and is_users_file(file)}
+
+
+def imports_of(key: Hashable, folders: list[str], sources: dict[str, SourceFile]) -> "Imports":
+    """Give the import of this key, so that a function and its divergence share their module."""
+    with _turn:
+        return _in_use.get(key) or _in_use.setdefault(key, Imports(folders, sources))
+
+
+class Imports:
+    def __init__(self, folders: list[str], sources: dict[str, SourceFile]) -> None:
+        self.folders = folders
+        self.files = {name: source.path for name, source in sources.items()}
+        self.working_folder = "."  # another, if the code moved there on import
+        self._main: ModuleType | None = None
+        self._modules: dict[str, ModuleType] = {}
+        self._digests = {source.digest for source in sources.values()}
+        self._reads: dict[str, str] = {}
+        nearby = {module.name for module in pkgutil.iter_modules(folders)} - {"__main__"}
+        rivals = [name for name in users_modules() if name.partition(".")[0] in nearby]
+        self._names = _with_parents([*sources, *rivals])
+        if any(digest_of_file(str(source.path)) != source.digest for source in sources.values()):
+            self._copy(sources)
+
+    def _copy(self, sources: dict[str, SourceFile]) -> None:
+        """Write the source to a folder of its own, where the files are missing or are not what the driver read."""
+        self._copies = tempfile.TemporaryDirectory(prefix="simstudy-")
+        self.folders = [self._copies.name]
+        for name, source in sources.items():
+            place = Path(self._copies.name, *name.split("."))
+            self.files[name] = place / "__init__.py" if source.path.name == "__init__.py" else place.with_suffix(".py")
+            self.files[name].parent.mkdir(parents=True, exist_ok=True)
+            self.files[name].write_bytes(source.text)
+
+    @property
+    def reads(self) -> dict[str, str]:
+        """The other files that the code has read in this process, with their digests at the time."""
+        with _turn:
+            reads = self._reads.items()
+            return {path: digest for path, digest in reads if not (path.endswith(".py") and digest in self._digests)}
+
+    def main(self, name: str, reference: str) -> ModuleType:
+        """Give the module that holds the function."""
+        with _turn:
+            if self._main is None:
+                home = os.getcwd()
+                with self.active(f"the import of {reference}"):
+                    self._main = self._import(name, reference)
+                    self.working_folder = "." if os.getcwd() == home else os.getcwd()
+            return self._main
+
+    def _import(self, name: str, reference: str) -> ModuleType:
+        for file in self.files.values():  # bytecode is blind to an edit that keeps the size, within one second
+            with suppress(OSError):
+                os.unlink(importlib.util.cache_from_source(str(file)))
+        if not reference.rpartition(":")[0].endswith(".py"):
+            return importlib.import_module(name)
+        spec = importlib.util.spec_from_file_location(name, self.files[name])
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    @contextmanager
+    def active(self, what: str) -> Iterator[None]:
+        """Surround a call of the code."""
+        with _turn, guard.running(what), self._in_place(), watching(self._reads):
+            os.chdir(self.working_folder)
+            yield
+
+    @contextmanager
+    def _in_place(self) -> Iterator[None]:
+        others = self._take_out()
+        sys.modules.update(self._modules)
+        count = len(sys.modules)
+        skips_bytecode = sys.dont_write_bytecode
+        sys.dont_write_bytecode = True
+        sys.path[:0] = self.folders
+        try:
+            yield
+        finally:
+            if len(sys.modules) > count:
+                self._names |= _with_parents(users_modules(count))
+            self._modules = self._take_out()
+            sys.modules.update(others)
+            sys.dont_write_bytecode = skips_bytecode
+            for folder in self.folders:
+                with suppress(ValueError):
+                    sys.path.remove(folder)
+
+    def _take_out(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
+
+
+def _with_parents(names: Iterable[str]) -> set[str]:
+    return {name.rsplit(".", depth)[0] for name in names for depth in range(name.count(".") + 1)}

@@ -1,0 +1,47 @@
+"""Compiled kernels on disk. An entry that is damaged is compiled again, and one that cannot be written is done without.
+
+numba's own files have no checksum, so damaged machine code would be run; and its index can name the wrong file.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.serialize import dumps
+
+
+class Entries:
+    """One kernel's entries, a file for each signature. It stands in for numba's IndexDataCacheFile."""
+
+    def __init__(self, folder: Path, name: str, source: bytes) -> None:
+        self.folder = folder
+        self.name = name
+        self.source = source
+
+    def _path(self, key: Any) -> Path:
+        digest = hashlib.sha256(self.source + repr((key, sys.version, numba.__version__)).encode())
+        return self.folder / f"{self.name}.{digest.hexdigest()[:24]}.nbc"
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            stored = self._path(key).read_bytes()
+            checksum, content = stored[:32], stored[32:]
+            if checksum == hashlib.sha256(content).digest():
+                return pickle.loads(content)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps(data)
+        temporary = self.folder / f"{uuid.uuid4().hex}.tmp"
+        with suppress(OSError):
+            try:
+                temporary.write_bytes(hashlib.sha256(content).digest() + content)
+                os.replace(temporary, self._path(key))
+            finally:
+                temporary.unlink(missing_ok=True)
