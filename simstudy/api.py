@@ -132,9 +132,9 @@ def load(folder: Folder) -> "Result":
     from simstudy.result import Result
 
     result = Result.read(Path(folder))
-    result._config_folder = Path(folder).resolve() / result.manifest.pop("config_folder", ".")
+    result._config_folder = Path(folder).resolve() / str(result.manifest.pop("config_folder", "."))
     if source := result.manifest.pop("source", None):
-        result._source = Path(folder).resolve() / source
+        result._source = Path(folder).resolve() / str(source)
     return result
 
 

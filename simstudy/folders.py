@@ -49,9 +49,9 @@ def read_marker(folder: Path, marker: str) -> dict[str, Any] | None:
 
 
 def _is_whole(content: dict[str, Any]) -> bool:
-    if "digests" not in content or content.get("format") != FORMAT:
-        return isinstance(content.get("files"), list) and all(isinstance(name, str) for name in content["files"])
-    return content.get("digest") == _digest_of_marker(content)
+    if content.keys() & {"digest", "digests"} and content.get("format") == FORMAT:
+        return content.get("digest") == _digest_of_marker(content)
+    return isinstance(content.get("files"), list) and all(isinstance(name, str) for name in content["files"])
 
 
 def _digest_of_marker(content: dict[str, Any]) -> str:

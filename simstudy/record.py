@@ -13,9 +13,19 @@ from simstudy.errors import InputError
 from simstudy.folders import MANIFEST
 from simstudy.tables.cells import as_text, from_text
 
-_PARTS = {"title": str, "partial": bool, "design_columns": list, "failures": list} | dict.fromkeys(
-    ("config", "versions", "estimators", "scenarios", "worst", "tables"), dict
-)
+_SHAPE = {  # what reports need of a manifest; "*" stands for any key
+    "title": str,
+    "partial": bool,
+    "config": {"alpha": float, "seed": int},
+    "versions": dict,
+    "design_columns": list,
+    "estimators": {"*": {"swept": list, "parameters": dict, "group": str}},
+    "scenarios": {"*": {"method": str, "repetitions": int, "mle_risk": float | None, "inputs": str | None}},
+    "files_read": list,
+    "worst": {"*": {"scenario": str, "repetition": int, "loss": float}},
+    "failures": list,
+    "tables": {"*": {"rows": int, "columns": dict}},
+}
 _OF_FILES = ("generator", "tables", "files", "digests", "digest")
 _KINDS = {"f": "float", "i": "integer", "b": "boolean"}
 _TABLES = ("summary", "checks", "coordinates", "curves", "withheld")
@@ -82,15 +92,26 @@ class Record:
             raise InputError(message + advice if (folder / folders.STORE).exists() else message)
         folders.check_format(folder, manifest)
         try:
-            for key, kind in _PARTS.items():
-                if not isinstance(manifest[key], kind):
-                    raise TypeError(key)
+            _check_shape(manifest, _SHAPE)
             digests = manifest.get("digests", {})
             layouts = manifest["tables"].items()
             tables = {name: _read_table(folder / f"{name}.csv", digests, **layout) for name, layout in layouts}
-            return cls(manifest={key: value for key, value in manifest.items() if key not in _OF_FILES}, **tables)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{folder / MANIFEST}: it is damaged or edited ({error})") from None
+            record = cls(manifest={key: value for key, value in manifest.items() if key not in _OF_FILES}, **tables)
+            for column in ("scenario", "estimator"):
+                if unlisted := set(record.summary[column]) - manifest[f"{column}s"].keys():
+                    raise KeyError(min(unlisted))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{folder / MANIFEST}: it is damaged or edited, at {error}") from None
+        return record
+
+
+def _check_shape(value: Any, shape: Any) -> None:
+    """Raise a KeyError or TypeError if a part is missing or of the wrong kind. Early results have no digest to tell."""
+    if not isinstance(value, dict if isinstance(shape, dict) else shape):
+        raise TypeError(f"{value!r:.40}")
+    for key, inner in shape.items() if isinstance(shape, dict) else ():
+        for part in value.values() if key == "*" else [value[key]]:
+            _check_shape(part, inner)
 
 
 def _read_table(path: Path, digests: dict[str, str], rows: int, columns: dict[str, str]) -> pd.DataFrame:

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from simstudy.cli.commands import execute
+from simstudy.engine import batch
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -26,3 +29,23 @@ def write(tmp_path):
 def no_figures(monkeypatch):
     """For tests of what is stored, which would spend their time drawing."""
     monkeypatch.setattr("simstudy.report.pages._study_charts", lambda record: [])
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """How many repetitions have been simulated since it was last called."""
+    counts, simulate = [], batch.simulate
+    monkeypatch.setattr(
+        batch, "simulate", lambda job, units: counts.extend(b - a for a, b in units) or simulate(job, units)
+    )
+    return lambda: (sum(counts), counts.clear())[0]
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        return execute(list(map(str, arguments))), *capsys.readouterr()
+
+    return command

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import simstudy
@@ -77,3 +80,24 @@ def reference(name):
     if not folder:
         pytest.skip(f"{name} cannot be redistributed: set SIMSTUDY_REFERENCE_DATA to the folder that holds it")
     return Path(folder, name)
+
+
+def same(first, second):
+    pd.testing.assert_frame_equal(first.summary, second.summary, check_exact=True)
+    pd.testing.assert_frame_equal(first.checks, second.checks, check_exact=True)
+
+
+@contextmanager
+def process(*arguments, **options):
+    with subprocess.Popen(list(map(str, arguments)), text=True, **options) as running:
+        try:
+            yield running
+        finally:
+            running.kill()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -6,7 +6,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -53,8 +53,8 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if reads is None:
         return
     path = os.path.abspath(os.fsdecode(arguments[0] or "."))
-    if path.endswith(".pyc") and "__pycache__" in path:
-        path = importlib.util.source_from_cache(path)
+    with suppress(ValueError):  # unless it is bytecode, which stands for its source
+        path = importlib.util.source_from_cache(path) if path.endswith(".pyc") else path
     is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
     is_pythons = event == "os.listdir" and "importlib" in sys._getframe(1).f_code.co_filename
     is_numbas = "__pycache__" in path or path.endswith((".nbi", ".nbc"))

@@ -7,7 +7,6 @@ helper.py, and a program that has imported them too keeps its own copies.
 import hashlib
 import importlib.util
 import os
-import pkgutil
 import sys
 import tempfile
 import threading
@@ -56,8 +55,11 @@ class Imports:
         self._modules: dict[str, ModuleType] = {}
         self._digests = {source.digest for source in sources.values()}
         self._reads: dict[str, str] = {}
-        nearby = {module.name for module in pkgutil.iter_modules(folders)} - {"__main__"}
-        rivals = [name for name in users_modules() if name.partition(".")[0] in nearby]
+        nearby = {path.stem for folder in folders for path in Path(folder).glob("*")} - {"__main__"}
+        rivals = {name: module for name, module in users_modules().items() if name.partition(".")[0] in nearby}
+        for file in [*self.files.values(), *(module.__file__ for module in rivals.values())]:
+            with suppress(OSError):  # bytecode is blind to an edit that keeps the size, within one second
+                os.unlink(importlib.util.cache_from_source(str(file)))
         self._names = _with_parents([*sources, *rivals])
         if any(digest_of_file(str(source.path)) != source.digest for source in sources.values()):
             self._copy(sources)
@@ -90,9 +92,6 @@ class Imports:
             return self._main
 
     def _import(self, name: str, reference: str) -> ModuleType:
-        for file in self.files.values():  # bytecode is blind to an edit that keeps the size, within one second
-            with suppress(OSError):
-                os.unlink(importlib.util.cache_from_source(str(file)))
         if not reference.rpartition(":")[0].endswith(".py"):
             return importlib.import_module(name)
         spec = importlib.util.spec_from_file_location(name, self.files[name])

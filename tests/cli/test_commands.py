@@ -7,19 +7,8 @@ import pytest
 
 import simstudy
 from simstudy.catalogue import shipped_configs
-from simstudy.cli.commands import execute
 from simstudy.study.config import read_study
 from tests.support import DATA, ROOT, cli, config
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        return execute(list(map(str, arguments))), *capsys.readouterr()
-
-    return command
 
 
 def test_init_run_report_compare_and_replay(command, tmp_path):
@@ -122,3 +111,13 @@ def test_the_configs_check_every_published_cell():
             index=False, name=None
         )
     )
+
+
+@pytest.mark.parametrize(("error", "status"), [(EOFError, 4), (ZeroDivisionError, 4), (PermissionError, 2)])
+def test_only_a_failed_check_gives_status_1(command, monkeypatch, error, status):
+    def broken(*arguments):
+        raise error("odd")
+
+    monkeypatch.setattr("simstudy.verification.verify", broken)
+    found, _, err = command("verify")
+    assert (found, "odd" in err, "fault in simstudy" in err) == (status, True, status == 4)

@@ -5,32 +5,15 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pandas as pd
 import pytest
 
 import simstudy
 from simstudy import folders
-from simstudy.engine import batch
 from simstudy.engine.store import Store, _decode
-from tests.support import DATA, claim, config, dominates, python, run, verdicts
+from tests.support import DATA, claim, config, dominates, python, run, same, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 BLOCK = 2**15
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """How many repetitions have been simulated since it was last called."""
-    counts, simulate = [], batch.simulate
-    monkeypatch.setattr(
-        batch, "simulate", lambda job, units: counts.extend(b - a for a, b in units) or simulate(job, units)
-    )
-    return lambda: (sum(counts), counts.clear())[0]
-
-
-def same(first, second):
-    pd.testing.assert_frame_equal(first.summary, second.summary, check_exact=True)
-    pd.testing.assert_frame_equal(first.checks, second.checks, check_exact=True)
 
 
 def test_only_what_is_new_is_computed(tmp_path, computed):
