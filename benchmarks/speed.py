@@ -213,10 +213,10 @@ def store() -> None:
         def stored(config: dict[str, object] = config) -> None:
             (SCRATCH / "store").unlink(missing_ok=True)
             with Store(SCRATCH / "store") as opened:
-                Simulation(read_study(config)).run(opened, 1, False, None)
+                Simulation(read_study(config)).run(opened, 1, None, None)
 
         without = best(
-            lambda config=config: Simulation(read_study(config)).run(None, 1, False, None), clock=time.perf_counter
+            lambda config=config: Simulation(read_study(config)).run(None, 1, None, None), clock=time.perf_counter
         )
         added = best(stored, clock=time.perf_counter) / without - 1
         print_row(

@@ -171,6 +171,7 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
     job = jobs_of(read_study(result.manifest["config"], result._config_folder))[names.index(name)]
     found = engine.replay(job, repetition, stored["repetitions"])
     is_same = (input_digests([job])[0] or "").startswith(stored["inputs"])
+    is_same = is_same and engine.gives(job, stored["repetitions"], stored.get("first_losses", {}))
     if not is_same or not set(manifest.file_digests(job.files_read())) <= set(result.manifest["files_read"]):
         log.warning("A data file or plug-in has changed since this result was made, so this may not be what was scored")
     return found

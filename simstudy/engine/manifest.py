@@ -40,6 +40,7 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
             "mle_risk": outcome.mle_risk,
             "rarities": _rarities(outcome),
             "inputs": outcome.track.inputs and outcome.track.inputs[:16],
+            "first_losses": _first_losses(outcome),
         }
         for outcome in simulation.outcomes
     }
@@ -58,6 +59,12 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
         "worst": {name: worst for name in study.estimators if (worst := _worst(started, name))},
         "failures": [entry for name in study.estimators for entry in _failures(started, name)],
     }
+
+
+def _first_losses(outcome: Outcome) -> dict[str, float]:
+    """Give what each of the user's estimators lost in the first unit, by which a replay can tell that it has changed."""
+    spots = outcome.track.tally.spots if outcome.track.tally else ()
+    return {name: sums[0] for spot in spots[:1] for name, sums in spot.sums.items() if math.isfinite(sums[0])}
 
 
 def _rarities(outcome: Outcome) -> dict[str, dict[str, float]]:

@@ -1,5 +1,6 @@
 """Drawing one repetition again."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.engine.batch import one_blas_thread
-from simstudy.engine.plan import Job, Plan
+from simstudy.engine.block import repeat
+from simstudy.engine.plan import Job, Plan, plan_of
 from simstudy.engine.scores import seed_of
 from simstudy.streams import key_of
 
@@ -20,6 +22,14 @@ class Replay:
     losses: dict[str, float]
     failures: dict[str, str]
     weight: float
+
+
+def gives(job: Job, repetitions: int, first_losses: dict[str, float]) -> bool:
+    """Say whether the user's estimators still have these losses in the first unit."""
+    if not first_losses:
+        return True
+    (spot,) = repeat(job, [next(plan_of(job).units(0, repetitions))])
+    return all(math.isclose(spot.sums[name][0], loss, rel_tol=1e-6) for name, loss in first_losses.items())
 
 
 def replay(job: Job, repetition: int, repetitions: int) -> Replay:

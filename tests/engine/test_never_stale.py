@@ -80,6 +80,16 @@ def test_an_edit_that_no_spot_shows(write, set_factor, computed, way):
         assert computed() == 1000
 
 
+def test_a_replay_says_when_the_code_gives_other_numbers(write, set_factor, caplog):
+    write("rules.py", f"{HEAD}{UNSEEN['the environment']}\ndef rule(x):\n    return K * x\n")
+    set_factor(0.5)
+    run(out="out", **STUDY)
+    for factor in (0.5, 0.9):
+        set_factor(factor)
+        simstudy.replay("out", "0", 7)
+        assert ("has changed" in caplog.text) == (factor == 0.9)
+
+
 def test_a_change_in_the_last_bits_is_a_change(write, set_factor, computed):
     write("rules.py", f"{HEAD}{UNSEEN['the environment']}\ndef rule(x):\n    return K * x\n")
     for factor in (0.5, 0.5 + 2e-15):
