@@ -42,9 +42,8 @@ def read_marker(folder: Path, marker: str) -> dict[str, Any] | None:
     found = _parse(folder / marker)
     is_ours = found is not None or ((folder / marker).exists() and (folder / STORE).exists())
     if is_ours and not (found and _is_whole(found)):
-        raise InputError(
-            f"{folder / marker}: it is damaged or edited. Delete it, and run again to write the results anew"
-        )
+        doomed = "it" if marker == MANIFEST else "its folder"  # which has no store to keep
+        raise InputError(f"{folder / marker}: it is damaged or edited. Move {doomed} away, and run again")
     return found
 
 

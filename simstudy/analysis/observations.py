@@ -50,6 +50,8 @@ class Observations:
     ) -> "Observations":
         asked = [name for name in (column, se_column) if name]
         table = read_table(source if isinstance(source, Path) else with_row_names(source), sheet, asked)
+        if not isinstance(source, Path):
+            column, se_column = (_past_index(name, source, table) for name in (column, se_column))
         se = [] if se_column is None else [table.find(se_column)]
         columns = (_values_column(table, column, se), *se)
         values = table.numbers(*columns)
@@ -108,6 +110,13 @@ class Observations:
         return (
             f"Read {self.x.size:,} rows of {source}{f', and their standard errors in {se[0]}' if se else ''}.{errors}"
         )
+
+
+def _past_index(name: str | None, frame: pd.DataFrame, table: Table) -> str | None:
+    """Turn a position among a DataFrame's columns into one in its table, which may begin with the index."""
+    if name is None or not name.isdecimal() or name in table.names or name == "0":
+        return name
+    return str(int(name) + len(table.names) - len(frame.columns))
 
 
 def _values_column(table: Table, name: str | None, taken: list[int]) -> int:

@@ -164,8 +164,10 @@ def analyze(
     from simstudy.cli.progress import progress_bar
 
     source = file_of(file, example)
-    stem = example.lower() if example else None
-    with progress_bar("Analysing"), destination(out, source, folders.SUMMARY, stem) as out:
+    with (
+        progress_bar("Analysing"),
+        destination(out, source, folders.SUMMARY, example and example.lower(), sheet) as out,
+    ):
         result = simstudy.analyze(
             file,
             column=column,

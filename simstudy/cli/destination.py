@@ -1,29 +1,37 @@
 """The default output folder. It is named after the input file, and never holds another file's result."""
 
+import glob
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from simstudy import folders
+from simstudy.errors import InputError
 from simstudy.tables.files import STANDARD_INPUT
 
 _RESERVATION = ".simstudy-source"  # names the input until there is a result that does
 
 
 @contextmanager
-def destination(out: Path | None, source: Path, marker: str, stem: str | None = None) -> Iterator[Path]:
+def destination(
+    out: Path | None, source: Path, marker: str, example: str | None = None, sheet: str | None = None
+) -> Iterator[Path]:
     """Give `out`, or else the first of results/NAME, results/NAME-2 and so on that is free or belongs to the source."""
     if out is not None or not (source.is_file() or source == STANDARD_INPUT):  # a missing file is the reader's to name
         yield out or Path("results")
         return
-    stem = stem or ("stdin" if source == STANDARD_INPUT else Path(source.name.removesuffix(".gz")).stem)
+    stem = "stdin" if source == STANDARD_INPUT else Path(source.name.removesuffix(".gz")).stem
+    stem = example or (stem if sheet is None else "_".join([stem, *re.findall(r"\w+", sheet)]))
     candidates = (Path("results", stem if k == 1 else f"{stem}-{k}") for k in count(1))
     with folders.disk_errors(Path("results")):
-        folder = next(folder for folder in candidates if _reserve(folder, source, marker))
-    if folder.name != stem:
+        earlier = sorted(Path("results").glob(f"{glob.escape(stem)}-[0-9]*"))
+        numbered = [folder for folder in earlier if folder.name[len(stem) + 1 :].isdecimal()]
+        own = next((folder for folder in numbered if _holds(folder, source, marker)), None)
+        folder = own or next(folder for folder in candidates if _reserve(folder, source, marker))
+    if folder.name != stem and Path("results", stem).exists():
         logging.getLogger("simstudy").warning("%s is taken, so this goes to %s", folder.with_name(stem), folder)
     try:
         yield folder
@@ -37,8 +45,8 @@ def destination(out: Path | None, source: Path, marker: str, stem: str | None = 
 
 def _reserve(folder: Path, source: Path, marker: str) -> bool:
     own = folders.relative(source, folder)
-    if previous := folders.read_marker(folder, marker):
-        return source != STANDARD_INPUT and _source_in(previous, folder, source) == own
+    if folders.read_marker(folder, marker):
+        return _holds(folder, source, marker)
     if any((folder / other).exists() for other in {folders.MANIFEST, folders.SUMMARY} - {marker}):
         return False
     folder.mkdir(parents=True, exist_ok=True)
@@ -50,8 +58,13 @@ def _reserve(folder: Path, source: Path, marker: str) -> bool:
     return True
 
 
-def _source_in(marker: dict[str, Any], folder: Path, source: Path) -> str | None:
-    """Give the file that a result was made from. An early study's result names only its config's folder."""
-    if "source" not in marker and "config_folder" in marker and folder.name == source.stem:
-        return Path(marker["config_folder"], source.name).as_posix()
-    return marker.get("source")
+def _holds(folder: Path, source: Path, marker: str) -> bool:
+    """Say whether the folder holds a result of this file. An early study's result names only its config's folder."""
+    try:
+        content = folders.read_marker(folder, marker) or {}
+    except InputError:
+        return False
+    origin = content.get("source")
+    if "source" not in content and "config_folder" in content and folder.name == source.stem:
+        origin = Path(str(content["config_folder"]), source.name).as_posix()
+    return source != STANDARD_INPUT and origin == folders.relative(source, folder)

@@ -62,7 +62,7 @@ def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
 
 
 def _first_losses(outcome: Outcome) -> dict[str, float]:
-    """Give what each of the user's estimators lost in the first unit, by which a replay can tell that it has changed."""
+    """Give what each of the user's estimators lost in the first unit, by which a replay can tell a change."""
     spots = outcome.track.tally.spots if outcome.track.tally else ()
     return {name: sums[0] for spot in spots[:1] for name, sums in spot.sums.items() if math.isfinite(sums[0])}
 

@@ -1,6 +1,7 @@
 """What a cell of a table is: a number, a word, or missing."""
 
 import re
+from collections.abc import Collection
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "<na>", "missing")
 SIGNS = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
@@ -9,7 +10,9 @@ NUMBER = {  # for each decimal mark
     ",": r"(?i)^[-+]?(((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|inf|infinity)$",
 }
 # A number with a slip in it, or with a mark such as < or *; or a spreadsheet's error such as #DIV/0!
-_ALMOST = re.compile(r"[-+(<>~]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]")
+_ALMOST = re.compile(
+    r"[-+(<>~]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+|( +[-+]?[\d.]+)+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]"
+)
 _PLAIN_SIGNS = str.maketrans(SIGNS)
 
 
@@ -26,6 +29,11 @@ def is_value(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Say whether it could be a heading or a label."""
     return cell.strip().lower() not in MISSING and not is_value(cell)
+
+
+def lean(cells: Collection[str]) -> int:
+    """Count the values less the words."""
+    return sum(map(is_value, cells)) - sum(map(is_word, cells))
 
 
 def as_text(cell: str) -> str:

@@ -20,14 +20,14 @@ _NONE = "\x1f"  # the separator of a single column
 
 
 def read_delimited(source: str, text: str, asked: Collection[str]) -> Table:
-    lines = text.split("\n", 20 * SAMPLE)[: 20 * SAMPLE]
+    lines = text.split("\n", 2 * SAMPLE)[: 2 * SAMPLE]
     stated = re.fullmatch("sep=([ -~\t])", lines[0])
     separator = stated[1] if stated else _separator(lines)
     sample = _sample(lines, separator)[bool(stated) :]
     while len(sample) > 1 and all(map(is_word, sample[1].cells)) and _is_prose(sample[:2], lines, separator):
         del sample[0]
     may_be_from_r = separator in "\t " or text.startswith('"')
-    names, first = Layout(sample, separator, asked, may_be_from_r).header()
+    names, first = Layout(sample, separator, may_be_from_r).header(asked)
     body = text.split("\n", first - 1)[-1]
     end = body.find("\n", len(body.rstrip(f"\n {separator}")))  # of the last line that holds anything
     body = body[:end] if end >= 0 else body
@@ -37,12 +37,12 @@ def read_delimited(source: str, text: str, asked: Collection[str]) -> Table:
 
 
 def _regular_columns(body: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """Read at speed a long table that has one full row on each line. None for any other."""
+    """Read at speed a tall table that has one full row on each line. None for any other."""
     gaps = ("\t", "  ", "\n ", " \n") if separator == " " else (f'{separator} "',)
     count = body.count("\n") + 1
     has_blank_row = re.search(f'\n[ \t"{re.escape(separator)}]*(\n|$)', body)
     is_padded = f"{separator} " in body[: body.find("\n")]
-    if count > max(SAMPLE, width) and not (has_blank_row or is_padded or any(gap in body for gap in gaps)):
+    if count > width and not (has_blank_row or is_padded or any(gap in body for gap in gaps)):
         names = [str(k) for k in range(width)]
         with suppress(pa.ArrowInvalid):
             table = pa.csv.read_csv(
@@ -89,20 +89,16 @@ def _is_prose(rows: list[Row], lines: list[str], separator: str) -> bool:
 
 def _separator(lines: list[str]) -> str:
     """Give the separator that parts numbers from other cells, in the most lines. Spaces are the last resort."""
-    splits: dict[str, int] = {}
-    for separator in "\t;|, ":
-        sample = _sample(lines, separator) if separator in "".join(lines) else []
-        widths = [len(cells) for _, cells in sample if any(map(is_number, cells[:50]))][-20:]
-        is_mixed = separator == "\t" and any(map(_holds_several, sample[-1].cells if sample else []))
-        if mode(widths or [1]) == 1 or is_mixed or (separator == " " and splits):
+    fits: dict[str, tuple[int, int]] = {}
+    for separator in filter("".join(lines).__contains__, "\t;|, "):
+        sample = _sample(lines, separator) if separator != " " or not fits else []
+        numbered = [cells for _, cells in sample if any(map(is_number, cells[:50]))]
+        if mode(map(len, numbered[::-1] or [[""]])) == 1:
             continue
-        if separator != "," or splits or not _commas_are_decimal(sample):
-            splits[separator] = sum(len(cells) > 1 for _, cells in sample)
-    return max(splits, key=splits.__getitem__, default=_NONE)
-
-
-def _holds_several(cell: str) -> bool:
-    return " " in cell.strip() and not is_number(cell) and all(map(is_number, cell.split()))
+        if separator != "," or fits or not _commas_are_decimal(sample):
+            with_points = sum("." in cell and is_number(cell) for cell in numbered[-1][:50])
+            fits[separator] = sum(len(cells) > 1 for _, cells in sample), with_points
+    return max(fits, key=fits.__getitem__, default=_NONE)
 
 
 def _commas_are_decimal(sample: list[Row]) -> bool:

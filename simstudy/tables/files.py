@@ -36,9 +36,9 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """Give a file's contents, unpacked if its name ends in .gz."""
     try:
         if path == STANDARD_INPUT:
-            data = _drained(sys.stdin.buffer, limit)
+            data = _drained(sys.stdin.buffer, limit) if sys.stdin else b""
         elif path.exists() and not path.is_file():
-            raise ValueError("this is not a regular file")
+            raise ValueError("this is not a regular file. For standard input, write -")
         else:
             check_size(path.stat().st_size, limit)
             with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:

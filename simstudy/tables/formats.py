@@ -50,7 +50,7 @@ def of_workbook(name: str, file: io.BytesIO, sheet: str | None, asked: Collectio
     top = chosen.start[0] if chosen.start else 0
     typed = ([_shown(value) for value in values] for values in chosen.to_python(preserve_errors=True))
     rows = [Row(line, cells) for line, cells in enumerate(typed, top + 1) if "".join(cells).strip()]
-    names, first = Layout(rows[:SAMPLE], "", asked).header()
+    names, first = Layout(rows[:SAMPLE], "").header(asked)
     return Table.of_rows(f"{name} (sheet {chosen.name})", names, (row for row in rows if row.line >= first))
 
 
@@ -71,4 +71,5 @@ def _sheet(book: calamine.CalamineWorkbook, sheet: str | None) -> calamine.Calam
 def _shown(value: Any) -> str:
     if isinstance(value, calamine.CellError):
         return value.value
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e21
+    return str(int(value) if is_whole else value)

@@ -48,24 +48,27 @@ def read_table(source: Source, sheet: str | None = None, asked: Collection[str] 
 def read_matrix(source: Source, sheet: str | None = None) -> Array:
     """Give a table of finite numbers, without its header or the labels on its left."""
     table = read_table(source, sheet)
-    return _finite(table, range(_first_numeric(table), len(table.names)))
+    first = _first_numeric(table)
+    for column in range(first):
+        if table.top(column)[0].lower() in ("true", "false"):
+            raise table.fault(0, column, "is not a number. Write 1 and 0")
+    return _finite(table, range(first, len(table.names)))
 
 
 def read_vector(source: Source, sheet: str | None = None) -> Array:
     """Give one row of finite numbers, or one column, which may have labels and notes beside it."""
     table = read_table(source, sheet)
-    first = _first_numeric(table)
-    others = range(first + 1, len(table.names))
-    if len(table.lines) > 1 and not any(map(table.is_numeric, others)):
-        values = _finite(table, range(first, first + 1)).ravel()
-        are_notes = all(any(cell[:1].isalpha() and is_word(cell) for cell in table.top(k)) for k in others)
-        if are_notes or (np.diff(values) != 1).any():  # else these may number the rows of values that are unreadable
-            return values
-    values = _finite(table, range(first, len(table.names)))
+    columns = range(_first_numeric(table), len(table.names))
+    values = _finite(table, columns[:1] if all(_are_notes(table.top(k)) for k in columns[1:]) else columns)
     if min(values.shape) > 1:
         found = f"{len(values)} rows of {len(values.T)}"
         raise InputError(f"{table.source}: expected one column or one row of numbers, but found {found}")
     return values.ravel()
+
+
+def _are_notes(cells: list[str]) -> bool:
+    """Say whether a column holds words, and so cannot be the values, written as 5 kg or left out."""
+    return len(cells) > 1 and 2 * sum(is_word(cell) and cell[0].isalpha() for cell in cells) > sum(map(bool, cells))
 
 
 def _first_numeric(table: Table) -> int:

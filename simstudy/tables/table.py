@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
-from simstudy.tables.cells import MISSING, NUMBER, SIGNS, is_number, is_value
-from simstudy.tables.layout import SAMPLE, Row, lean
+from simstudy.tables.cells import MISSING, NUMBER, SIGNS, is_number, is_value, lean
+from simstudy.tables.layout import SAMPLE, Row
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -54,7 +54,7 @@ class Table:
 
     def top(self, column: int) -> list[str]:
         """Give the first cells of a column, which are enough to tell its kind."""
-        return list(self.column(column)[: 10 * SAMPLE].to_pylist())
+        return list(self.column(column)[:SAMPLE].to_pylist())
 
     def title(self, column: int) -> str:
         return self.names[column] or f"column_{column + 1}"
@@ -80,8 +80,10 @@ class Table:
     def numbers(self, *columns: int) -> Array:
         """Give a row for each of these columns, with NaN where a value is missing."""
         height = len(self.lines)
-        if self.column(0)[-1].as_py().strip(" :").lower() in _TOTALS:
-            raise self.fault(height - 1, 0, "looks like a summary of the other rows. Remove the row, or rename it")
+        for row, column in product(range(height)[-3:], range(len(self.names))[:2]):
+            label = self.column(column)[row].as_py()
+            if label.strip(" :").lower() in _TOTALS and not (column and self.column(0)[row].as_py()):
+                raise self.fault(row, column, "looks like a summary of the other rows. Remove the row, or rename it")
         runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
         parts = [self.cells.slice(run[0] * height, len(run) * height) for run in runs]
         cells = pa.chunked_array([chunk for part in parts for chunk in part.chunks])
@@ -132,6 +134,6 @@ def _decimal_mark(cells: pa.ChunkedArray, separator: str) -> tuple[str, list[tup
     mark = usual if lead >= 0 else other
     problems = [(pc.invert(fits[mark]), "is not a number")]
     if lead == 0:
-        doubt = "could have a decimal mark or a thousands separator. Save it as a comma-separated file"
+        doubt = "could have a decimal mark or a thousands separator. Write it with a decimal point only"
         problems.append((pc.match_substring(cells, other), doubt))
     return mark, problems

@@ -47,6 +47,23 @@ def test_a_folder_is_kept_for_a_run_that_has_no_result_yet(command, write, tmp_p
     assert titles(tmp_path) == {"study": "a/study.yaml", "study-2": "b/study.yaml"}
 
 
+def test_a_damaged_result_does_not_keep_another_config_from_its_own(command, write):
+    for name in ("a/study.yaml", "b/study.yaml"):
+        command("run", write(name, json.dumps(config())))
+    write("results/study/manifest.json", "{")
+    assert command("run", "a/study.yaml")[0] == 2
+    assert "results/study-2/report.html" in command("run", "b/study.yaml")[1]
+
+
+def test_each_sheet_has_its_own_folder(command, tmp_path):
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        for sheet in ("Men", "Women & girls"):
+            pd.DataFrame({"z": [1.5, 2.0]}).to_excel(book, sheet_name=sheet, index=False)
+    for sheet in ("Men", "Women & girls", "Men"):
+        command("analyze", "two.xlsx", "--sheet", sheet)
+    assert sorted(os.listdir("results")) == ["two_Men", "two_Women_girls"]
+
+
 def test_a_refused_config_leaves_no_folder(command, write, tmp_path):
     assert command("run", write("c.yaml", "n: many"))[0] == 2
     assert os.listdir(tmp_path) == ["c.yaml"]

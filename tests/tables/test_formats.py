@@ -164,3 +164,14 @@ def test_the_limit_applies_after_unpacking(write, tmp_path, monkeypatch):
         assert (tmp_path / name).stat().st_size < 2**16
         with pytest.raises(simstudy.InputError, match="larger than the limit"):
             read_vector(tmp_path / name)
+
+
+def test_a_position_counts_a_frames_own_columns():
+    frame = pd.DataFrame({"x": [0.5, -1.25, 2.5, 0.75], "se": [1, 2, 1, 3.0]}).query("x > 0")
+    observations = simstudy.analyze(frame, column=1, se_column=2, prior="point_normal").observations
+    assert (observations.x.tolist(), observations.se.tolist()) == ([0.5, 2.5, 0.75], [1, 1, 3])
+
+
+def test_the_heading_of_an_unnamed_series_in_a_workbook_is_not_a_value(tmp_path):
+    with pytest.raises(simstudy.InputError, match="line 1: 0 could be a heading"):
+        read_vector(workbook(tmp_path / "b.xlsx", Data=[[0], [0.5], [1.0], [1 / 3]]))

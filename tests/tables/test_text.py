@@ -20,7 +20,7 @@ from simstudy.tables.layout import SAMPLE
         "1.5,-2,0.25\n",
         "1.5, -2, 0.25,\n",
         "a,b,c\n1.5,-2,0.25\n",
-        "1.5 -2\t0.25\n",
+        "1.5  -2 0.25\n",
         "1,5;-2;0,25\n",
         "mu\n1,5\n-2\n0,25\n",
         "1,5\n-2\n0,25\n",
@@ -37,12 +37,16 @@ from simstudy.tables.layout import SAMPLE
         "id,mu\ngi|12|r,1.5\ngi|13|r,-2\ngi|14|r,0.25\n",
         "id|mu\nA|1,5\nB|-2\nC|0,25\n",
         "mu,note\n1.5,first\n-2,\n0.25,see 2 above\n",
-        "id,mu,note\nA,1.5,\nB,-2,\nC,0.25\n",
-        "0\n1.5\n-2.0\n0.25\n",
+        "id,mu,note\nA,1.5,\nB,-2,checked\nC,0.25\n",
+        ",log dose\n0,1.5\n1,-2\n2,0.25\n",
+        "x\n3 1.5\n1 -2\n2 0.25\n",
+        "1.5,TP53|7157\n-2,EGFR|1956\n0.25,MYC|4609\n",
+        "# seed,42\nid,mu\nA,1.5\nB,-2\nC,0.25\n",
+        "Results, 2023\nid,mu\nA,1.5\nB,-2\nC,0.25\n",
         "My means\nA,1.5\nB,-2\nC,0.25\n",
         "Means\n\nA;1,5\nB;-2\nC;0,25\n",
         "The means of 3 groups\nA 1.5\nB -2\nC 0.25\n",
-        "Group,,Scores\nname,kind,mu\nA,x,1.5\nB,y,-2\nC,z,0.25\n",
+        "Scores;;\nname;kind;mu\nA;x;1,5\nB;y;-2\nC;z;0,25\n",
         "1.5\r-2\r0.25\r",
         "mu\nA\t1.5\nB\t-2\nC\t0.25\n",
         'note,mu\n"two\nlines, here",1.5\nB,-2\nC,0.25\n',
@@ -88,6 +92,16 @@ def test_a_vector_as_people_save_it(write, text):
         ("2023\n1.5\n-2\n", "line 1: 2023 could be a heading or a value"),
         ("0\n0.5\n1.0\n1.5\n", "line 1: 0 could be a heading or a value"),
         ("0\n0.5\n-1.5\n", "line 1: 0 could be a heading or a value"),
+        ("0\n2.0\n-1.5\n3.0\n", "line 1: 0 could be a heading or a value"),
+        ("0\n0.841470984807897\n-0.756802495307928\n", "line 1: 0 could be a heading or a value"),
+        ("g,0\na,-0.375\nb,2.5\n", "line 1: 0 could be a heading or a value"),
+        ("0;1\n0,5;1\n1,5;0\n", "line 1: 0 could be a heading or a value"),
+        ("1.5 -2\t0.25\n", "line 1.*'1.5 -2' is not a number"),
+        ("id,weight\n101,1.5 kg\n205,2.5 kg\n", "line 2.*'1.5 kg' is not a number"),
+        (",z\nA,pending\nB,1.5\nC,2.5\n", "line 2.*'pending' is not a number"),
+        ("id,z,\nA,n.d.,lost\nB,1.5,\nC,2.5,\n", "line 2"),
+        ("id,z\nA,1\nB,3\nMean,2\nSD,1.4\n", "line 4.*a summary of the other rows"),
+        ("id,name,z\na,A,1\nb,B,3\n,Total,4\n", "line 4.*a summary of the other rows"),
         ("0,1,2\n5,3,4\n", "line 1: 0 could be a heading or a value"),
         ("New York,\nB,2\nC,3\n", "line 1.*missing"),
         ("id,mu\n1,5 kg\n2,7 kg\n", "line 2.*'5 kg' is not a number"),
@@ -137,7 +151,7 @@ def test_text_in_another_column_of_the_first_rows_loses_nothing(write):
         ("year,2022,2023\nA,1.5,2\n", [1.5, 2]),
         ("0\n3\n5\n", [0, 3, 5]),
         ("0\n0\n0.5\n", [0, 0, 0.5]),
-        ("0\n0.50\n-1.25\n", [0, 0.5, -1.25]),
+        ("0\n0.5\n1\n", [0, 0.5, 1]),
         ("mu,note\n1,first\n2,second\n", [1, 2]),
     ],
 )
@@ -145,7 +159,9 @@ def test_a_first_row_of_numbers(write, text, values):
     assert read_vector(write("mu.csv", text)).tolist() == values
 
 
-def test_a_year_that_is_asked_for_is_a_heading(write):
+def test_a_cell_that_is_asked_for_is_a_heading(write):
+    assert read_table(write("t.csv", "mean,2.5%,97.5%\n2,1,3\n"), asked=["mean"]).numbers(0).tolist() == [[2]]
+    assert read_table(write("t.csv", "2,1.5\n3,2.5\n"), asked=["2"]).numbers(0).tolist() == [[2, 3]]
     table = read_table(write("t.csv", "school,2023\nA,15\nB,20\n"), asked=["2023"])
     assert table.numbers(table.find("2023")).tolist() == [[15, 20]]
 
@@ -165,19 +181,37 @@ ODDITIES = [["a b", "1.5"], ["", ""], ['"x\ny"', "2.5"], ['"x,;y"', "NA"], ["sho
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])
 @pytest.mark.parametrize("odd", [None, *ODDITIES, ["long", "3.5", "4.5"], ['"open', "1.5"], ["bad", "1.5x"]], ids=str)
 def test_long_tables_are_read_as_short_ones_are(write, monkeypatch, separator, odd):
-    rows = [["id", "z"], *([f"00{k}", f"{k / 4 - 9}"] for k in range(3 * SAMPLE))]
-    rows[2 * SAMPLE : 2 * SAMPLE] = [] if odd is None else [odd]
+    rows = [["id", "z"], *([f"00{k}", f"{k / 4 - 9}"] for k in range(SAMPLE + 50))]
+    rows[SAMPLE + 9 : SAMPLE + 9] = [] if odd is None else [odd]
     path = write("t.csv", "\n".join(map(separator.join, rows)))
 
     def outcome():
         try:
             table = read_table(path)
-            return table.top(0), list(table.lines), str(table.numbers(1).tolist())
+            return table.column(0).to_pylist(), list(table.lines), str(table.numbers(1).tolist())
         except InputError as error:
-            assert f"line {2 * SAMPLE + 1}" in str(error)
+            assert f"line {SAMPLE + 10}" in str(error)
             return str(error)
 
     fast = outcome()
     assert odd is not None or isinstance(read_table(path).lines, range)
     monkeypatch.setattr("simstudy.tables.delimited._regular_columns", lambda *arguments: None)
     assert fast == outcome()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id\tz\tci\nA\t1.5\t0.1 0.4\n" + "B\t2.5\t0.2 0.5\n" * 300,
+        "id,z,se,\nA,1.5,1,check\n" + "B,2.5,1,\n" * 300,
+        "id,z,se\n" + "A,NA,NA\n" * 300 + "B,1.5,1\n" + "B,2.5,1\n" * 300,
+    ],
+)
+def test_other_columns_and_gaps_do_not_move_the_values(write, text):
+    table = read_table(write("t.csv", text))
+    assert np.nansum(table.numbers(table.find("z"))) == 751.5
+
+
+def test_true_and_false_are_not_labels_of_a_design(write):
+    with pytest.raises(InputError, match=r"line 2, column 'treated'.*Write 1 and 0"):
+        read_matrix(write("x.csv", "treated,age\nTRUE,31\nFALSE,45\n"))
