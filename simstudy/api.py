@@ -2,7 +2,7 @@
 
 import logging
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,10 +56,10 @@ def run(
             previous = folders.claim(Path(out), MANIFEST)
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
-        with guard.noticing_stops():
+        with chdir("."):  # and back here, wherever a user's code may go
             simulation = Simulation(study)
         try:
-            with guard.noticing_stops():
+            with chdir("."), guard.noticing_stops():
                 computed = simulation.run(store, jobs, client, progress)
         except KeyboardInterrupt:
             if out is not None:

@@ -1,4 +1,4 @@
-"""Calling users' code without giving it control: of the working folder, of Ctrl-C, or of how the process ends."""
+"""Calling users' code without giving it control: of Ctrl-C, or of how the process ends."""
 
 import ctypes
 import os
@@ -17,24 +17,22 @@ stops: list[BaseException] = []  # what their handlers have raised, which a bare
 posted = ""  # the user's code that is running
 _boards: list[BinaryIO] = []  # where this process says what it is running
 _noticing = threading.Lock()
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 @contextmanager
 def running(what: str) -> Iterator[None]:
     """Surround a call of a user's code. If the call never returns, `what` stays on this process's board."""
-    _post(what)
+    post(what)
     with noticing_stops():
         yield
-    _post("")
+    post("")
 
 
 @contextmanager
 def noticing_stops() -> Iterator[None]:
-    """Raise on leaving any stop that was swallowed meanwhile, and come back to the working folder."""
-    folder = os.getcwd()
+    """Raise on leaving any stop that was swallowed meanwhile."""
     with ExitStack() as stack:
-        stack.callback(os.chdir, folder)
         if is_main_thread() and not _noticing.locked():
             stack.enter_context(_noticing)
             stack.callback(stops.clear)
@@ -59,6 +57,10 @@ def raise_if_stopped() -> None:
         raise stops[0]
 
 
+def ended_by(error: BaseException) -> str:
+    return f"{posted} raised {type(error).__name__}, which ends a run. Finished work is kept"
+
+
 def is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
@@ -69,7 +71,7 @@ def open_board(folder: str) -> None:
         _boards.append(open(Path(folder, str(os.getpid())), "wb", buffering=0))  # noqa: SIM115
 
 
-def _post(what: str) -> None:
+def post(what: str) -> None:
     global posted
     posted = what
     for board in _boards:
@@ -107,11 +109,18 @@ def end_with(parent: int, at_once: bool) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def kill_with_children(pid: int) -> None:
+def adopt_orphans() -> None:
+    """On Linux, keep below this process whatever its children start, even if they die."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def kill_below(pid: int, itself: bool = False) -> None:
+    """Kill every process that this one has started."""
     import psutil
 
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
-        for process in [*parent.children(recursive=True), parent]:
+        for process in parent.children(recursive=True) + [parent] * itself:
             with suppress(psutil.Error):
                 process.kill()

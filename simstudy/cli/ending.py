@@ -18,9 +18,14 @@ _results: list[TextIO] = []  # standard output, once prints have been diverted f
 
 def divert_prints() -> None:
     """Send to standard error whatever is printed from now on, also by compiled code and workers. Only `say` is not."""
-    _results.append(open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace"))  # noqa: SIM115
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    if sys.stdout and sys.stderr:
+        _results.append(open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace"))  # noqa: SIM115
+        os.dup2(2, 1)
+        sys.stdout = open(1, "w", buffering=1, closefd=False)  # noqa: SIM115
+
+
+def are_prints_diverted() -> bool:
+    return bool(_results)
 
 
 def say(text: str) -> None:
@@ -52,6 +57,8 @@ def status_of(command: Callable[[], int | None], advice: str) -> int:
             raise KeyboardInterrupt
 
     before = {number: signal.signal(number, interrupt) for number in guard.STOPS}
+    if hasattr(os, "register_at_fork"):  # a plug-in's own pool must be able to end its processes
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     try:
         return command() or 0
     except BaseException as error:
@@ -71,7 +78,7 @@ def _failure(error: BaseException) -> int:
     elif isinstance(error, MemoryError):
         warn("Error: there is not enough memory. Use fewer --jobs, or a smaller n. Finished work is kept")
     elif guard.posted:
-        warn(f"Error: {guard.posted} raised {type(error).__name__}, which ends a run. Finished work is kept")
+        warn(f"Error: {guard.ended_by(error)}")
     elif isinstance(error, OSError):
         warn(f"Error: {error}")
     else:

@@ -1,12 +1,13 @@
 """A command's progress bar, and the messages beside it."""
 
 import logging
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from simstudy.cli.ending import are_prints_diverted
 
 
 class _Messages(logging.Handler):
@@ -29,7 +30,7 @@ class _Messages(logging.Handler):
 def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
     console, log = Console(stderr=True), logging.getLogger("simstudy")
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout is sys.stderr)
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=are_prints_diverted())
     with bar if console.is_terminal else nullcontext():
         task = bar.add_task(description, total=None)
         log.addHandler(handler := _Messages(console, lambda stage: bar.update(task, description=stage)))

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
+from simstudy import guard
 from simstudy.engine.block import repeat, simulate
 from simstudy.engine.fingerprint import code_digest
 from simstudy.engine.plan import Job, Unit
@@ -24,6 +25,8 @@ OTHER_VERSION = "runs another version of simstudy, or of numpy, scipy or numba. 
 
 class WorkerError(InputError):
     """Workers cannot run the user's code as this process does."""
+
+    tainted: tuple[str, ...] = ()  # the estimators for which their results have already been taken
 
 
 class Piece(NamedTuple):
@@ -114,8 +117,13 @@ class Parcel:
             _prepare(trial)
         except Exception as error:
             raise WorkerError(f"a worker cannot load your code: {error}") from None
-        done: Done = batch()
-        return done._replace(proof=spot_of(trial))
+        try:
+            done: Done = batch()
+            return done._replace(proof=spot_of(trial))
+        except BaseException as error:
+            if guard.posted and not isinstance(error, Exception):
+                raise InputError(guard.ended_by(error)) from None
+            raise
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,9 @@
 """Simulating units of repetitions. This is pure: a job and a unit always give the same tally."""
 
-from collections.abc import Iterator, Sequence
+import pickle
+import random
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +15,8 @@ from simstudy.engine.scores import Scores
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.estimators.draws import Draws
+
+MOST_DOUBTS = 4  # units that a process repeats because a global generator moved in them
 
 
 def simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
@@ -41,9 +46,11 @@ def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
 
 
 def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
+    generators = _global_generators() if plan.job.has_users_code else None
     scores = Scores(plan, draws, start)
+    is_doubtful = generators and len(plan.job.doubts) < MOST_DOUBTS and generators != _global_generators()
     moments = np.concatenate([kernels.moments.of_differences(scores.rows, plan.pairs_of_rows), *scores.coordinates])
-    return Tally(
+    tally = Tally(
         moments=moments,
         events=scores.events,
         worst=scores.worst,
@@ -56,6 +63,16 @@ def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
         reads=plan.job.files_read(),
         is_whole=draws.rows == plan.unit_size(start),
     )
+    if not is_doubtful:
+        return tally
+    plan.job.doubts.append(tally.spots[0].unit)
+    again = Scores(plan, draws, start, only_users=True).spot()
+    return replace(tally, unrepeatable=frozenset(tally.spots[0].differing(again)))
+
+
+def _global_generators() -> Hashable:
+    """Give the state of np.random and random. Code that moves it may have seeded it, or may be irreproducible."""
+    return pickle.dumps(np.random.get_state(legacy=False)), random.getstate()
 
 
 def _probes(plan: Plan, scores: Scores) -> dict[int, Probe]:

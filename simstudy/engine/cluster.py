@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -63,7 +63,7 @@ class Cluster:
         self._counted = -float("inf")
         self._staffed = time.monotonic()  # when it last had a worker
 
-    def run(self, parcels: Iterator[Parcel]) -> Iterator[Done]:
+    def run(self, parcels: Iterator[Parcel]) -> Generator[Done, None, None]:
         from distributed import KilledWorker
 
         futures = (self.client.submit(_open, parcel, pure=False) for parcel in parcels)

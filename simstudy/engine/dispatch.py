@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from simstudy.engine import workers
-from simstudy.engine.batch import Batch, Done, Packer, Piece, Trial, WorkerError, spot_of
-from simstudy.engine.block import repeat
+from simstudy.engine.batch import Batch, Done, Packer, Piece, WorkerError
 from simstudy.engine.cluster import Client, Cluster
+from simstudy.engine.overseer import Overseer
 from simstudy.engine.plan import Unit
 from simstudy.engine.track import Track
 
@@ -39,15 +40,14 @@ class Dispatcher:
     ) -> Generator[Done, None, None]:
         """Give the results of the steps in order. They belong to the chosen tracks, and have this cost in all."""
         batches = self._batches(tracks, steps)
-        involved = [tracks[index] for index in chosen]
-        is_compiled = all(track.is_compiled for track in involved)
+        is_compiled = all(tracks[index].is_compiled for index in chosen)
         if self.client:
             self._budget = 4 * BATCH if is_compiled else 0.0
-            results = self._elsewhere(batches, involved, 4 * BATCH)
+            results = self._elsewhere(batches, tracks, chosen, 4 * BATCH)
         elif is_compiled:
             results = self._on_threads(batches, cost * 1e-9)
         else:
-            results = self._here_at_first(batches, involved, cost)
+            results = self._here_at_first(batches, tracks, chosen, cost)
         for done in results:
             self._pace = done.seconds / done.cost
             yield done
@@ -64,7 +64,9 @@ class Dispatcher:
         self._budget = min(BATCH, seconds / (16 * cores)) if cores > 1 else BATCH
         return workers.on_threads(batches, cores) if cores > 1 else (batch() for batch in batches)
 
-    def _here_at_first(self, batches: Iterator[Batch], tracks: list[Track], cost: float) -> Iterator[Done]:
+    def _here_at_first(
+        self, batches: Iterator[Batch], tracks: Sequence[Track], chosen: list[int], cost: float
+    ) -> Iterator[Done]:
         """Time Python code in this process, and start others only if that is worth the second that it takes."""
         self._most_scenarios = 1  # so that a crash in one loses nothing of another
         began = None
@@ -76,22 +78,27 @@ class Dispatcher:
             is_worthwhile = time.monotonic() - began > 0.1 and cost * self._pace > WORTH_PROCESSES
             if is_worthwhile and (self.cores or workers.cores()) > 1:
                 self._most_scenarios = MOST_SCENARIOS
-                yield from self._elsewhere(batches, tracks, BATCH)
+                yield from self._elsewhere(batches, tracks, chosen, BATCH)
+                return
 
-    def _elsewhere(self, batches: Iterator[Batch], tracks: list[Track], budget: float) -> Iterator[Done]:
-        """Run the batches in other processes, each of which must give what this one gives for a trial unit."""
-        trial = Trial(tracks[0].job, tracks[0].first_unit)
-        parcels = map(Packer(trial, has_live_code=tracks[0].inputs is None), batches)
-        names = [*trial.job.users_estimators, *dict.fromkeys(key for t in tracks for key in t.job.drawn_by_users)]
-        suspects = " or ".join(map(repr, names[:10]))
+    def _elsewhere(
+        self, batches: Iterator[Batch], tracks: Sequence[Track], chosen: list[int], budget: float
+    ) -> Iterator[Done]:
+        """Run the batches in other processes, and hold those to this one's results."""
+        first = tracks[chosen[0]]
+        overseer = Overseer(tracks, first)
+        parcels = map(Packer(overseer.trial, has_live_code=first.inputs is None), batches)
+        drawers = dict.fromkeys(key for index in chosen for key in tracks[index].job.drawn_by_users)
+        suspects = " or ".join(map(repr, [*first.job.users_estimators, *drawers][:10]))
         if self.client:
             results = Cluster(self.client, suspects).run(parcels)
         else:
             results = workers.on_processes(parcels, self.cores or workers.cores(), suspects)
-        for done in results:
-            _hold_to_driver(done, trial, tracks[0])
-            self._budget = budget
-            yield done
+        with closing(results):
+            for done in results:
+                overseer.check(done)
+                self._budget = budget
+                yield done
 
     def _batches(self, tracks: Sequence[Track], steps: Iterable[Step]) -> Iterator[Batch]:
         batch = Batch()
@@ -112,19 +119,3 @@ class Dispatcher:
             size += 1
         if batch.pieces:
             yield batch
-
-
-def _hold_to_driver(done: Done, trial: Trial, track: Track) -> None:
-    own = spot_of(trial)
-    if own is None or done.proof is None:
-        return
-    differing = own.differing(done.proof) - track.unrepeatable
-    if differing:  # the code may be at fault, and not the worker
-        (again,) = repeat(trial.job, [trial.unit])
-        track.unrepeatable |= own.differing(again)
-        differing -= track.unrepeatable
-    if differing:
-        raise WorkerError(
-            f"a worker gives other estimates for {min(differing)!r} than this process does. Its code may keep state, "
-            "or depend on a file, a module or an environment variable that differs there"
-        )

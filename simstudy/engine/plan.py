@@ -48,6 +48,7 @@ class Job:
     place: str = field(compare=False, default="")  # a digest of the working folder and of where the plug-ins are
     token: str = ""  # tells copies of one job from another job
     exact_risks: dict[str, float | None] = field(compare=False, default_factory=dict)  # filled in by its first plan
+    doubts: list[Unit] = field(compare=False, default_factory=list)  # repeated for using a global generator; shared
     habits: dict[Hashable, Habits] = field(compare=False, default_factory=dict)  # shared by the jobs of a study
 
     @cached_property
@@ -66,6 +67,10 @@ class Job:
     def load_code(self) -> None:
         for code in _code_of(self.estimators):
             code.load()
+
+    def forget_state(self) -> None:
+        for code in _code_of(self.estimators):
+            code.imports.forget_state()
 
     def files_read(self) -> dict[str, str]:
         """Give the files that its plug-ins have read so far in this process."""
@@ -88,6 +93,7 @@ def jobs_of(study: Study) -> list[Job]:
     run = uuid.uuid4().hex
     place = str(key_of(os.getcwd(), [code.folders for code in _code_of(rules)]))
     habits: dict[Hashable, Habits] = {}
+    doubts: list[Unit] = []
     return [
         Job(
             scenario=scenario,
@@ -99,6 +105,7 @@ def jobs_of(study: Study) -> list[Job]:
             place=place,
             token=f"{run}{index}",
             habits=habits,
+            doubts=doubts,
         )
         for index, scenario in enumerate(study.scenarios)
     ]

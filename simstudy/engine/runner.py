@@ -6,7 +6,7 @@ timing; the fold does not. So any number of workers, and any interruption, gives
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import cache
 
@@ -45,6 +45,8 @@ class Runner:
                     self._resume()
                     self._simulate()
                 except WorkerError as error:
+                    if error.tainted:
+                        self._begin_again(error.tainted)
                     self.dispatcher.stay_here(error)
                     self.advance(targets)
         finally:
@@ -57,13 +59,23 @@ class Runner:
     def _resume(self) -> None:
         """Take each scenario's stored work, unless the user's code no longer gives it."""
         found = {index: tally for index in self._waiting() if (tally := self._stored(self.tracks[index]))}
-        if self._has_changed({index: tally for index, tally in found.items() if tally.spots}):
-            self._trusts_store = False
-            for track in self.tracks:
-                track.tally = track.whole = None
-            return
-        for index, tally in found.items():
-            self.tracks[index].take(tally)
+        changed = self._changed({index: tally for index, tally in found.items() if tally.spots})
+        for name in changed:
+            log.warning("%r no longer gives its stored results to the last bit, so they are computed again", name)
+        if changed:  # one that now fails may do so only in passing, and its work stays for a later run
+            self._begin_again([name for name, loss in changed.items() if math.isfinite(loss)])
+        else:
+            for index, tally in found.items():
+                self.tracks[index].take(tally)
+
+    def _begin_again(self, estimators: Iterable[str]) -> None:
+        """Drop all work of these estimators. Having differed in one scenario, they may differ unseen in any."""
+        self._trusts_store = False
+        for track in self.tracks:
+            track.restart()
+        if self.store:
+            for name in estimators:
+                self.store.forget(name)
 
     def _stored(self, track: Track) -> Tally | None:
         """Find the most work, beyond what the scenario has, whose files are unchanged."""
@@ -75,28 +87,19 @@ class Runner:
                 return tally
         return None
 
-    def _has_changed(self, stored: dict[int, Tally]) -> bool:
-        """Compute each tally's first and last unit again, and say whether a bit differs.
-
-        An estimator that has changed in one scenario may have changed unseen in any, so all its work is dropped. If it
-        now fails, that may pass, and its work stays for a later run.
-        """
-        if not (stored and self.store):
-            return False
+    def _changed(self, stored: dict[int, Tally]) -> dict[str, float]:
+        """Compute each tally's first and last unit again until a bit differs. Gives those estimators' new losses."""
+        if not stored:
+            return {}
         spots = {(index, spot.unit): spot for index, tally in stored.items() for spot in tally.spots}
         steps = [Step(index, unit, is_repeat=True) for index, unit in spots]
         cost = sum((stop - start) * self.tracks[index].cost for index, (start, stop) in spots)
         with closing(self.dispatcher.run(self.tracks, list(stored), steps, cost)) as results:
             repeats = ((part.track, spot) for done in results for part in done.parts for spot in part.spots)
             for index, again in repeats:
-                changed = spots[index, again.unit].differing(again, to_the_bit=True)
-                for name in sorted(changed):
-                    log.warning("%r no longer gives its stored results, so they are computed again", name)
-                    if math.isfinite(again.sums[name][0]):
-                        self.store.forget(name)
-                if changed:
-                    return True
-        return False
+                if names := spots[index, again.unit].differing(again, to_the_bit=True):
+                    return {name: again.sums[name][0] for name in sorted(names)}
+        return {}
 
     def _simulate(self) -> None:
         waiting = self._waiting()
@@ -128,7 +131,8 @@ class Runner:
         for tally in part.tallies:
             track.extend(tally)
         spots = part.spots
-        if spots and is_last and track.tally and len(track.tally.spots) > 1:  # a longer unit, and in this process
+        if spots and is_last and track.tally:  # a longer unit, in this process, and as if it came first
+            track.job.forget_state()
             spots = spots + repeat(track.job, [track.tally.spots[-1].unit])
         for spot in spots:
             track.check(spot)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -113,9 +114,10 @@ class Store:
 
     def forget(self, estimator: str) -> None:
         """Drop all work that has a spot of this estimator."""
-        query = "DELETE FROM tallies WHERE header LIKE '%\"sums\": {%' AND instr(header, ?)"
+        self.commit()
         with self._errors():
-            self._database.execute(query, (f"{json.dumps(estimator)}: [",))
+            self._database.create_function("has_spot", 1, partial(_has_spot, estimator))
+            self._database.execute("DELETE FROM tallies WHERE has_spot(header)")
 
     def note(self, inputs: str, tally: Tally, kept: bool) -> None:
         """It is written by the next commit."""
@@ -154,6 +156,10 @@ class Store:
 
     def __exit__(self, *failure: object) -> None:
         self._database.close()
+
+
+def _has_spot(estimator: str, header: str) -> bool:
+    return any(estimator in spot["sums"] for spot in json.loads(header).get("spots", ()))
 
 
 def _key(inputs: str) -> str:

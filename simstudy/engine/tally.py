@@ -30,6 +30,7 @@ class Tally:
     probes: dict[int, Probe] = field(default_factory=dict)  # made with the first unit
     reads: dict[str, str] = field(default_factory=dict)  # files that users' code has read, and their digests
     spots: tuple[Spot, ...] = ()  # of its first and its last unit, if it has users' code
+    unrepeatable: frozenset[str] = frozenset()  # of one unit: the estimators that at once gave other estimates
     is_whole: bool = True  # it ends between two units, so a run can go on from it
 
     @property

@@ -41,6 +41,10 @@ class Track:
     def extend(self, tally: Tally) -> None:
         """Fold in the next unit."""
         self.take(self.whole.then(tally) if self.whole else tally)
+        self.unrepeatable |= tally.unrepeatable
+
+    def restart(self) -> None:
+        self.tally = self.whole = None
 
     def check(self, again: Spot) -> None:
         """Hold the user's code to what it gave before, in the first or the last unit."""

@@ -5,7 +5,7 @@ import signal
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import lru_cache
@@ -43,7 +43,7 @@ def in_flight(futures: Iterator[Any], workers: Callable[[], int]) -> Iterator[An
         yield started.popleft()
 
 
-def on_processes(parcels: Iterator[Parcel], count: int, suspects: str) -> Iterator[Done]:
+def on_processes(parcels: Iterator[Parcel], count: int, suspects: str) -> Generator[Done, None, None]:
     """Run the parcels in order. `suspects` are named if a worker dies and it is not known in whose code."""
     pool, boards = _pool(count, guard.is_main_thread(), _surroundings())
     processes: dict[int, Any] = {}
@@ -59,7 +59,7 @@ def on_processes(parcels: Iterator[Parcel], count: int, suspects: str) -> Iterat
     except BaseException:
         _pool.cache_clear()
         for pid in list(pool._processes):  # loky's own way to do this trips over work that is still queued
-            guard.kill_with_children(pid)
+            guard.kill_below(pid, itself=True)
         raise
 
 
@@ -73,7 +73,7 @@ def _surroundings() -> Hashable:
     stamps = {}
     for name, module in users_modules().items():
         with suppress(OSError):
-            stamps[name] = os.stat(str(module.__file__)).st_mtime_ns
+            stamps[name] = os.stat(str(module.__file__)).st_mtime_ns, id(module.__spec__)  # a reload makes a new one
     return os.getcwd(), tuple(sys.path), frozenset(os.environ.items()), frozenset(stamps.items())
 
 

@@ -11,15 +11,18 @@ import sys
 import tempfile
 import threading
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from simstudy import guard
+import numpy as np
+
+from simstudy import guard, kernels
 from simstudy.estimators.file_watch import digest_of_file, is_users_file, watching
 
+_CONSTANTS = (int, float, complex, str, tuple, np.number, np.ndarray)
 _turn = threading.RLock()
 _in_use: "WeakValueDictionary[Hashable, Imports]" = WeakValueDictionary()
 
@@ -50,17 +53,17 @@ class Imports:
     def __init__(self, folders: list[str], sources: dict[str, SourceFile]) -> None:
         self.folders = folders
         self.files = {name: source.path for name, source in sources.items()}
-        self.working_folder = "."  # another, if the code moved there on import
+        self.working_folder = "."  # another, if the code has moved there
         self._main: ModuleType | None = None
         self._modules: dict[str, ModuleType] = {}
         self._digests = {source.digest for source in sources.values()}
         self._reads: dict[str, str] = {}
-        nearby = {path.stem for folder in folders for path in Path(folder).glob("*")} - {"__main__"}
-        rivals = {name: module for name, module in users_modules().items() if name.partition(".")[0] in nearby}
-        for file in [*self.files.values(), *(module.__file__ for module in rivals.values())]:
-            with suppress(OSError):  # bytecode is blind to an edit that keeps the size, within one second
-                os.unlink(importlib.util.cache_from_source(str(file)))
+        self._pristine: Hashable = None
+        rivals = {name: module for name, module in users_modules().items() if not name.startswith("__")}
         self._names = _with_parents([*sources, *rivals])
+        self._count = 0  # of the modules that were loaded as the current call began
+        for file in [*self.files.values(), *(module.__file__ for module in rivals.values())]:
+            _drop_outdated_bytecode(str(file))
         if any(digest_of_file(str(source.path)) != source.digest for source in sources.values()):
             self._copy(sources)
 
@@ -85,11 +88,31 @@ class Imports:
         """Give the module that holds the function."""
         with _turn:
             if self._main is None:
-                home = os.getcwd()
                 with self.active(f"the import of {reference}"):
                     self._main = self._import(name, reference)
-                    self.working_folder = "." if os.getcwd() == home else os.getcwd()
+                self._pristine = self._state()
             return self._main
+
+    def forget_state(self) -> None:
+        """Have the modules imported again if calls have set a global, or have added to a container that is one."""
+        with _turn:
+            if self._state() != self._pristine:
+                self._main = None
+                self._modules = {}
+                self.working_folder = "."
+
+    def _state(self) -> Hashable:
+        values = (value for _, value in _globals(self._modules))
+        return tuple((id(value), len(value) if isinstance(value, dict | list | set) else 0) for value in values)
+
+    def _frozen_by_numba(self, file: str) -> str | None:
+        """Give a digest of what numba may freeze into a function of this file: the source, and the constants."""
+        if not is_users_file(file):
+            return None
+        modules = {name: sys.modules[name] for name in self._names if name in sys.modules} | users_modules(self._count)
+        constants = [(name, value) for name, value in _globals(modules) if isinstance(value, _CONSTANTS)]
+        shown = [(name, value.tobytes() if isinstance(value, np.ndarray) else value) for name, value in constants]
+        return hashlib.sha256(repr((sorted(self._digests), shown)).encode()).hexdigest()
 
     def _import(self, name: str, reference: str) -> ModuleType:
         if not reference.rpartition(":")[0].endswith(".py"):
@@ -103,15 +126,22 @@ class Imports:
     @contextmanager
     def active(self, what: str) -> Iterator[None]:
         """Surround a call of the code."""
-        with _turn, guard.running(what), self._in_place(), watching(self._reads):
-            os.chdir(self.working_folder)
+        numba_cache = kernels.cache.keyed_on(self._frozen_by_numba)
+        with _turn, guard.running(what), self._in_place(), self._in_its_folder(), numba_cache, watching(self._reads):
             yield
+
+    @contextmanager
+    def _in_its_folder(self) -> Iterator[None]:
+        home = os.getcwd()
+        with chdir(self.working_folder):
+            yield
+            self.working_folder = "." if os.getcwd() == home else os.getcwd()
 
     @contextmanager
     def _in_place(self) -> Iterator[None]:
         others = self._take_out()
         sys.modules.update(self._modules)
-        count = len(sys.modules)
+        self._count = count = len(sys.modules)
         skips_bytecode = sys.dont_write_bytecode
         sys.dont_write_bytecode = True
         sys.path[:0] = self.folders
@@ -133,3 +163,16 @@ class Imports:
 
 def _with_parents(names: Iterable[str]) -> set[str]:
     return {name.rsplit(".", depth)[0] for name in names for depth in range(name.count(".") + 1)}
+
+
+def _globals(modules: dict[str, ModuleType]) -> Iterator[tuple[str, Any]]:
+    for _, module in sorted(modules.items()):
+        yield from ((name, value) for name, value in vars(module).items() if not name.startswith("__"))
+
+
+def _drop_outdated_bytecode(source: str) -> None:
+    """Delete bytecode that is older than its source. Python misses an edit that keeps the size, within one second."""
+    with suppress(OSError):
+        bytecode = importlib.util.cache_from_source(source)
+        if os.stat(bytecode).st_mtime_ns <= max(os.stat(source).st_mtime_ns, os.stat(source).st_ctime_ns):
+            os.unlink(bytecode)

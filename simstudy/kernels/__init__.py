@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from simstudy.kernels import cache as cache
     from simstudy.kernels import lasso as lasso
     from simstudy.kernels import lindsey as lindsey
     from simstudy.kernels import mixing as mixing

@@ -8,11 +8,13 @@ import os
 import pickle
 import sys
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import Cache
 from numba.core.serialize import dumps
 
 
@@ -45,3 +47,22 @@ class Entries:
                 os.replace(temporary, self._path(key))
             finally:
                 temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def keyed_on(digest: Callable[[str], str | None]) -> Iterator[None]:
+    """Add to the key of what numba caches meanwhile a digest for the function's file, if there is one.
+
+    numba freezes globals and helpers into machine code, and notices a change only to the function's own file.
+    """
+    usual = Cache._index_key
+
+    def index_key(cache: Any, *arguments: Any) -> Any:
+        extra = digest(cache._py_func.__code__.co_filename)
+        return usual(cache, *arguments) if extra is None else (*usual(cache, *arguments), extra)
+
+    Cache._index_key = index_key
+    try:
+        yield
+    finally:
+        Cache._index_key = usual

@@ -41,7 +41,7 @@ def test_a_function_that_ends_the_process_is_named_and_other_work_is_kept(projec
 
 
 def test_a_file_that_ends_the_process_on_import_is_named(project, tmp_path):
-    project("os._exit(1)")
+    project("import subprocess\nsubprocess.Popen(['sleep', '999'])\nos._exit(1)")  # it would hold the output open
     done = cli("run", "c.yaml", "--dry-run", cwd=tmp_path)
     assert (done.returncode, "in the import of rules.py:rule" in done.stderr) == (2, True)
 
@@ -60,10 +60,14 @@ def test_prints_folders_and_last_words_change_nothing(project, write, tmp_path):
     assert replayed.stdout.startswith("mu,x,mine\n") and replayed.stdout.count("\n") == 11
 
 
-def test_code_that_moves_on_import_stays_there_and_nothing_else_does(project, write, tmp_path, monkeypatch):
+def test_code_that_moves_stays_there_and_nothing_else_does(project, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("sub/k", "0")
-    assert simstudy.run(project("os.chdir('sub')\nrule = lambda x: x * float(open('k').read())")).summary.risk[0] == 0
+    for source in (
+        "os.chdir('sub')\nrule = lambda x:",
+        "rule = lambda x: os.path.exists('sub') and os.chdir('sub') or",
+    ):
+        assert simstudy.run(project(f"{source} x * float(open('k').read())")).summary.risk[0] == 0
 
     class Wanderer(simstudy.Estimator):
         def fit(self, x, sigma):
@@ -72,6 +76,13 @@ def test_code_that_moves_on_import_stays_there_and_nothing_else_does(project, wr
 
     run(estimators=[Wanderer()])
     assert os.getcwd() == str(tmp_path)
+
+
+def test_a_function_may_have_a_pool_of_its_own_and_close_its_output(project, tmp_path):
+    source = "import multiprocessing\ndef rule(x):\n    sys.stdout.close()\n    with multiprocessing.Pool(1) as pool:\n"
+    project(source + "        return pool.apply(abs, [x])\n", repetitions=4)
+    done = cli("run", "c.yaml", cwd=tmp_path)
+    assert (done.returncode, "Verdict" in done.stdout, "Traceback" in done.stderr) == (0, True, False)
 
 
 HANGS = {

@@ -162,6 +162,7 @@ class Jittery(simstudy.Spherical):
         lambda: block(lambda x: x * np.random.default_rng().random((len(x), 1))),
         lambda: python(lambda x: x * (np.random.rand() if x[0] > 1.7 else 1)),
         lambda: python(lambda x: x / 2, divergence_function=lambda x: np.random.normal(5)),
+        lambda: python(lambda x: x * (np.random.rand() if x.size == 10 and x @ x > 24 else 1)),
         lambda: python(counting(500)),
         lambda: Jittery(label="mine"),
     ],
@@ -171,6 +172,24 @@ def test_hidden_randomness_or_state_fails_with_advice(make):
     assert (verdicts(result, "repeatable"), result.status) == (["fail"], 1)
     assert "`rng`" in repr(result)
     assert result.summary.risk.isna().tolist() == [True, False] * 2
+
+
+@pytest.mark.parametrize(("kept", "verdict"), [("1 / (1 + abs(x).mean())", ["fail"]), ("0.5", [])])
+@pytest.mark.parametrize("state", ["global K\n    K = K or {}", "K = CACHE.setdefault(x.size, {})"])
+def test_state_that_is_set_once_fails_if_it_came_from_the_data(write, state, kept, verdict):
+    write("rules.py", f"K, CACHE = None, {{}}\ndef rule(x):\n    {state.format(kept)}\n    return K * x\n")
+    assert verdicts(run(**STUDY), "repeatable") == verdict
+
+
+@pytest.mark.parametrize("way", ["K = float(open('k').read())", "from settings import K", UNSEEN["the environment"]])
+def test_numbas_cache_does_not_keep_an_old_factor(write, set_factor, way):
+    write(
+        "rules.py",
+        f"{HEAD}import numba\n{way}\n@numba.njit('f8[:](f8[:])', cache=True)\ndef rule(x):\n    return K * x\n",
+    )
+    for factor in (0.5, 0.9):
+        set_factor(factor)
+        assert factor_of(run(**STUDY)) == pytest.approx(factor)
 
 
 def test_honest_randomness_and_rounding_pass():
@@ -247,10 +266,20 @@ def test_local_workers_that_differ_are_done_without(write, monkeypatch, caplog):
     assert "Going on in one process" in caplog.text
 
 
-def test_a_worker_that_dies_names_its_estimator(write, monkeypatch):
+def test_workers_that_differ_in_one_scenario_leave_nothing_behind(write, monkeypatch, caplog):
     monkeypatch.setattr("simstudy.engine.dispatch.WORTH_PROCESSES", 0)
-    write(
-        "rules.py", f"{HEAD}K = 1{SLOW}def fatal(x):\n    return x if os.getpid() == {os.getpid()} else os._exit(0)\n"
-    )
-    with pytest.raises(simstudy.InputError, match=r"running the estimator 'bad' \(rules.py:fatal\), which"):
+    source = f"{HEAD}K = 0.9 if os.getpid() == {os.getpid()} else 0.5{SLOW}"
+    write("rules.py", source.replace("K * x", "K * x * (abs(x) > 3.5)"))
+    study = STUDY | {"means": [{"constant": {"norm": [0, 0.1, 30, 1]}}], "repetitions": 600}
+    expected = run(jobs=1, **study)
+    for _ in range(2):
+        same(run(jobs=2, out="out", **study), expected)
+    assert "Going on in one process" in caplog.text
+
+
+@pytest.mark.parametrize("deed", ["os._exit(0)", "exec('raise KeyboardInterrupt')"])
+def test_a_worker_that_dies_names_its_estimator(write, monkeypatch, deed):
+    monkeypatch.setattr("simstudy.engine.dispatch.WORTH_PROCESSES", 0)
+    write("rules.py", f"{HEAD}K = 1{SLOW}def fatal(x):\n    return x if os.getpid() == {os.getpid()} else {deed}\n")
+    with pytest.raises(simstudy.InputError, match=r"^[^']*the estimator 'bad' \(rules.py:fatal\)[^']*$"):
         run(jobs=2, **STUDY | {"estimators": [python("rules.py:rule"), python("rules.py:fatal", "bad")]})

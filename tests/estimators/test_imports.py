@@ -29,9 +29,11 @@ def test_two_folders_each_have_their_own_modules(write):
 
 @pytest.mark.parametrize("line", ["import lab.helper as h", "from lab import helper as h", "h = load('lab.helper')"])
 def test_a_program_keeps_its_own_copy_and_the_study_gets_the_edit(write, monkeypatch, line):
-    file = write("rules.py", f"from importlib import import_module as load\n{line}\nrule = lambda x: 0 * x + h.K\n")
+    file = write(
+        "rules/rules.py", f"from importlib import import_module as load\n{line}\nrule = lambda x: 0 * x + h.K\n"
+    )
     stamp = write("lab/helper.py", "K = 1").stat()
-    monkeypatch.syspath_prepend(file.parent)
+    monkeypatch.syspath_prepend(file.parents[1])
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
     own = importlib.import_module("lab.helper")
     os.utime(write("lab/helper.py", "K = 2"), ns=(stamp.st_atime_ns, stamp.st_mtime_ns))  # the same size and time
@@ -63,6 +65,8 @@ def test_an_estimator_keeps_the_code_that_it_was_made_with(write):
 
 def test_numbas_cache_serves_the_study_and_the_users_program(write):
     file = write("fast.py", "import numba\n@numba.njit(cache=True)\ndef rule(x):\n    return x / 2\n")
-    assert run(means=["zero"], estimators=[python(f"{file}:rule")]).summary.risk[0] == pytest.approx(2.5, rel=0.05)
-    program = "import fast, numpy; print(fast.rule(numpy.ones(1)), sum(fast.rule.stats.cache_hits.values()))"
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=file.parent, text=True) == "[0.5] 1\n"
+    for hits in (0, 1):
+        rule = simstudy.estimator("python", function=f"{file}:rule")
+        assert (rule([1.0]).tolist(), sum(rule.function.load().stats.cache_hits.values())) == ([0.5], hits)
+    program = "import fast, numpy; print(fast.rule(numpy.ones(1)))"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=file.parent, text=True) == "[0.5]\n"
