@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,8 +24,9 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 def running(what: str) -> Iterator[None]:
     """Surround a call of a user's code. If the call never returns, `what` stays on this process's board."""
     post(what)
-    with noticing_stops():
+    with nullcontext() if _noticing.locked() else noticing_stops():
         yield
+    raise_if_stopped()
     post("")
 
 

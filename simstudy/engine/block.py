@@ -16,14 +16,25 @@ from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.estimators.draws import Draws
 
-MOST_DOUBTS = 4  # units that a process repeats because a global generator moved in them
+MOST_DOUBTS = 4  # batches that a process repeats because a global generator moved in them
 
 
 def simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
-    """Give a tally for each unit."""
+    """Give a tally for each unit. If a user's code moves a global generator, see at once whether it repeats."""
     plan = plan_of(job)
+    is_watched = job.has_users_code and len(job.doubts) < MOST_DOUBTS and bool(units)
+    generators = _global_generators() if is_watched else None
+    tallies = []
     with np.errstate(all="ignore"):
-        return [_tally(plan, draws, start) for start, draws in _draws(plan, units)]
+        for start, draws in _draws(plan, units):
+            tallies.append(_tally(plan, draws, start))
+            if is_watched and start == 0:  # the probes may have moved them, and this unit is repeated in any case
+                generators = _global_generators()
+    if not is_watched or generators == _global_generators():
+        return tallies
+    job.doubts.append(units[0])
+    pairs = zip(tallies, repeat(job, units), strict=True)
+    return [replace(tally, unrepeatable=frozenset(tally.spots[0].differing(again))) for tally, again in pairs]
 
 
 def repeat(job: Job, units: Sequence[Unit]) -> list[Spot]:
@@ -46,11 +57,9 @@ def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
 
 
 def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
-    generators = _global_generators() if plan.job.has_users_code else None
     scores = Scores(plan, draws, start)
-    is_doubtful = generators and len(plan.job.doubts) < MOST_DOUBTS and generators != _global_generators()
     moments = np.concatenate([kernels.moments.of_differences(scores.rows, plan.pairs_of_rows), *scores.coordinates])
-    tally = Tally(
+    return Tally(
         moments=moments,
         events=scores.events,
         worst=scores.worst,
@@ -63,11 +72,6 @@ def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
         reads=plan.job.files_read(),
         is_whole=draws.rows == plan.unit_size(start),
     )
-    if not is_doubtful:
-        return tally
-    plan.job.doubts.append(tally.spots[0].unit)
-    again = Scores(plan, draws, start, only_users=True).spot()
-    return replace(tally, unrepeatable=frozenset(tally.spots[0].differing(again)))
 
 
 def _global_generators() -> Hashable:

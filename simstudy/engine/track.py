@@ -41,7 +41,8 @@ class Track:
     def extend(self, tally: Tally) -> None:
         """Fold in the next unit."""
         self.take(self.whole.then(tally) if self.whole else tally)
-        self.unrepeatable |= tally.unrepeatable
+        if tally.unrepeatable:
+            self.unrepeatable |= tally.unrepeatable - self._failed
 
     def restart(self) -> None:
         self.tally = self.whole = None
@@ -53,5 +54,10 @@ class Track:
         if not before.has_the_draws_of(again):
             culprits = " or ".join(self.job.drawn_by_users)
             raise InputError(f"{culprits} drew other data from the same stream. Draw only from it, and keep no state")
-        failed = {name for position, name in enumerate(self.job.estimators) if position in self.tally.failures}
-        self.unrepeatable |= before.differing(again) - failed
+        self.unrepeatable |= before.differing(again) - self._failed
+
+    @property
+    def _failed(self) -> set[str]:
+        """The estimators that have failed, of which nothing more need be said."""
+        failures = self.tally.failures if self.tally else {}
+        return {name for position, name in enumerate(self.job.estimators) if position in failures}

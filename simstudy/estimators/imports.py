@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -53,7 +53,7 @@ class Imports:
     def __init__(self, folders: list[str], sources: dict[str, SourceFile]) -> None:
         self.folders = folders
         self.files = {name: source.path for name, source in sources.items()}
-        self.working_folder = "."  # another, if the code has moved there
+        self.working_folder: str | None = None  # if the code has moved to another
         self._main: ModuleType | None = None
         self._modules: dict[str, ModuleType] = {}
         self._digests = {source.digest for source in sources.values()}
@@ -99,7 +99,7 @@ class Imports:
             if self._state() != self._pristine:
                 self._main = None
                 self._modules = {}
-                self.working_folder = "."
+                self.working_folder = None
 
     def _state(self) -> Hashable:
         values = (value for _, value in _globals(self._modules))
@@ -133,9 +133,15 @@ class Imports:
     @contextmanager
     def _in_its_folder(self) -> Iterator[None]:
         home = os.getcwd()
-        with chdir(self.working_folder):
+        if self.working_folder:
+            os.chdir(self.working_folder)
+        try:
             yield
-            self.working_folder = "." if os.getcwd() == home else os.getcwd()
+        finally:
+            folder = os.getcwd()
+            self.working_folder = None if folder == home else folder
+            if self.working_folder:
+                os.chdir(home)
 
     @contextmanager
     def _in_place(self) -> Iterator[None]:

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -76,9 +75,11 @@ class UserCode:
         except (Exception, SystemExit) as error:
             raise InputError(f"cannot import {self.reference}: {type(error).__name__}: {error}") from None
         name = self.reference.rpartition(":")[2]
-        with suppress(AttributeError):
-            if callable(function := attrgetter(name)(module)):
-                return function  # type: ignore[no-any-return]
+        function: Any = module
+        for part in name.split("."):
+            function = getattr(function, part, None)
+        if callable(function):
+            return function  # type: ignore[no-any-return]
         functions = [key for key, value in vars(module).items() if callable(value)]
         raise InputError(f"{self.reference}: {unknown('function', name, functions)}")
 
