@@ -152,6 +152,20 @@ def test_a_swallowed_stop_stores_no_fallback(project, tmp_path, monkeypatch):
         same(simstudy.run(path, out=tmp_path / folder), simstudy.run(path))
 
 
+def test_a_function_is_not_called_again_after_it_swallows_a_stop():
+    calls = []
+
+    def deaf(x):
+        calls.append(x)
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return x
+
+    with pytest.raises(KeyboardInterrupt):
+        run(estimators=[deaf])
+    assert len(calls) == 1
+
+
 def test_a_subclass_cannot_swallow_a_stop():
     class Deaf(simstudy.Estimator):
         def fit(self, x, sigma):
