@@ -85,7 +85,7 @@ class Packer:
 
     def __init__(self, trial: Trial, has_live_code: bool) -> None:
         self.trial = trial
-        self.modules = list(users_modules().values()) if has_live_code else []
+        self.modules = list(users_modules(suffixes=(".py",)).values()) if has_live_code else []
 
     def __call__(self, batch: Batch) -> "Parcel":
         import cloudpickle

@@ -70,7 +70,7 @@ class Job:
 
     def forget_state(self) -> None:
         for code in _code_of(self.estimators):
-            code.imports.forget_state()
+            code.imports.forget_state(code.module, code.reference)
 
     def files_read(self) -> dict[str, str]:
         """Give the files that its plug-ins have read so far in this process."""

@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -22,7 +23,6 @@ import numpy as np
 from simstudy import guard, kernels
 from simstudy.estimators.file_watch import digest_of_file, is_users_file, watching
 
-_CONSTANTS = (int, float, complex, str, tuple, np.number, np.ndarray)
 _turn = threading.RLock()
 _in_use: "WeakValueDictionary[Hashable, Imports]" = WeakValueDictionary()
 
@@ -36,11 +36,11 @@ class SourceFile(NamedTuple):
         return hashlib.sha256(self.text).hexdigest()
 
 
-def users_modules(start: int = 0) -> dict[str, ModuleType]:
-    """Give the loaded modules that are a user's own, from this position in `sys.modules`."""
+def users_modules(start: int = 0, suffixes: tuple[str, ...] = (".py", ".so", ".pyd")) -> dict[str, ModuleType]:
+    """Give the loaded modules that are a user's own, from this position in `sys.modules`, but not the main program."""
     modules = {name: module for name, module in list(sys.modules.items())[start:] if type(module) is ModuleType}
-    files = {name: str(vars(module).get("__file__")) for name, module in modules.items()}
-    return {name: modules[name] for name, file in files.items() if file.endswith(".py") and is_users_file(file)}
+    files = {name: str(vars(module).get("__file__")) for name, module in modules.items() if not name.startswith("__")}
+    return {name: modules[name] for name, file in files.items() if file.endswith(suffixes) and is_users_file(file)}
 
 
 def imports_of(key: Hashable, folders: list[str], sources: dict[str, SourceFile]) -> "Imports":
@@ -54,18 +54,18 @@ class Imports:
         self.folders = folders
         self.files = {name: source.path for name, source in sources.items()}
         self.working_folder: str | None = None  # if the code has moved to another
+        self._digests = {name: source.digest for name, source in sources.items()}
         self._main: ModuleType | None = None
         self._modules: dict[str, ModuleType] = {}
-        self._digests = {source.digest for source in sources.values()}
+        self._names: set[str] = set()  # of the modules that are swapped for a call
+        self._count = 0  # of the modules that were loaded as the current call began
         self._reads: dict[str, str] = {}
         self._pristine: Hashable = None
-        rivals = {name: module for name, module in users_modules().items() if not name.startswith("__")}
-        self._names = _with_parents([*sources, *rivals])
-        self._count = 0  # of the modules that were loaded as the current call began
-        for file in [*self.files.values(), *(module.__file__ for module in rivals.values())]:
-            _drop_outdated_bytecode(str(file))
-        if any(digest_of_file(str(source.path)) != source.digest for source in sources.values()):
+        if not self._is_on_disk():
             self._copy(sources)
+
+    def _is_on_disk(self) -> bool:
+        return all(digest_of_file(str(self.files[name])) == digest for name, digest in self._digests.items())
 
     def _copy(self, sources: dict[str, SourceFile]) -> None:
         """Write the source to a folder of its own, where the files are missing or are not what the driver read."""
@@ -81,25 +81,42 @@ class Imports:
     def reads(self) -> dict[str, str]:
         """The other files that the code has read in this process, with their digests at the time."""
         with _turn:
-            reads = self._reads.items()
-            return {path: digest for path, digest in reads if not (path.endswith(".py") and digest in self._digests)}
+            known = self._digests.values()
+            return {path: seen for path, seen in self._reads.items() if not (path.endswith(".py") and seen in known)}
 
     def main(self, name: str, reference: str) -> ModuleType:
         """Give the module that holds the function."""
         with _turn:
-            if self._main is None:
-                with self.active(f"the import of {reference}"):
-                    self._main = self._import(name, reference)
-                self._pristine = self._state()
+            self._main = self._main or self._import_afresh(name, reference)
             return self._main
 
-    def forget_state(self) -> None:
-        """Have the modules imported again if calls have set a global, or have added to a container that is one."""
+    def _import_afresh(self, name: str, reference: str) -> ModuleType:
+        """Import with all the program's own modules out of the way, since it is not yet known which are needed."""
+        rivals = users_modules()
+        for file in [*self.files.values(), *(module.__file__ for module in rivals.values())]:
+            _drop_outdated_bytecode(str(file))
+        self._modules = {}
+        self._names = _with_parents([*self.files, *rivals])
+        with self.active(f"the import of {reference}"):
+            main = self._import(name, reference)
+        needed = {own.partition(".")[0] for own in [*self.files, *self._modules]}
+        self._names = {other for other in self._names if other.partition(".")[0] in needed}
+        self._pristine = self._state()
+        return main
+
+    def forget_state(self, name: str, reference: str) -> None:
+        """Import again if calls have set a global, or added to one, unless that would not give the same code."""
         with _turn:
-            if self._state() != self._pristine:
-                self._main = None
-                self._modules = {}
-                self.working_folder = None
+            if self._state() == self._pristine or not self._is_on_disk():
+                return
+            if any(digest_of_file(path) != digest for path, digest in self._reads.items()):
+                return
+            before = vars(self).copy()
+            self.working_folder = None
+            try:
+                self._main = self._import_afresh(name, reference)
+            except (Exception, SystemExit):  # some things can be done only once in a process
+                vars(self).update(before)
 
     def _state(self) -> Hashable:
         values = (value for _, value in _globals(self._modules))
@@ -110,9 +127,10 @@ class Imports:
         if not is_users_file(file):
             return None
         modules = {name: sys.modules[name] for name in self._names if name in sys.modules} | users_modules(self._count)
-        constants = [(name, value) for name, value in _globals(modules) if isinstance(value, _CONSTANTS)]
-        shown = [(name, value.tobytes() if isinstance(value, np.ndarray) else value) for name, value in constants]
-        return hashlib.sha256(repr((sorted(self._digests), shown)).encode()).hexdigest()
+        files = [digest_of_file(str(module.__file__)) for module in modules.values() if vars(module).get("__file__")]
+        constants = [(name, _in_full(value)) for name, value in _globals(modules)]
+        known = [pair for pair in constants if pair[1] is not None]
+        return hashlib.sha256(repr((sorted(files), known)).encode()).hexdigest()
 
     def _import(self, name: str, reference: str) -> ModuleType:
         if not reference.rpartition(":")[0].endswith(".py"):
@@ -174,6 +192,15 @@ def _with_parents(names: Iterable[str]) -> set[str]:
 def _globals(modules: dict[str, ModuleType]) -> Iterator[tuple[str, Any]]:
     for _, module in sorted(modules.items()):
         yield from ((name, value) for name, value in vars(module).items() if not name.startswith("__"))
+
+
+def _in_full(value: Any) -> Any:
+    """Give a constant in a form whose repr leaves nothing out. None for anything that numba does not freeze."""
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, tuple):
+        return [_in_full(part) for part in value]
+    return value if isinstance(value, int | float | complex | str | np.generic | Enum) else None
 
 
 def _drop_outdated_bytecode(source: str) -> None:

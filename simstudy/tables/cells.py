@@ -9,9 +9,9 @@ NUMBER = {  # for each decimal mark
     ".": r"(?i)^[-+]?(((\d+|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)$",
     ",": r"(?i)^[-+]?(((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?|inf|infinity)$",
 }
-# A number with a slip in it, or with a mark such as < or *; or a spreadsheet's error such as #DIV/0!
+# A number with a slip in it, or with a mark such as <, $ or *; or a spreadsheet's error such as #DIV/0!
 _ALMOST = re.compile(
-    r"[-+(<>~]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+|( +[-+]?[\d.]+)+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]"
+    r"[-+(<>~]?[$€£]? ?[\d.,]*\d[\d.,]*([^\d\s][\d.,]*|\W+|( +[-+]?[\d.]+)+)?|[a-z.]+ [-+]?\d+[.,]\d+|#[A-Z/0]+[!?]"
 )
 _PLAIN_SIGNS = str.maketrans(SIGNS)
 

@@ -40,7 +40,8 @@ class Layout:
             self.width -= 1
         columns = list(zip_longest(*(cells[:50] for cells in body[-20:]), fillvalue=""))[: self.width]
         self.numeric = [k for k, cells in enumerate(columns) if lean(cells) > 0] or list(range(len(columns)))
-        start = next((k for k, row in enumerate(rows) if self._has_values(row)), len(rows) - 1)
+        first = next(k for k, row in enumerate(rows) if row.cells is body[0])
+        start = next((k for k, row in enumerate(rows) if self._has_values(row)), first)
         self.above = rows[:start]
         self.body = rows[start:]
 
@@ -49,7 +50,7 @@ class Layout:
 
     def _has_values(self, row: Row) -> bool:
         own = self._under_numbers(row)
-        is_full = len(row.cells) >= self.width and not row.cells[0].startswith("# ")
+        is_full = len(row.cells) >= self.width and not re.match(r"# +[^\W\d]", row.cells[0])
         return is_full and any(map(is_value, own)) and lean(own) >= 0
 
     def header(self, asked: Collection[str]) -> tuple[list[str], int]:
@@ -70,7 +71,8 @@ class Layout:
             is_sentence = self.separator == " " and len(row.cells) > self.width
             return self.width > 1 and (row.is_phrase or is_sentence or len(row.cells) == 1 < self.width - 1)
         stands_alone = row.is_phrase or (row.is_alone and self.width > 1)
-        is_set_apart = row.cells[0].startswith("#") or below.line > row.line + 1
+        could_be_header = self.width > 1 and len(row.cells) == len(below.cells) and self.separator != " "
+        is_set_apart = row.cells[0].startswith("#") or (below.line > row.line + 1 and not could_be_header)
         return stands_alone or is_set_apart or len(row.cells) > len(below.cells) >= self.width
 
     def _may_be_data(self, row: Row) -> bool:
@@ -82,7 +84,8 @@ class Layout:
     def _lacks_corner(self, row: Row) -> bool:
         """Say whether it is a header from R's write.table, which has no cell above the row names."""
         labels = [cells[0] for _, cells in self.body]
-        are_names = 0 not in self.numeric or (all(map(str.isdecimal, labels)) and "1" in labels)
+        are_numbers = all(map(str.isdecimal, labels)) and ("1" in labels or _rises(labels))
+        are_names = are_numbers or 0 not in self.numeric
         return self.may_be_from_r and are_names and len(row.cells) == self.width - 1 and all(map(is_word, row.cells))
 
     def _names(self, header: Row) -> tuple[list[str], int]:
@@ -106,13 +109,23 @@ class Layout:
             are_fractions = (all if self.separator else any)(re.search("[.,e]", cell) for cell in below)
             if row.cells[0] and not (are_fractions or len(own) > 2):
                 return False
-            has_all_digits = any(re.search(r"[1-9](\.?\d){15}", cell) for cell in below)  # R and Excel write 15
-            is_header = not row.cells[0] or (are_fractions and has_all_digits and bool(self.separator))
+            is_header = not row.cells[0] or (bool(self.separator) and _are_from_pandas(below))
         else:
             return False
         if not is_header:
             raise InputError(f"{own[0]} could be a heading or a value. Give the table a header of words", (row.line,))
         return True
+
+
+def _are_from_pandas(cells: list[str]) -> bool:
+    """Say whether they are floats in Python's own digits (R and Excel write 15), and no grid that goes on from 0."""
+    if not all(re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", cell) and cell == repr(float(cell)) for cell in cells):
+        return False
+    return any(re.search(r"[1-9](\.?\d){15}", cell) for cell in cells) and not _rises(["0", *cells])
+
+
+def _rises(cells: list[str]) -> bool:
+    return all(float(first) < float(second) for first, second in pairwise(cells))
 
 
 def _is_year(cell: str) -> bool:

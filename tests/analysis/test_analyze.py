@@ -108,6 +108,11 @@ def test_row_numbers_are_never_taken_for_the_values(write):
         analyze(write("t.csv", "id,z\n1,NA\n2,NA\n3,NA\n"))
 
 
+def test_identifiers_are_not_taken_for_values_that_have_a_currency_sign(write):
+    with pytest.raises(simstudy.InputError, match=r"several columns hold numbers \(id, cost\)"):
+        analyze(write("t.csv", "id,cost\n779,$1.5\n678,-$2.5\n754,$0.7\n"))
+
+
 def test_one_value_gives_what_is_still_sound(tmp_path):
     analysis = analyze([3.0], out=tmp_path)
     assert analysis.estimates.dropna(axis=1).columns.tolist() == ["x", "q_value", "discovery"]

@@ -192,6 +192,37 @@ def test_numbas_cache_does_not_keep_an_old_factor(write, set_factor, way):
         assert factor_of(run(**STUDY)) == pytest.approx(factor)
 
 
+@pytest.mark.parametrize(
+    "part",
+    ["lambda x: {} * x", "lambda x: T[1][1000] * x\nT = (1, np.load('w.npy'))"],
+    ids=["a helper on a path of its own", "an array in a tuple"],
+)
+def test_numbas_cache_sees_into_helpers(write, part):
+    source = "sys.path.append('lib'); import inner; sys.path.pop()\ng = numba.njit(inner.g)\n"
+    write("rules.py", f"{HEAD}import numba\n{source}@numba.njit(cache=True)\ndef rule(x):\n    return g(x)\n")
+    for factor in (0.5, 0.9):
+        np.save("w.npy", factor * (np.arange(2000) == 1000))
+        write("lib/inner.py", f"import numpy as np\ng = {part.format(factor)}")
+        assert factor_of(run(**STUDY)) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "if calls == 200: open(__file__, 'a').write('K = 0.9')",
+        "if calls == 200: open('k', 'w').write('0.9')",
+        "os.environ['ONCE'] = 'no more'",
+    ],
+)
+def test_a_run_ends_with_the_code_that_it_began_with(write, monkeypatch, deed):
+    monkeypatch.setenv("ONCE", "0")
+    write("k", "0.5")
+    top = "K, calls = float(open('k').read()), int(os.environ['ONCE'])"
+    write("rules.py", f"{HEAD}{top}\ndef rule(x):\n    global calls\n    calls += 1\n    {deed}\n    return K * x\n")
+    result = run(**STUDY)
+    assert (result.passed, factor_of(result)) == (True, pytest.approx(0.5))
+
+
 def test_honest_randomness_and_rounding_pass():
     def seeded(x, rng):
         np.random.seed(rng.integers(2**32))

@@ -1,13 +1,16 @@
 """Users' files are imported under their own names, and leave the program that runs the study as it was."""
 
+import _bisect
 import importlib
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import simstudy
+from tests import support
 from tests.support import python, run
 
 LAZY = "def rule(x):\n    import helper\n    return 0 * x + helper.K\n"
@@ -70,3 +73,15 @@ def test_numbas_cache_serves_the_study_and_the_users_program(write):
         assert (rule([1.0]).tolist(), sum(rule.function.load().stats.cache_hits.values())) == ([0.5], hits)
     program = "import fast, numpy; print(fast.rule(numpy.ones(1)))"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=file.parent, text=True) == "[0.5]\n"
+
+
+def test_the_programs_other_modules_stay_in_place_during_calls(write):
+    source = f"import sys\nrule = lambda x: 0 * x + ({support.__name__!r} in sys.modules)\n"
+    assert levels(f"{write('rules.py', source)}:rule") == [1]
+
+
+@pytest.mark.skipif(not hasattr(_bisect, "__file__"), reason="it copies a compiled module of the standard library")
+def test_a_package_with_a_compiled_part_serves_study_after_study(write):
+    shutil.copy(_bisect.__file__, write("pkg/__init__.py", "").parent)
+    file = write("rules.py", "import pkg._bisect\nrule = lambda x: 0 * x + pkg._bisect.bisect_left([0], 1)\n")
+    assert levels(f"{file}:rule") == levels(f"{file}:rule") == [1]
