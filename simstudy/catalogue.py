@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.items import SINGLE, VECTOR, Item, annotations, show
-from simstudy.study.config import MEASURES, SECTIONS, Options, Precision, Sizes
+from simstudy.study.config import SECTIONS, Options, Precision, Sizes
 from simstudy.study.sweeps import Range
 
 
@@ -36,7 +36,6 @@ def _entries() -> Iterator[tuple[str, list[tuple[str, list[str], str]]]]:
                 for name, kind in kinds.items()
             ],
         )
-    yield "measures", [(name, [], words) for name, words in MEASURES.items()]
 
 
 _LEGEND = (
@@ -107,7 +106,6 @@ def json_schema() -> dict[str, Any]:
     span["properties"] = {"from": span["properties"].pop("start"), **span["properties"]}
     definitions: dict[str, Any] = {
         "range": span | {"required": ["from", "to", "steps"]},
-        "measures": {"enum": list(MEASURES)},
     }
     for section, (_, kinds) in SECTIONS.items():
         objects = {name: _object(kind, True) | {"type": ["object", "null"]} for name, kind in kinds.items()}
@@ -124,7 +122,7 @@ def json_schema() -> dict[str, Any]:
     definitions["checks"] = definitions["checks"]["anyOf"][1]
     properties = _object(Options, False)["properties"] | (sizes := _object(Sizes, True)["properties"])
     properties |= {"d": sizes["n"], "precision": _object(Precision, False)}
-    for section in (*SECTIONS, "measures"):
+    for section in SECTIONS:
         item = {"$ref": f"#/$defs/{section}"}
         properties[section] = {"anyOf": [item, {"type": "array", "items": item}]}
     return {

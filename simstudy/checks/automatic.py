@@ -30,12 +30,9 @@ def comparisons(evidence: Evidence) -> Iterator[Comparison]:
     if expected.df is not None:
         exact = expected.df * outcome.variance
         yield Comparison("df", evidence, exact, covariance.less(exact), unit=unit)
-    if expected.fdr is not None and (fdr := evidence.get("fdr")):
-        yield Comparison("fdr", evidence, expected.fdr, fdr.less(expected.fdr), is_loss=False)
-    if factor := evidence.get("factor"):
-        prior = outcome.scenario.columns["variance"]
-        bayes = prior / (prior + outcome.variance)
-        yield Comparison("shrinkage_factor", evidence, bayes, factor.less(bayes), is_loss=False)
+    for column, exact in expected.measures.items():
+        if sample := evidence.get(column):
+            yield Comparison(column, evidence, exact, sample.less(exact), is_loss=False)
 
 
 def faults(everyone: Iterable[Evidence]) -> Iterator[Row]:

@@ -20,9 +20,10 @@ from simstudy.checks.inference import (
     with_error_of,
 )
 from simstudy.engine.moments import FEWEST, Estimate
-from simstudy.engine.summary import SHARES, coordinate_name
+from simstudy.engine.summary import coordinate_name
 from simstudy.engine.tails import Tail
 from simstudy.engine.unseen import Rarities, unseen_chance
+from simstudy.measures import is_share
 from simstudy.record import Record
 
 NO_ERROR = "there is no standard error"
@@ -172,7 +173,7 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
         return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(INCONCLUSIVE, math.nan, NO_ERROR)
     error = with_error_of(*(Estimate(each.run.repetitions, each.value, each.se, 0.0) for each in (one, other)))
     skew = max(abs(each) for each in (one.skew, other.skew, one.run.skew, other.run.skew))
-    unit = 1.0 if what in ("df", *SHARES) else one.run.variance
+    unit = 1.0 if what == "df" or is_share(what) else one.run.variance
     scale = abs(one.value) + 1e-3 * one.run.n * unit
     allowance = max(_allowance(what, one, alpha), _allowance(what, other, alpha))
     tail = Tail(min(one.tail_order, other.tail_order))
@@ -191,6 +192,6 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
 
 def _allowance(what: str, figure: _Figure, alpha: float) -> float:
     run = figure.run
-    if what in SHARES:
+    if is_share(what):
         return unseen_chance(run.repetitions, alpha)
     return run.rarities.allowance(run.repetitions, 1 if figure.is_coordinate else run.n, alpha, what == "sure")

@@ -13,6 +13,7 @@ from simstudy.engine.poles import Pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, Path
 from simstudy.estimators.spherical import Spherical, is_spherical
+from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Levels, Model
 
 
@@ -23,7 +24,7 @@ class Expected:
     position: int  # among the study's estimators
     risk: float | None
     df: float | None
-    fdr: float | None
+    measures: dict[str, float]  # by column, those that theory knows
     best_fixed_risk: float | None
     coordinates: Array | None
     is_linear: bool  # so that a score which did not vary in a run never does
@@ -35,13 +36,16 @@ class Expected:
         rule = plan.rules[name]
         model = plan.model
         path = plan.paths.get(name)
+        subject = plan.subject(name)
+        measures = plan.measures[name]
+        averages = {each.column(): each.exact(subject) for each in measures if isinstance(each, Average)}
         return cls(
             position=position,
             risk=plan.job.exact_risks[name],
             df=theory.degrees_of_freedom(rule, model),
-            fdr=theory.false_discovery_rate(rule, model),
+            measures={column: value for column, value in averages.items() if value is not None},
             best_fixed_risk=_best_fixed_risk(path, model) if path else None,
-            coordinates=theory.coordinate_risks(rule, model) if "coordinate_risk" in plan.job.measures else None,
+            coordinates=next((each.exact(subject) for each in measures if isinstance(each, ByCoordinate)), None),
             is_linear=theory.is_linear(rule, model),
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),

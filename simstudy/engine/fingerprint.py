@@ -11,6 +11,7 @@ import numpy as np
 from simstudy.engine.plan import Job
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import PATH, Item, annotations
+from simstudy.measures.base import Measure
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite")
 _NOT_NUMERICAL = ("cli", "report", "analysis", "checks")
@@ -49,6 +50,8 @@ def _describe(value: Any) -> Any:
         return [_describe(part) for part in value]
     if isinstance(value, dict):
         return [(str(key), _describe(part)) for key, part in value.items()]
+    if isinstance(value, Measure) and not value.is_users and not value.parameters:
+        return value.key
     if isinstance(value, UserCode):
         return value.reference, value.digest
     if isinstance(value, Item) and type(value).__module__.startswith("simstudy."):

@@ -14,20 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy import theory
-from simstudy.bayes.priors import Normal
 from simstudy.engine.controls import controls_of
 from simstudy.engine.probes import Habits
 from simstudy.engine.sampler import Sampler
 from simstudy.estimators.base import Estimator, Path, bind
-from simstudy.estimators.bayes import EmpiricalBayes
 from simstudy.estimators.plugin import Python
-from simstudy.estimators.spherical import MLE, JamesStein
-from simstudy.estimators.tweedie import PosteriorMean
+from simstudy.estimators.spherical import MLE
 from simstudy.estimators.user_code import UserCode
+from simstudy.measures import AUTOMATIC
+from simstudy.measures.base import Average, Measure, OfErrors, OfTuning, Subject
 from simstudy.streams import key_of
-from simstudy.study.config import BY_COORDINATE, Study
+from simstudy.study.config import Study
 from simstudy.study.scenario import Scenario
-from simstudy.theory.model import Levels
 
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
 PLACE = ""  # among the files read, the entry for where the code ran: a copy elsewhere may read other files
@@ -41,7 +39,7 @@ class Job:
 
     scenario: Scenario = field(compare=False)
     estimators: dict[str, Estimator] = field(compare=False)
-    measures: tuple[str, ...] = field(compare=False)
+    measures: tuple[Measure, ...] = field(compare=False)
     pairs: tuple[tuple[str, str], ...] = field(compare=False)  # whose losses are compared
     variance_reduction: bool = field(compare=False)
     seed: int = field(compare=False)
@@ -129,17 +127,18 @@ class Plan:
         self.rules = {name: bind(rule, self.setting) for name, rule in job.estimators.items()}
         if not job.exact_risks:
             job.exact_risks.update({name: theory.risk(rule, self.model) for name, rule in self.rules.items()})
-        self.paths: dict[str, Path] = {}  # of the tuned rules, if their optimism is asked for
+        self.paths: dict[str, Path] = {}  # of the tuned rules, if a measure asks for them
         self.rows: dict[Quantity, int] = {("mle", "noise"): 0}
         self.quantities: dict[Quantity, tuple[int, int]] = {}
-        self.extras: dict[str, list[str]] = {}  # for each rule, the measures that need its estimates
+        self.measures: dict[str, list[Measure]] = {}  # for each rule, those that apply
         self.fixed: dict[str, Estimator] = {}  # the rules on a tuned rule's path, where theory cannot say which is best
         for name, rule in self.rules.items():
             self._lay_out(name, rule)
         for name, other in job.pairs:
             self.quantities[name, f"over {other}"] = self.rows[other, "loss"], self.rows[name, "loss"]
+        self.passes = {name: _passes(measures) for name, measures in self.measures.items()}
         self.sampler = Sampler(
-            self.model, job.scenario.noise.item, list(self.rules.values()), any(self.extras.values())
+            self.model, job.scenario.noise.item, list(self.rules.values()), any(self.passes.values())
         )
         self.moment_rows = {quantity: row for row, quantity in enumerate(self.quantities)}  # in a tally
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
@@ -147,9 +146,7 @@ class Plan:
         self.controlled = list(self._controlled()) if self.controls else []
         self.is_compiled = all(rule.is_compiled for rule in self.rules.values())
         n, everything = self.model.n, [*self.rules.values(), *self.fixed.values()]
-        self.cost = (
-            self.sampler.cost + sum(rule.cost(n) for rule in everything) + 20 * n * sum(map(len, self.extras.values()))
-        )
+        self.cost = self.sampler.cost + sum(rule.cost(n) for rule in everything) + 20 * n * sum(self.passes.values())
         self.unit_rows = min(2 ** max(int(math.log2(UNIT / self.cost)), 0), self.sampler.rows)
         # A user's function may be slow beyond any guess, so its units start small, and grow with the work already done.
         unknown = [rule.cost(1) for rule in everything if rule.is_users and not rule.is_compiled]
@@ -158,40 +155,47 @@ class Plan:
     def _row(self, name: str, what: str) -> int:
         return self.rows.setdefault((name, what), len(self.rows))
 
+    def subject(self, name: str) -> Subject:
+        return Subject(self.rules[name], self.model, self.setting)
+
     def _lay_out(self, name: str, rule: Estimator) -> None:
-        model, asked = self.model, set(self.job.measures)
         loss, covariance, sure, divergence = (
             self._row(name, what) for what in ("loss", "covariance", "sure", "divergence")
         )
         if type(rule) is MLE:  # its covariance term is its loss, and a repeated quantity is free
-            loss, covariance, divergence = 0, 0, sure
+            loss = covariance = 0
+            divergence = sure
         found = {"risk": (loss, -1), "covariance": (covariance, -1), "gain": (0, loss)}
-        if model.is_independent_normal:
+        if self.model.is_independent_normal:
             found |= {"sure": (sure, -1), "sure error": (sure, loss), "divergence error": (divergence, covariance)}
-        path = rule.path(self.setting) if "optimism" in asked and rule.claims("path") else None
-        wanted = {
-            "optimism": path is not None,
-            "fdr": rule.is_selective and ("fdr" in asked or theory.false_discovery_rate(rule, model) is not None),
-            "power": rule.is_selective and "power" in asked and model.is_described and model.null_share() < 1,
-            "coverage": "coverage" in asked and isinstance(rule, EmpiricalBayes | PosteriorMean),
-        }
-        self.extras[name] = [measure for measure, needed in wanted.items() if needed]
-        plain = list(self.extras[name])
-        if type(rule) is JamesStein and self._estimates_bayes_factor(rule):
-            plain.append("factor")
-        found |= {what: (self._row(name, what), -1) for what in plain}
-        if path:  # its row holds the minimised SURE
-            self.paths[name] = path
-            found |= {"minimised sure": found["optimism"], "optimism": (loss, found["optimism"][0])}
-        if path and theory.risk(path.rule(path.grid[0]), model) is None:
-            for step, value in enumerate(path.grid):
-                self.fixed[f"{name}\0{step}"] = path.rule(value)
-                found[f"fixed {step}"] = self._row(f"{name}\0{step}", "loss"), -1
-        if "coordinate_risk" in asked:
-            self.extras[name].append("coordinates")
-        if BY_COORDINATE.intersection(asked) - {"coordinate_risk"} and isinstance(model.truth, Levels):
-            self.extras[name].append("groups")
+        self.measures[name] = self._measures_of(self.subject(name))
+        for measure in self.measures[name]:
+            if isinstance(measure, OfTuning):
+                row = self._row(name, measure.column())
+                found |= {measure.column(): (loss, row), measure.values_column: (row, -1)}
+                found |= self._lay_out_path(name, measure)
+            elif isinstance(measure, Average):
+                found[measure.column()] = self._row(name, measure.column()), -1
         self.quantities |= {(name, what): pair for what, pair in found.items()}
+
+    def _measures_of(self, subject: Subject) -> list[Measure]:
+        """List the measures that were asked for and apply, then any others that theory can check here."""
+        asked = [measure for measure in self.job.measures if measure.applies(subject)]
+        others = [measure for measure in AUTOMATIC if measure not in asked and measure.applies(subject)]
+        return asked + [measure for measure in others if measure.exact(subject) is not None]
+
+    def _lay_out_path(self, name: str, measure: OfTuning) -> dict[str, tuple[int, int]]:
+        """Give a quantity for each rule on a tuned rule's path, unless theory can say which of them is best."""
+        path = measure.path(self.subject(name))
+        assert path is not None
+        self.paths[name] = path
+        if theory.risk(path.rule(path.grid[0]), self.model) is not None:
+            return {}
+        found = {}
+        for step, value in enumerate(path.grid):
+            self.fixed[f"{name}\0{step}"] = path.rule(value)
+            found[f"fixed {step}"] = self._row(f"{name}\0{step}", "loss"), -1
+        return found
 
     def _controlled(self) -> Iterator[Controlled]:
         """List the quantities that get control variates: for the summary if asked, and for checks with no theory."""
@@ -212,11 +216,6 @@ class Plan:
             if exact[name] is None or exact[other] is None:
                 yield Controlled(rows[name, f"over {other}"])
 
-    def _estimates_bayes_factor(self, rule: JamesStein) -> bool:
-        """Whether the article's claim applies: that 1 - (n - 2) / S is unbiased for A / (A + 1)."""
-        prior, plain = self.model.truth, rule.centre == 0 and rule.constant is None
-        return plain and type(prior) is Normal and prior.mean == 0 and self.model.is_independent_normal
-
     def units(self, start: int, stop: int) -> Iterator[Unit]:
         """From a boundary between units. Only the last can be cut short."""
         while start < stop:
@@ -229,6 +228,12 @@ class Plan:
         if self._ramp is None:
             return int(self.unit_rows)
         return int(min(self.unit_rows, 1 << (max(self._ramp[0], start // self._ramp[1]).bit_length() - 1)))
+
+
+def _passes(measures: list[Measure]) -> int:
+    """Count the passes that these measures make over a rule's estimates. Those of the errors' sums share one."""
+    apart = [measure for measure in measures if measure.needs_estimates and not isinstance(measure, OfErrors)]
+    return len(apart) + any(isinstance(measure, OfErrors) for measure in measures)
 
 
 @lru_cache(maxsize=16)

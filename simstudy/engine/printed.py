@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.outcome import Evidence
+from simstudy.measures.base import Average
 
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
@@ -58,15 +59,18 @@ def judged_loss(evidence: Evidence, sample: Estimate, context: Context) -> Print
     return Printed(sample.mean, math.nan, sample, evidence.tail.explanation)
 
 
-def share_of(evidence: Evidence, what: str) -> Printed:
-    """Give a figure that lies between 0 and about 1, whatever the loss does."""
-    sample = evidence.get(what)
+def average_of(evidence: Evidence, measure: Average) -> Printed:
+    """Give a measure's mean. That of a share lies between 0 and about 1, whatever the loss does."""
+    if not measure.is_share:
+        return figure_of(evidence, measure.column())
+    sample = evidence.get(measure.column())
     if sample is None:
         return EMPTY
-    if what != "fdr":
-        return judged(sample, Context(is_constant=evidence.is_linear))
-    has_no_nulls = sample.mean == 0 and evidence.outcome.scenario.model().has_no_nulls
-    return judged(sample, Context(evidence.expected.fdr, has_no_nulls, allowance=1.0))
+    is_constant = False
+    if not sample.varies(0.0):
+        is_constant = measure.is_constant(sample.mean, evidence.outcome.scenario.model(), evidence.is_linear)
+    exact = evidence.expected.measures.get(measure.column())
+    return judged(sample, Context(exact, is_constant, allowance=measure.rare_size))
 
 
 def risk_of(evidence: Evidence, reduced: bool) -> Printed:

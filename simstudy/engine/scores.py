@@ -4,15 +4,17 @@ import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.engine import controls, measures
+from simstudy.engine import controls
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.plan import Plan
 from simstudy.engine.spots import Spot
 from simstudy.engine.tails import largest
 from simstudy.engine.tally import FAILURES, FALLBACKS, MESSAGES
-from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit
+from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.spherical import MLE
+from simstudy.measures.base import Average, ByCoordinate, OfErrors, Scored
+from simstudy.measures.bias import group_sums
 from simstudy.streams import key_of
 
 _NOT_FINITE = "the estimate is not finite (NaN or infinite)"
@@ -82,17 +84,17 @@ class Scores:
     def _score(self, position: int, name: str, rule: Estimator) -> None:
         plan, draws, first = self.plan, self.draws, self.plan.rows[name, "loss"]
         out = self.rows[first : first + 4]
-        fit = rule.score_estimates(draws, out) if plan.extras[name] else rule.score(draws, out)
+        fit = rule.score_estimates(draws, out) if plan.passes[name] else rule.score(draws, out)
         worst = out[LOSS].argmax()  # NaN counts as the greatest
         if not out[LOSS, worst] < np.inf:
             self._record_failures(position, fit.failures if fit else {}, out)
         self.worst[position] = out[LOSS, worst], self.start + worst
         if rule.is_erratic or not plan.model.is_described:
             self.tails[position] = largest(self._watched(out))
-        if fit:
-            self._measure(position, name, fit, out)
-        if (name, "factor") in plan.rows:  # James-Stein's |estimate - x|^2 is sigma^2 (n - 2)^2 / S
-            self[name, "factor"][:] = 1 - out[RESIDUAL] / (plan.model.variance * (draws.n - 2))
+        if fit and fit.fallbacks is not None:
+            self.events[position, FALLBACKS] = fit.fallbacks.sum()
+        if plan.measures[name]:
+            self._measure(position, name, Scored(draws, plan.model, out[LOSS], out[RESIDUAL], fit))
         kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], plan.model.variance, draws.n)
 
     def _watched(self, out: Array) -> Array:
@@ -113,14 +115,17 @@ class Scores:
         out[:, failed] = np.nan
         self.failures[position] = [(self.start + row, messages.get(row, _NOT_FINITE)) for row in failed[:MESSAGES]]
 
-    def _measure(self, position: int, name: str, fit: Fit, out: Array) -> None:
-        if fit.fallbacks is not None:
-            self.events[position, FALLBACKS] = fit.fallbacks.sum()
-        for measure in self.plan.extras[name]:
-            if measure == "coordinates":
-                self.coordinates.append(measures.coordinate_moments(fit, self.draws))
-            elif measure == "groups":
-                self.groups[position] = measures.group_sums(fit, self.draws, out[LOSS], self.start)
-            else:
-                values = measures.OF_FIT[measure](fit, self.draws, self.plan.model, out[RESIDUAL])
-                self[name, measure][:] = np.where(np.isnan(out[LOSS]), np.nan, values)
+    def _measure(self, position: int, name: str, scored: Scored) -> None:
+        for measure in self.plan.measures[name]:
+            if isinstance(measure, Average):
+                self[name, measure.column()][:] = np.where(np.isnan(scored.loss), np.nan, measure.values(scored))
+            elif isinstance(measure, ByCoordinate):
+                self.coordinates.append(self._moments_of_rows(measure.values(scored)))
+            elif isinstance(measure, OfErrors) and position not in self.groups:
+                self.groups[position] = group_sums(scored, self.start)
+
+    def _moments_of_rows(self, values: Array) -> Array:
+        if self.draws.weights is not None:
+            values *= self.draws.weights
+        each_alone = np.column_stack([np.arange(len(values)), np.full(len(values), -1)])
+        return kernels.moments.of_differences(values, each_alone)

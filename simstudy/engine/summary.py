@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.engine import measures, precision, printed
+from simstudy.engine import precision, printed
 from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.outcome import Evidence, Outcome
 from simstudy.engine.printed import EMPTY, Printed
 from simstudy.engine.tally import FALLBACKS
+from simstudy.measures import is_share
+from simstudy.measures.base import Average, ByCoordinate, Measure, OfErrors, OfTuning
 from simstudy.study.config import Study
 from simstudy.theory.model import Levels
 
 _LEADING = ("scenario", "family", "noise", "n", "sigma")
-SHARES = ("fdr", "power", "coverage")  # the figures that are not in the units of the loss
 
 
 class Withheld(NamedTuple):
@@ -56,7 +57,7 @@ class Tables:
             rows += [described | self._row(outcome.of(name)) for name in outcome.expected]
         self.summary = pd.DataFrame(rows)
         self.coordinates = None
-        if "coordinate_risk" in study.measures:
+        if any(isinstance(measure, ByCoordinate) for measure in study.measures):
             parts = [self._coordinates(outcome.of(name)) for outcome in outcomes for name in outcome.expected]
             self.coordinates = pd.concat(parts, ignore_index=True)
         self.withheld = pd.DataFrame(self._withheld) if self._withheld else None
@@ -71,7 +72,7 @@ class Tables:
             reason=figure.reason,
             sample_se=sample.se / unit,
             sample_skew=sample.skew,
-            tail_order=math.inf if column in SHARES else evidence.tail.order,
+            tail_order=math.inf if is_share(column) else evidence.tail.order,
         )
         self._withheld.append(entry)
 
@@ -141,39 +142,33 @@ def _coordinate_figures(evidence: Evidence) -> list[Printed]:
     return [printed.judged_loss(evidence, *pair) for pair in zip(samples, contexts, strict=True)]
 
 
-def _measures(evidence: Evidence, asked: Sequence[str]) -> dict[str, Printed]:
+def _measures(evidence: Evidence, asked: Sequence[Measure]) -> dict[str, Printed]:
     """Give the figures of the measures that were asked for, by the names of their columns."""
     found = {}
-    if "squared_bias" in asked or "variance" in asked:
-        bias, variance = _bias_and_variance(evidence)
-        if "squared_bias" in asked:
-            found["squared_bias"] = bias
-        if "variance" in asked:
-            found["estimate_variance"] = variance
-    if "optimism" in asked:
-        found["optimism"] = printed.figure_of(evidence, "optimism")
-    found |= {measure: printed.share_of(evidence, measure) for measure in SHARES if measure in asked}
-    if "optimism" in asked:
-        found["minimised_sure"] = printed.figure_of(evidence, "minimised sure")
-        found["best_fixed_risk"] = _best_fixed_risk(evidence)
-    return found
+    beside = {}
+    for measure in asked:
+        if isinstance(measure, OfErrors):
+            found[measure.column()] = _of_errors(evidence, measure)
+        elif isinstance(measure, Average):
+            found[measure.column()] = printed.average_of(evidence, measure)
+        if isinstance(measure, OfTuning):
+            beside[measure.values_column] = printed.figure_of(evidence, measure.values_column)
+            beside[measure.best_column] = _best_fixed_risk(evidence)
+    return found | beside
 
 
-def _bias_and_variance(evidence: Evidence) -> list[Printed]:
-    """Give both figures. They come from the same errors as the risk, and are believed only if it is."""
+def _of_errors(evidence: Evidence, measure: OfErrors) -> Printed:
+    """Give the measure's figure. It comes from the same errors as the risk, and is believed only if that is."""
     groups = evidence.tally.groups.get(evidence.expected.position)
     risk = printed.figure_of(evidence, "risk")
     if groups is None or risk.sample is None:
-        return [EMPTY, EMPTY]
+        return EMPTY
     reason = risk.reason or (printed.SKEWED if abs(risk.sample.skew) > MOST_SKEW else "")
-    found = []
-    for value, se in np.transpose(measures.bias_and_variance(groups)).tolist():
-        sample = risk.sample._replace(mean=value, se=se)
-        if reason or math.isnan(se):
-            found.append(Printed(value, math.nan, sample, reason or printed.TOO_FEW))
-        else:
-            found.append(Printed(value, se if risk.se else 0.0, sample))
-    return found
+    value, se = measure.estimate(groups)
+    sample = risk.sample._replace(mean=value, se=se)
+    if reason or math.isnan(se):
+        return Printed(value, math.nan, sample, reason or printed.TOO_FEW)
+    return Printed(value, se if risk.se else 0.0, sample)
 
 
 def _best_fixed_risk(evidence: Evidence) -> Printed:

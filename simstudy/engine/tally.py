@@ -12,7 +12,6 @@ from simstudy.engine.spots import Spot
 from simstudy.engine.tails import largest
 
 MESSAGES = 5  # failures are kept with their messages, for each estimator
-GROUPS = 32  # repetitions are dealt into groups, for the jackknife
 FALLBACKS, FAILURES = 0, 1  # the columns of `events`
 
 
@@ -24,7 +23,7 @@ class Tally:
     events: Array  # a row for each estimator: fallbacks, failures
     worst: Array  # a row for each estimator: its greatest loss, and that repetition
     tails: dict[int, Array] = field(default_factory=dict)  # the largest values of what is watched, in rising order
-    groups: dict[int, Array] = field(default_factory=dict)  # see measures.group_sums
+    groups: dict[int, Array] = field(default_factory=dict)  # see measures.bias.group_sums
     failures: dict[int, list[tuple[int, str]]] = field(default_factory=dict)  # the first: repetition, message
     comoments: dict[int, CoMoments] = field(default_factory=dict)  # by the row of the quantity
     probes: dict[int, Probe] = field(default_factory=dict)  # made with the first unit

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from simstudy.engine.moments import MOST_SKEW
+from simstudy.measures import BY_COLUMN, is_share
 from simstudy.record import Record
 from simstudy.report.layout import Panel, arrange, paths
 from simstudy.report.style import (
@@ -31,13 +32,6 @@ _AXES = {
     "norm": r"$\Vert\mu\Vert$",
     "noise_rho": "correlation of the noise",
     "noise_df": "degrees of freedom of the noise",
-}
-_MEASURES = {
-    "squared_bias": "Squared bias",
-    "estimate_variance": "Variance",
-    "fdr": "False discovery rate",
-    "power": "Power",
-    "coverage": "Coverage of 95% intervals",
 }
 _POINTS = "Points are simulated, with 95% intervals (often smaller than the marker)."
 
@@ -60,7 +54,8 @@ def study_figures(record: Record) -> Iterator[Chart]:
         )
         yield Chart("optimism", caption, partial(_optimism, record))
     rest = summary[~summary.estimator.isin([name for _, values in swept.values() for name in values])]
-    for column, words in {"risk": "Risk", **_MEASURES}.items():
+    titles = {column: kind.title for column, kind in BY_COLUMN.items() if kind.title}
+    for column, words in {"risk": "Risk", **titles}.items():
         if column in rest and rest[column].notna().any():
             yield from _measure_charts(
                 record, rest[rest[column].notna()], rest.estimator.unique().tolist(), column, words
@@ -133,12 +128,16 @@ def _finish(axis: Axes, panel: Panel, ylabel: str) -> None:
         axis.set_xscale("log")
 
 
+def _is_drawn_from_zero(column: str) -> bool:
+    return column not in BY_COLUMN or BY_COLUMN[column].is_drawn_from_zero
+
+
 def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, words: str) -> Figure:
     with panels(len(found)) as (figure, axes):
         for axis, panel in zip(axes, found, strict=True):
             assert panel.x is not None
             has_level = _mle_risk(record, panel.rows).notna().all()
-            is_loss = column in ("risk", "squared_bias", "estimate_variance")
+            is_loss = not is_share(column)
             relative = has_level and is_loss and panel.x in ("n", "sigma", "observations")
             is_near = (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any()
             # Else it would flatten the rest.
@@ -169,7 +168,7 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
             values = panel.rows[column]
             if len(names) > 4 and not relative and values.max() > 8 * values.min() > 0:
                 axis.set_yscale("log")
-            elif column != "coverage":
+            elif _is_drawn_from_zero(column):
                 axis.set_ylim(0, 1.04 * axis.get_ylim()[1])
     return figure
 
@@ -196,7 +195,7 @@ def _dots(record: Record, found: list[Panel], names: list[str], column: str, wor
                     if rows.risk.max() > 20 * level and rows.risk.min() > 0
                     else {"xlim": (0, 1.06 * np.fmax(level, rows.risk.max()))}
                 )
-            elif column != "coverage":
+            elif _is_drawn_from_zero(column):
                 axis.set_xlim(0, 1.1 * axis.get_xlim()[1])
             leftmost = axis.get_subplotspec().is_first_col()  # type: ignore[union-attr]
             axis.set_yticks(range(len(names)), [literal(name) * leftmost for name in names])

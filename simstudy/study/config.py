@@ -10,12 +10,14 @@ from typing import Annotated, Any, cast
 from pydantic import BeforeValidator, Field
 
 from simstudy.bayes.priors import PRIORS, Prior
-from simstudy.errors import InputError, at, unknown
+from simstudy.errors import InputError, at
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.user_code import new_edition
 from simstudy.items import Flag, Item, Kind, Positive, Rate, annotations, as_integer, as_number, named, show
+from simstudy.measures import MEASURES
+from simstudy.measures.base import Measure
 from simstudy.study.claims import CHECKS, Check, Claim, resolve
 from simstudy.study.document import Document, read_document
 from simstudy.study.means import MEANS, Mean
@@ -23,28 +25,20 @@ from simstudy.study.noise import NOISES, Noise
 from simstudy.study.scenario import Scenario
 from simstudy.study.sweeps import Entry, Sweep, fold_keys, is_list, sweep
 
-MAX_N, MAX_N_BY_COORDINATE, MAX_SCENARIOS, MAX_ESTIMATORS, MAX_ROWS = 10**7, 10**5, 100_000, 1000, 10**6
+MAX_N = 10**7
+MAX_SCENARIOS = 100_000
+MAX_ESTIMATORS = 1000
+MAX_ROWS = 10**6
 Repetitions = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(as_integer)]
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-MEASURES = {
-    "coordinate_risk": "The risk of each coordinate, in coordinates.csv.",
-    "squared_bias": "|E estimate - mu|^2, for a fixed mu.",
-    "variance": "The risk less the squared bias, as the column estimate_variance.",
-    "optimism": (
-        "For tuned rules: the risk less the mean minimised SURE, beside that mean and the best fixed parameter's risk."
-    ),
-    "fdr": "For rules that select: the mean share of their non-zero estimates whose mu is 0.",
-    "power": "For rules that select: the share of the non-zero means that get a non-zero estimate.",
-    "coverage": "For rules with a prior: the share of the means inside their 95% posterior intervals.",
-}
-BY_COORDINATE = frozenset({"coordinate_risk", "squared_bias", "variance"})
 SECTIONS: dict[str, tuple[str, Mapping[str, type[Any]]]] = {
     "means": ("mean", MEANS),
     "priors": ("prior", PRIORS),
     "noise": ("noise", NOISES),
     "estimators": ("estimator", ESTIMATORS),
     "checks": ("check", CHECKS),
+    "measures": ("measure", MEASURES),
 }
 _BASES: dict[str, type[Item]] = {
     "means": Mean,
@@ -52,6 +46,7 @@ _BASES: dict[str, type[Item]] = {
     "noise": Noise,
     "estimators": Estimator,
     "checks": Check,
+    "measures": Measure,
 }
 
 
@@ -89,7 +84,7 @@ class Sizes(Item):
             raise InputError("must be between 1e-30 and 1e30", ("sigma",))
 
 
-KEYS = (*Options.model_fields, *Sizes.model_fields, "d", *SECTIONS, "measures", "precision")
+KEYS = (*Options.model_fields, *Sizes.model_fields, "d", *SECTIONS, "precision")
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ class Study:
     precision: Precision | None
     scenarios: list[Scenario]
     estimators: dict[str, Entry[Estimator]]
-    measures: tuple[str, ...]
+    measures: tuple[Measure, ...]
     claims: list[Claim]
     config: dict[str, Any]  # with its defaults filled in; reading it again gives the same study
     folder: Path  # that its paths are relative to
@@ -135,7 +130,7 @@ def _build(data: Any, folder: Path) -> Study:
         precision = (
             Precision(**fold_keys(config["precision"], Precision.model_fields)) if "precision" in config else None
         )
-    measures = _measures(config.get("measures", []))
+    measures = _measures(config, folder)
     estimators = _estimators(config, folder)
     scenarios = _scenarios(config, folder, len(estimators))
     claims = []
@@ -149,12 +144,10 @@ def _build(data: Any, folder: Path) -> Study:
     return Study(options, precision, scenarios, estimators, measures, claims, config, folder)
 
 
-def _measures(raw: Any) -> tuple[str, ...]:
-    names = [str(name).lower() for name in (raw if is_list(raw) else [raw])]
-    for index, name in enumerate(names):
-        if name not in MEASURES:
-            raise InputError(unknown("measure", name, MEASURES), ("measures", index))
-    return tuple(name for name in MEASURES if name in names)
+def _measures(config: Mapping[str, Any], folder: Path) -> tuple[Measure, ...]:
+    """Give each measure once, in the order of their table, so that the order of typing changes nothing."""
+    found = {entry.item.key: entry.item for entry in _entries(_sweeps(config, "measures"), folder, MAX_ESTIMATORS)}
+    return tuple(found[key] for key in dict.fromkeys([*MEASURES, *found]) if key in found)
 
 
 def _sweeps(config: Mapping[str, Any], section: str, default: Any = ()) -> list[Sweep[Any] | Entry[Any]]:
@@ -251,9 +244,10 @@ def _checked(name: str, value: Any) -> Any:
         raise InputError(error.cause) from None
 
 
-def _validate(scenario: Scenario, estimators: Mapping[str, Entry[Estimator]], measures: tuple[str, ...]) -> None:
-    if scenario.n > MAX_N_BY_COORDINATE and BY_COORDINATE.intersection(measures):
-        raise InputError(f"measures by coordinate are limited to n = {MAX_N_BY_COORDINATE:,}", ("measures",))
+def _validate(scenario: Scenario, estimators: Mapping[str, Entry[Estimator]], measures: tuple[Measure, ...]) -> None:
+    for measure in measures:
+        if measure.most_n and scenario.n > measure.most_n:
+            raise InputError(f"{measure.key} is limited to n = {measure.most_n:,}", ("measures",))
     setting = scenario.setting(scenario.model(), needs_estimates=True)
     for entry in estimators.values():
         try:

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.engine import measures, printed
+from simstudy.engine import printed
 from simstudy.engine.moments import Estimate
 from simstudy.engine.printed import Context, judged
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.tails import Tail, largest
 from simstudy.estimators.draws import Draws, Layout
+from simstudy.measures.base import Scored
+from simstudy.measures.intervals import Coverage
 from simstudy.study.config import read_study
 from simstudy.study.noise import Noise
 from tests.support import block, config, hard, python, reasons, row, run, squares, stein
@@ -198,4 +200,4 @@ def test_a_random_rule_that_fails_under_another_seed_is_not_blamed():
 def test_coverage_is_that_of_the_intervals_around_x():
     draws = Draws(1, 2, np.ones((1, 1)), Layout(np.array([[3.0, 3.0]]), np.array([[3.0, 2.5]])))
     fit = simstudy.Fit(np.zeros((1, 2)), priors=[simstudy.Normal()])
-    assert measures.OF_FIT["coverage"](fit, draws, None, None).tolist() == [1]
+    assert Coverage().values(Scored(draws, None, None, None, fit)).tolist() == [1]

@@ -1,5 +1,7 @@
 """Each measure, check and control appears where its assumptions hold, and nowhere else."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import optimize
@@ -8,6 +10,8 @@ import simstudy
 from simstudy import api
 from simstudy.engine.controls import Control, fill
 from simstudy.engine.plan import Plan, jobs_of
+from simstudy.measures import MEASURES
+from simstudy.measures.base import Average
 from simstudy.study.config import read_study
 from tests.support import block, config, dominates, python, reasons, row, run, stein, verdicts
 
@@ -47,12 +51,14 @@ def test_the_shrinkage_factor(changes, applies):
         ({"measures": ["fdr", "power", "coverage", "optimism"], "estimators": ["james_stein"]}, []),
         ({"estimators": ["sure_soft"]}, []),
         ({"estimators": ["npmle"]}, []),
-        ({"measures": ["variance"]}, ["groups"]),
+        ({"measures": ["variance"]}, ["variance"]),
         ({"measures": ["variance"], "means": None, "priors": ["laplace"]}, []),
     ],
 )
 def test_only_what_is_asked_for_needs_the_estimates(changes, extras):
-    assert list(plan_for(**{"means": SPARSE, "estimators": ["soft_threshold"]} | changes).extras.values()) == [extras]
+    plan = plan_for(**{"means": SPARSE, "estimators": ["soft_threshold"]} | changes)
+    assert [[measure.key for measure in found] for found in plan.measures.values()] == [extras]
+    assert list(plan.passes.values()) == [len(extras)]
 
 
 @pytest.mark.parametrize(
@@ -193,3 +199,16 @@ def test_a_replay_from_a_later_block(tmp_path, changes):
     name, worst = list(result.manifest["worst"].items())[-1]
     assert worst["repetition"] >= 2**15
     assert simstudy.replay(tmp_path, "0", worst["repetition"]).losses[name] == pytest.approx(worst["loss"])
+
+
+def test_a_new_measure_is_one_class_and_one_row(monkeypatch):
+    class AbsoluteError(Average):
+        key = "absolute_error"
+
+        def values(self, scored):
+            return abs(scored.fit.estimate - scored.draws.mu).sum(axis=1)
+
+    monkeypatch.setitem(MEASURES, AbsoluteError.key, AbsoluteError)
+    found = run(sigma=2, estimators=["mle"], measures=["absolute_error"]).summary.iloc[0]
+    assert found.absolute_error_se == pytest.approx(2 * (10 * (1 - 2 / math.pi) / 4000) ** 0.5, rel=0.05)
+    assert found.absolute_error == pytest.approx(20 * (2 / math.pi) ** 0.5, abs=4 * found.absolute_error_se)

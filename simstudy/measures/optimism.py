@@ -1,0 +1,25 @@
+"""How much a rule that is tuned by SURE flatters itself."""
+
+import numpy as np
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.measures.base import OfTuning, Scored
+
+
+class Optimism(OfTuning):
+    """For tuned rules: the risk less the mean minimised SURE, beside that mean and the best fixed parameter's risk."""
+
+    key = "optimism"
+    values_column = "minimised_sure"
+    best_column = "best_fixed_risk"
+
+    def values(self, scored: Scored) -> Array:
+        """Give the SURE that the tuning saw: with the sigma that it was told, as if its choice had been fixed."""
+        divergence = scored.fit.fixed_divergence
+        if divergence is None:  # a subclass's own fit may give none
+            return np.full(scored.draws.rows, np.nan)
+        told = np.mean(scored.draws.sigma**2, axis=1)
+        sure = scored.residual / told
+        kernels.sums.unbiased_risk(sure, divergence.copy(), 1.0, scored.draws.n)
+        return np.asarray(sure * told)
