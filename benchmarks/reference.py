@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 import simstudy
-from simstudy.catalogue import shipped_configs
+from simstudy.api.catalogue import shipped_configs
 
 REFERENCE = Path("results/reference")
 

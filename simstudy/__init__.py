@@ -7,12 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.analyze_api import AnalysisResult as AnalysisResult
-    from simstudy.analyze_api import analyze as analyze
-    from simstudy.api import compare as compare
-    from simstudy.api import load as load
-    from simstudy.api import replay as replay
-    from simstudy.api import run as run
+    from simstudy.api.analysis import AnalysisResult as AnalysisResult
+    from simstudy.api.analysis import analyze as analyze
+    from simstudy.api.result import Result as Result
+    from simstudy.api.study import compare as compare
+    from simstudy.api.study import load as load
+    from simstudy.api.study import replay as replay
+    from simstudy.api.study import run as run
+    from simstudy.api.verification import verify as verify
     from simstudy.checks.audit import check_estimator as check_estimator
     from simstudy.checks.lemma import check_stein_identity as check_stein_identity
     from simstudy.checks.lemma import monte_carlo_sure as monte_carlo_sure
@@ -23,16 +25,14 @@ if TYPE_CHECKING:
     from simstudy.estimators.bayes import fit_prior as fit_prior
     from simstudy.estimators.spherical import Spherical as Spherical
     from simstudy.estimators.tuning import tune as tune
-    from simstudy.result import Result as Result
     from simstudy.theory import exact_risk as exact_risk
-    from simstudy.verification import verify as verify
 
 __version__ = "0.1.0"
 _HOMES = {
-    "api": "run load compare replay",
-    "result": "Result",
-    "verification": "verify",
-    "analyze_api": "analyze AnalysisResult",
+    "api.study": "run load compare replay",
+    "api.result": "Result",
+    "api.verification": "verify",
+    "api.analysis": "analyze AnalysisResult",
     "checks.audit": "check_estimator",
     "checks.lemma": "check_stein_identity monte_carlo_sure",
     "theory": "exact_risk",

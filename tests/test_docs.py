@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import simstudy
-from simstudy import catalogue
+from simstudy.api import catalogue
 from simstudy.study.config import KEYS
 from tests.support import ROOT
 

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from simstudy.analysis.workflow import Analysis
+from simstudy.analysis.workflow import Analysis
 
 _NAMES = {
     "james_stein": "James-Stein",
@@ -19,7 +19,15 @@ _NAMES = {
 _LOOKS_LIKE_SE = re.compile(r"(.*[._ ])?(se|sebetahat|lfcse|std?\.?[._ ]?err(or)?|standard[._ ]error)([._ ].*)?", re.I)
 
 
-def summarise(analysis: "Analysis") -> dict[str, Any]:
+class Findings(Analysis):
+    """An analysis with a `summary` of what was found."""
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return _summarise(self)
+
+
+def _summarise(analysis: Analysis) -> dict[str, Any]:
     data, choices, z = analysis.observations, analysis.choices, analysis.z
     found = analysis.own_columns.q_value.to_numpy() <= choices.q
     missing = int(np.count_nonzero(np.isnan(data.x) | np.isnan(data.sds)))
@@ -59,7 +67,7 @@ def summarise(analysis: "Analysis") -> dict[str, Any]:
     }
 
 
-def _notes(analysis: "Analysis", summary: dict[str, Any]) -> Iterator[str]:
+def _notes(analysis: Analysis, summary: dict[str, Any]) -> Iterator[str]:
     """What a reader must know before trusting the numbers."""
     data, z, null = analysis.observations, analysis.z, summary["empirical_null"]
     if null and null["contradicts_theory"]:

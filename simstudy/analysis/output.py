@@ -44,9 +44,10 @@ def _inputs(data: Observations, ours: list[str]) -> pa.Table:
 def beside(data: Observations, estimates: pd.DataFrame) -> pd.DataFrame:
     """Give the input's columns, then the estimates."""
     if data.frame is not None:
-        titles = _titles(data, list(estimates))[-len(data.frame.columns) :]
+        titles = _titles(data, list(estimates.columns))[-len(data.frame.columns) :]
         return pd.concat([data.frame.set_axis(titles, axis=1), estimates.set_axis(data.frame.index)], axis=1)
-    frame = pd.concat([_inputs(data, list(estimates)).to_pandas(), estimates], axis=1)
+    inputs: pd.DataFrame = _inputs(data, list(estimates.columns)).to_pandas()
+    frame = pd.concat([inputs, estimates], axis=1)
     return frame if data.index is None else frame.set_axis(data.index)
 
 
@@ -62,7 +63,7 @@ def input_rows(data: Observations, chosen: list[int]) -> pd.DataFrame:
 
 def write_beside(data: Observations, estimates: pd.DataFrame, path: Path) -> None:
     """Write the input's columns, then the estimates."""
-    inputs = _inputs(data, list(estimates))
+    inputs = _inputs(data, list(estimates.columns))
     columns = [_disarmed(cells) if cells.type == pa.string() else cells for cells in inputs.columns]
     texts = (cells for cells in columns if cells.type == pa.string())
     needs_quotes = any(pc.any(pc.match_substring_regex(cells, '[",\n\r]')).as_py() for cells in texts)

@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from simstudy.analysis.findings import summarise
 from simstudy.analysis.observations import Observations
 from simstudy.analysis.output import beside
 from simstudy.arrays import Array, Mask
@@ -58,7 +57,7 @@ class _Bounds(Item):
 
 
 class Analysis:
-    """`estimates` has a row for each value, `summary` says what was found, and `fit` is the fitted prior.
+    """`estimates` has a row for each value, and `fit` is the fitted prior.
 
     Rows take part in the fits if they have a value, and a standard error that is above 0 and finite.
     """
@@ -226,10 +225,6 @@ class Analysis:
         weights, means, variances = self.fit.prior.components()
         errors = math.nan if self.fit.weight_se is None else self.fit.weight_se
         return pd.DataFrame({"weight": weights, "mean": means, "sd": np.sqrt(variances), "weight_se": errors})
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        return summarise(self)
 
 
 def _shrinkage(z: Array) -> float:

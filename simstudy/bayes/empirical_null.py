@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.bayes.fit import FitError
-from simstudy.quadrature import gauss_legendre
+from simstudy.numerics.quadrature import gauss_legendre
 
 FEWEST = 200
 _NO_PEAK = "no null peak was found at the centre of the values"

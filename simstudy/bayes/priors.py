@@ -13,7 +13,7 @@ from simstudy.arrays import Array, as_vector, check_aligned
 from simstudy.bayes.posterior import Components, LaplacePosterior, MixturePosterior, Posterior
 from simstudy.errors import InputError
 from simstudy.items import File, Item, NonNegative, Number, Numbers, Positive, Share, Sheet, as_number, table
-from simstudy.quadrature import gauss_legendre
+from simstudy.numerics.quadrature import gauss_legendre
 from simstudy.streams import Stream
 
 

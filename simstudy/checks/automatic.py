@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable, Iterator
 
 from simstudy.checks.inference import FAIL
-from simstudy.checks.judging import Comparison, Row
+from simstudy.checks.judging import CheckRow, Contrast
 from simstudy.engine.outcome import Evidence
 from simstudy.engine.rows import MIXED
 from simstudy.engine.spots import UNREPEATABLE
 
 
-def comparisons(evidence: Evidence) -> Iterator[Comparison]:
+def contrasts(evidence: Evidence) -> Iterator[Contrast]:
     """List what can be compared for one estimator in one scenario. An infinite risk leaves nothing to compare."""
     risk = evidence.get("risk")
     covariance = evidence.get("covariance")
@@ -22,20 +22,20 @@ def comparisons(evidence: Evidence) -> Iterator[Comparison]:
     if expected.risk is not None:
         controlled = evidence.controlled("risk")
         error = risk.less(expected.risk)
-        yield Comparison("theory", evidence, expected.risk, error, controlled and controlled.less(expected.risk))
+        yield Contrast("theory", evidence, expected.risk, error, controlled and controlled.less(expected.risk))
     if sure_error := evidence.get("sure error"):
-        yield Comparison("sure", evidence, risk.mean, sure_error, evidence.controlled("sure error"))
+        yield Contrast("sure", evidence, risk.mean, sure_error, evidence.controlled("sure error"))
     if divergence_error := evidence.get("divergence error"):
-        yield Comparison("divergence", evidence, covariance.mean, divergence_error, unit=unit)
+        yield Contrast("divergence", evidence, covariance.mean, divergence_error, unit=unit)
     if expected.df is not None:
         exact = expected.df * outcome.variance
-        yield Comparison("df", evidence, exact, covariance.less(exact), unit=unit)
+        yield Contrast("df", evidence, exact, covariance.less(exact), unit=unit)
     for column, exact in expected.measures.items():
         if sample := evidence.get(column):
-            yield Comparison(column, evidence, exact, sample.less(exact), is_loss=False)
+            yield Contrast(column, evidence, exact, sample.less(exact), is_loss=False)
 
 
-def faults(everyone: Iterable[Evidence]) -> Iterator[Row]:
+def faults(everyone: Iterable[Evidence]) -> Iterator[CheckRow]:
     """List the ways in which the estimators' own code went wrong. A fault of the code as a whole is listed once."""
     listed = set()
     for evidence in everyone:
@@ -50,6 +50,6 @@ def faults(everyone: Iterable[Evidence]) -> Iterator[Row]:
             yield _failed("repeatable", evidence, UNREPEATABLE) if is_unrepeatable else _failed("rows", evidence, MIXED)
 
 
-def _failed(check: str, evidence: Evidence, reason: str) -> Row:
+def _failed(check: str, evidence: Evidence, reason: str) -> CheckRow:
     scenario = evidence.outcome.scenario.name
-    return Row(check, scenario, evidence.name, math.nan, math.nan, math.nan, math.nan, FAIL, reason)
+    return CheckRow(check, scenario, evidence.name, math.nan, math.nan, math.nan, math.nan, FAIL, reason)

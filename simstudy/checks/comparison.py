@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from simstudy.engine.summary import coordinate_name
 from simstudy.engine.tails import Tail
 from simstudy.engine.unseen import Rarities, unseen_chance
 from simstudy.measures import is_share
-from simstudy.record import Record
+from simstudy.storage.record import Record
 
 NO_ERROR = "there is no standard error"
 LOST = "the second result has lost it"
@@ -142,7 +142,7 @@ def _figures(record: Record, runs: dict[tuple[str, str], _Run]) -> Iterator[tupl
             return _Figure(runs[key[:2]], value, sample["sample_se"], sample["sample_skew"], sample["tail_order"])
         return _Figure(runs[key[:2]], value, se)
 
-    columns = [column for column in record.summary if f"{column}_se" in record.summary]
+    columns = [column for column in record.summary.columns if f"{column}_se" in record.summary]
     for row in _records(record.summary):
         owner = row["scenario"], row["estimator"]
         yield (*owner, _EXACT), _Figure(runs[owner], row.get(_EXACT, math.nan))
@@ -156,7 +156,7 @@ def _figures(record: Record, runs: dict[tuple[str, str], _Run]) -> Iterator[tupl
 
 
 def _records(table: pd.DataFrame | None) -> list[dict[str, Any]]:
-    return [] if table is None else list(table.to_dict("records"))
+    return [] if table is None else cast(list[dict[str, Any]], table.to_dict("records"))
 
 
 def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verdict:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, SUSPECT, judge_exact
-from simstudy.checks.judging import Comparison, Row, judged
+from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.moments import FEWEST
 from simstudy.engine.outcome import Evidence, Outcome
 
@@ -23,11 +23,11 @@ class Contest(NamedTuple):
     """The two rules in one scenario. The row's `observed` is the gain."""
 
     standing: Standing
-    row: Row
+    row: CheckRow
     is_exact: bool
 
 
-def dominance_rows(name: str, over: str, outcomes: Sequence[Outcome], alpha: float) -> Iterator[Row]:
+def dominance_rows(name: str, over: str, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
     """Give one verdict for each n."""
     by_n: dict[int, list[Contest]] = defaultdict(list)
     for outcome in outcomes:
@@ -49,11 +49,11 @@ def _contest(evidence: Evidence, over: str, alpha: float) -> Contest:
     what = f"over {over}" if other else "gain"
     gain = None if is_void else evidence.get(what)
     controlled = None if is_void else evidence.controlled(what)
-    comparison = Comparison("dominates", evidence, 0.0, gain, controlled, other=other)
-    row = judged(comparison, alpha)
+    contrast = Contrast("dominates", evidence, 0.0, gain, controlled, other=other)
+    row = row_of(contrast, alpha)
     if row.verdict == FAIL and row.observed < 0:
         return Contest(Standing.WORSE, row, is_exact=False)
-    tail = comparison.tail
+    tail = contrast.tail
     if not tail.has_variance:  # however much better it looks, the tail that was missed may be its own
         return Contest(Standing.UNKNOWN, row._replace(reason=tail.explanation), is_exact=False)
     looks_worse = row.reason == SUSPECT and row.observed < 0
@@ -67,7 +67,7 @@ def _exactly(evidence: Evidence, other: Evidence | None, own: float | None, othe
 
     def contest(standing: Standing, gain: float, detectable: float, reason: str) -> Contest:
         scenario = evidence.outcome.scenario.name
-        row = Row("dominates", scenario, evidence.name, gain, 0.0, 0.0, detectable, INCONCLUSIVE, reason)
+        row = CheckRow("dominates", scenario, evidence.name, gain, 0.0, 0.0, detectable, INCONCLUSIVE, reason)
         return Contest(standing, row, is_exact=True)
 
     if own == others == math.inf:
@@ -85,9 +85,9 @@ def _exactly(evidence: Evidence, other: Evidence | None, own: float | None, othe
     return contest(Standing.WORSE if own > others else Standing.BETTER, others - own, found.detectable, reason)
 
 
-def _decide(contests: list[Contest], over: str) -> Row:
+def _decide(contests: list[Contest], over: str) -> CheckRow:
     """Give the verdict, in the row of the scenario that decides it: where the gain is least, or else greatest."""
-    rows: dict[Standing, list[Row]] = defaultdict(list)
+    rows: dict[Standing, list[CheckRow]] = defaultdict(list)
     for contest in sorted(contests, key=lambda contest: contest.row.observed):
         rows[contest.standing].append(contest.row)
     if rows[Standing.WORSE]:

@@ -1,4 +1,4 @@
-"""From a comparison of a simulated mean with its expected value, to a row of the table of checks."""
+"""From a contrast of a simulated mean with its expected value, to a row of the table of checks."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _OF_RISK = ("theory", "risk")
 NO_VALUE = "the estimator failed, so it has no figures"
 
 
-class Row(NamedTuple):
+class CheckRow(NamedTuple):
     check: str
     scenario: str
     estimator: str
@@ -27,11 +27,11 @@ class Row(NamedTuple):
     requested: bool = False  # by the config
     printed_se: float = math.nan  # of an expected value that is a printed number
 
-    def with_verdict(self, found: Verdict) -> "Row":
+    def with_verdict(self, found: Verdict) -> "CheckRow":
         return self._replace(verdict=found.verdict, detectable=found.detectable, reason=found.reason)
 
 
-class Comparison(NamedTuple):
+class Contrast(NamedTuple):
     check: str
     evidence: Evidence
     expected: float
@@ -47,48 +47,48 @@ class Comparison(NamedTuple):
         return min(self.evidence.tail, (self.other or self.evidence).tail)
 
 
-def judged(comparison: Comparison, alpha: float) -> Row:
+def row_of(contrast: Contrast, alpha: float) -> CheckRow:
     """Judge by the controlled mean and by the plain one, which share alpha. Either can fail the check.
 
     A controlled mean may have little left in it but rare events. Then only the plain one can say that nothing is wrong.
     """
-    controlled = comparison.controlled
+    controlled = contrast.controlled
     if controlled is None:
-        return _judged_by(comparison.error, comparison, alpha)
-    sharp = _judged_by(controlled, comparison, alpha / 2)
-    plain = _judged_by(comparison.error, comparison, alpha / 2)
+        return _judged_by(contrast.error, contrast, alpha)
+    sharp = _judged_by(controlled, contrast, alpha / 2)
+    plain = _judged_by(contrast.error, contrast, alpha / 2)
     if FAIL in (sharp.verdict, plain.verdict):
         return sharp if sharp.verdict == FAIL else plain
     is_sound = abs(controlled.skew) <= MOST_SKEW and not controlled.is_explained
     return sharp if is_sound or sharp.verdict == PASS else plain
 
 
-def _judged_by(error: Estimate | None, comparison: Comparison, alpha: float) -> Row:
-    evidence = comparison.evidence
-    unit = comparison.unit
-    tail = comparison.tail
+def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> CheckRow:
+    evidence = contrast.evidence
+    unit = contrast.unit
+    tail = contrast.tail
     observed = se = math.nan
     if error is None:
         found = Verdict(INCONCLUSIVE, math.nan, NO_VALUE)
-    elif not comparison.is_loss:
-        observed, se = comparison.expected + error.mean, error.se
-        found = judge(error, alpha, abs(comparison.expected) + 1, unseen_chance(error.repetitions, alpha))
+    elif not contrast.is_loss:
+        observed, se = contrast.expected + error.mean, error.se
+        found = judge(error, alpha, abs(contrast.expected) + 1, unseen_chance(error.repetitions, alpha))
     elif not tail.has_mean:
         found = Verdict(INCONCLUSIVE, math.nan, tail.explanation)
-    elif not tail.has_variance and (error.varies(abs(comparison.expected)) or not evidence.is_linear):
-        observed = comparison.expected + error.mean
-        found = judge_heavy(error, alpha, tail, _allowance(comparison, alpha))
+    elif not tail.has_variance and (error.varies(abs(contrast.expected)) or not evidence.is_linear):
+        observed = contrast.expected + error.mean
+        found = judge_heavy(error, alpha, tail, _allowance(contrast, alpha))
     else:
-        observed, se = comparison.expected + error.mean, error.se
+        observed, se = contrast.expected + error.mean, error.se
         if least := tail.least_skew(error.repetitions):
             error = skewed_against(error, least)
-        found = judge(error, alpha, _scale(comparison), _allowance(comparison, alpha))
-    return Row(
-        check=comparison.check,
+        found = judge(error, alpha, _scale(contrast), _allowance(contrast, alpha))
+    return CheckRow(
+        check=contrast.check,
         scenario=evidence.outcome.scenario.name,
         estimator=evidence.name,
         observed=observed / unit,
-        expected=comparison.expected / unit,
+        expected=contrast.expected / unit,
         se=se / unit,
         detectable=found.detectable / unit,
         verdict=found.verdict,
@@ -96,20 +96,20 @@ def _judged_by(error: Estimate | None, comparison: Comparison, alpha: float) -> 
     )
 
 
-def _scale(comparison: Comparison) -> float:
+def _scale(contrast: Contrast) -> float:
     """Give the size of the numbers that are compared, for their rounding.
 
     A risk is a sum of squares, good to its own size. The others are differences of terms of size n sigma^2.
     """
-    share = 1e-15 if comparison.check in _OF_RISK else 1e-3
-    return abs(comparison.expected) + share * comparison.evidence.outcome.scale
+    share = 1e-15 if contrast.check in _OF_RISK else 1e-3
+    return abs(contrast.expected) + share * contrast.evidence.outcome.scale
 
 
-def _allowance(comparison: Comparison, alpha: float) -> float:
-    evidence = comparison.evidence
+def _allowance(contrast: Contrast, alpha: float) -> float:
+    evidence = contrast.evidence
     rarities = evidence.rarities
-    if comparison.other:
-        rarities = rarities.with_those_of(comparison.other.rarities)
+    if contrast.other:
+        rarities = rarities.with_those_of(contrast.other.rarities)
     outcome = evidence.outcome
-    of_sure = comparison.check in _OF_SURE
+    of_sure = contrast.check in _OF_SURE
     return outcome.variance * rarities.allowance(evidence.tally.repetitions, outcome.scenario.n, alpha, of_sure)

@@ -3,14 +3,14 @@
 import math
 
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge_exact, with_error_of
-from simstudy.checks.judging import Comparison, Row, judged
+from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.moments import Estimate
 from simstudy.engine.outcome import Evidence
 from simstudy.engine.printed import NO_VARIATION
 from simstudy.study.claims import Risk
 
 
-def risk_row(check: Risk, evidence: Evidence, claimed: float, alpha: float) -> Row:
+def risk_row(check: Risk, evidence: Evidence, claimed: float, alpha: float) -> CheckRow:
     """Hold the claimed value against the simulation and, where there is one, against the exact risk."""
     exact = None if evidence.is_void else evidence.exact_risk
     if exact is None:
@@ -25,14 +25,14 @@ def risk_row(check: Risk, evidence: Evidence, claimed: float, alpha: float) -> R
     return row._replace(printed_se=math.nan if isinstance(check.equals, str) else check.se)
 
 
-def _simulated(check: Risk, evidence: Evidence, claimed: float, alpha: float) -> Row:
+def _simulated(check: Risk, evidence: Evidence, claimed: float, alpha: float) -> CheckRow:
     def error(risk: Estimate | None) -> Estimate | None:
         if risk is None or not check.se:
             return risk and risk.less(claimed)
         return with_error_of(risk, Estimate(risk.repetitions, claimed, check.se, 0.0))
 
     plain = evidence.get("risk")
-    row = judged(Comparison("risk", evidence, claimed, error(plain), error(evidence.controlled("risk"))), alpha)
+    row = row_of(Contrast("risk", evidence, claimed, error(plain), error(evidence.controlled("risk"))), alpha)
     if row.verdict == PASS and plain and not plain.varies(0.0) and not evidence.is_linear:
         return row.with_verdict(Verdict(INCONCLUSIVE, math.nan, NO_VARIATION))
     return row

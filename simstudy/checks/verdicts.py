@@ -8,7 +8,7 @@ import pandas as pd
 from simstudy.checks import automatic
 from simstudy.checks.dominance import dominance_rows
 from simstudy.checks.inference import FAIL, PASS
-from simstudy.checks.judging import Row, judged
+from simstudy.checks.judging import CheckRow, row_of
 from simstudy.checks.risk import risk_row
 from simstudy.engine.outcome import Outcome
 from simstudy.study.claims import Claim, Risk
@@ -32,20 +32,20 @@ MEANINGS = {
 def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """Judge every check. Scenarios that a stopped run never reached are left out."""
     everyone = [outcome.of(name) for outcome in outcomes if outcome.track.tally for name in outcome.expected]
-    comparisons = [comparison for evidence in everyone for comparison in automatic.comparisons(evidence)]
-    count = len(comparisons) + sum(len(claim.scenarios) for claim in study.claims)
+    contrasts = [contrast for evidence in everyone for contrast in automatic.contrasts(evidence)]
+    count = len(contrasts) + sum(len(claim.scenarios) for claim in study.claims)
     alpha = study.options.alpha / max(count, 1)
     rows = list(automatic.faults(everyone))
     for claim in study.claims:
         for row in _claimed(claim, outcomes, alpha):
             turned = _negated(row) if claim.check.expect == "fail" else row
             rows.append(turned._replace(requested=True))
-    rows += [judged(comparison, alpha) for comparison in comparisons]
-    table = pd.DataFrame(rows, columns=list(Row._fields))
-    return table if rows else table.astype(get_type_hints(Row))
+    rows += [row_of(contrast, alpha) for contrast in contrasts]
+    table = pd.DataFrame(rows, columns=list(CheckRow._fields))
+    return table if rows else table.astype(get_type_hints(CheckRow))
 
 
-def _claimed(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[Row]:
+def _claimed(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
     chosen = [outcomes[index] for index in claim.scenarios]
     if not isinstance(claim.check, Risk):
         assert claim.over is not None
@@ -57,7 +57,7 @@ def _claimed(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterato
             yield risk_row(claim.check, outcome.of(claim.estimator), value, alpha)
 
 
-def _negated(row: Row) -> Row:
+def _negated(row: CheckRow) -> CheckRow:
     if row.verdict == FAIL:
         return row._replace(verdict=PASS, reason=f"failed, as expected: {row.reason}")
     if row.verdict == PASS:

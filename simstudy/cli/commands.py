@@ -66,9 +66,10 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the scenarios and an estimate of the time.")] = False,
 ) -> int:
     """Simulate, check and report. Run it again to resume."""
-    from simstudy import api, folders
+    from simstudy.api import study as api
     from simstudy.cli.destination import destination
     from simstudy.cli.progress import progress_bar
+    from simstudy.storage import folders
 
     with progress_bar("Simulating") as progress:
         if dry_run:
@@ -91,7 +92,7 @@ def list_(
     format: Annotated[Format, typer.Option(help="`schema` is a JSON Schema, for editors.")] = Format.text,
 ) -> None:
     """Show everything that a config can name."""
-    from simstudy import catalogue
+    from simstudy.api import catalogue
 
     if format == Format.schema:
         say(json.dumps(catalogue.json_schema()))
@@ -104,7 +105,7 @@ def init(
     name: Annotated[str, typer.Argument(help="A shipped config; `simstudy list` names them.")] = "dominance",
 ) -> None:
     """Copy a shipped config here, to start from."""
-    from simstudy.catalogue import shipped_configs
+    from simstudy.api.catalogue import shipped_configs
 
     configs, stem = shipped_configs(), name.lower().removesuffix(".yaml")
     if stem not in configs:
@@ -158,10 +159,10 @@ def analyze(
     level: Annotated[float, typer.Option(help="Of the posterior intervals.")] = 0.95,
 ) -> None:
     """Shrink your own estimates, and find discoveries."""
-    from simstudy import folders
-    from simstudy.analyze_api import file_of
+    from simstudy.api.analysis import file_of
     from simstudy.cli.destination import destination
     from simstudy.cli.progress import progress_bar
+    from simstudy.storage import folders
 
     source = file_of(file, example)
     with (

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from simstudy import folders
 from simstudy.errors import InputError
+from simstudy.storage import folders
 from simstudy.tables.files import STANDARD_INPUT
 
 _RESERVATION = ".simstudy-source"  # names the input until there is a result that does

@@ -11,7 +11,7 @@ from simstudy.arrays import Array
 from simstudy.engine.plan import Plan
 from simstudy.engine.poles import Pole
 from simstudy.engine.unseen import Rarities
-from simstudy.estimators.base import Estimator, Path
+from simstudy.estimators.base import Estimator, TuningPath
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Levels, Model
@@ -52,7 +52,7 @@ class Expected:
         )
 
 
-def _best_fixed_risk(path: Path, model: Model) -> float | None:
+def _best_fixed_risk(path: TuningPath, model: Model) -> float | None:
     risks = np.array([theory.risk(path.rule(value), model) for value in path.grid], np.float64)
     if np.isnan(risks).any():
         return None
@@ -61,9 +61,12 @@ def _best_fixed_risk(path: Path, model: Model) -> float | None:
         return float(risks[best])
     low = path.grid[max(best - 1, 0)]
     high = path.grid[min(best + 1, len(risks) - 1)]
-    found = scipy.optimize.minimize_scalar(
-        lambda u: theory.risk(path.rule(low + u * (high - low)), model), bounds=(0, 1)
-    )
+
+    def risk_between(share: float) -> float:
+        risk = theory.risk(path.rule(low + share * (high - low)), model)
+        return math.inf if risk is None else risk
+
+    found = scipy.optimize.minimize_scalar(risk_between, bounds=(0, 1))
     return float(min(found.fun, risks[best]))
 
 

@@ -17,7 +17,7 @@ from simstudy import theory
 from simstudy.engine.controls import controls_of
 from simstudy.engine.probes import Habits
 from simstudy.engine.sampler import Sampler
-from simstudy.estimators.base import Estimator, Path, bind
+from simstudy.estimators.base import Estimator, TuningPath, bind
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.spherical import MLE
 from simstudy.estimators.user_code import UserCode
@@ -127,7 +127,7 @@ class Plan:
         self.rules = {name: bind(rule, self.setting) for name, rule in job.estimators.items()}
         if not job.exact_risks:
             job.exact_risks.update({name: theory.risk(rule, self.model) for name, rule in self.rules.items()})
-        self.paths: dict[str, Path] = {}  # of the tuned rules, if a measure asks for them
+        self.paths: dict[str, TuningPath] = {}  # of the tuned rules, if a measure asks for them
         self.rows: dict[Quantity, int] = {("mle", "noise"): 0}
         self.quantities: dict[Quantity, tuple[int, int]] = {}
         self.measures: dict[str, list[Measure]] = {}  # for each rule, those that apply

@@ -12,8 +12,8 @@ from simstudy.bayes.priors import Normal, Prior
 from simstudy.estimators.base import Centre, Estimator
 from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
 from simstudy.estimators.spherical import is_spherical
+from simstudy.models.noise import Noise
 from simstudy.streams import Stream
-from simstudy.study.noise import Noise
 from simstudy.theory.model import Levels, Model
 
 NUMBERS = 2**19  # in a block: few enough to stay in cache, and enough that threads seldom wait for the interpreter

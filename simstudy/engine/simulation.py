@@ -26,9 +26,9 @@ class Simulation:
         """All of them, unless the run was stopped."""
         return [outcome for outcome in self.outcomes if outcome.track.tally]
 
-    def run(self, store: Store | None, jobs: int | None, client: Client | None, progress: Progress | None) -> int:
+    def run(self, store: Store | None, cores: int | None, client: Client | None, progress: Progress | None) -> int:
         """Returns how many repetitions were computed, as against taken from the store."""
-        runner = Runner([outcome.track for outcome in self.outcomes], store, Dispatcher(jobs, client), progress)
+        runner = Runner([outcome.track for outcome in self.outcomes], store, Dispatcher(cores, client), progress)
         while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
             try:
                 runner.advance(targets)
@@ -49,7 +49,7 @@ class Simulation:
             return [precision.next_target(outcome, self.study.precision) for outcome in self.outcomes]
         return [self.study.options.repetitions] * len(self.outcomes)
 
-    def forecast(self, jobs: int | None) -> tuple[list[int], float]:
+    def forecast(self, cores: int | None) -> tuple[list[int], float]:
         """Each scenario's repetitions and the seconds that they will take, from a short trial of some of them."""
         stride = math.ceil(len(self.outcomes) / 8)
         wanted, targets, seconds = self.study.precision, self._targets(), 0.0
@@ -69,4 +69,4 @@ class Simulation:
                 if wanted:
                     targets[index] = int(min(max(needed, targets[index]), wanted.max_repetitions))
                 seconds += targets[index] * spent / unit[1] * self.outcomes[index].track.cost / track.cost
-        return targets, seconds / (jobs or workers.cores())
+        return targets, seconds / (cores or workers.cores())

@@ -14,7 +14,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.setting import Design, Setting
 from simstudy.items import SINGLE, Item, number_or
-from simstudy.landmarks import Landmark
+from simstudy.numerics.landmarks import Landmark
 
 LOSS, COVARIANCE, RESIDUAL, DIVERGENCE = range(4)  # the rows of a block's scores
 Toward = Annotated[float | str, number_or("zero", "mean")]
@@ -43,7 +43,7 @@ class Fit:
     failures: dict[int, str] = field(default_factory=dict)  # row -> what went wrong
 
 
-class Path(NamedTuple):
+class TuningPath(NamedTuple):
     """The rules among which a tuned rule chooses."""
 
     parameter: str
@@ -124,7 +124,7 @@ class Estimator(Item):
         """For a bound spherical rule: where g jumps, is steep, or has a pole away from the centre."""
         return ()
 
-    def path(self, setting: Setting) -> Path | None:
+    def path(self, setting: Setting) -> TuningPath | None:
         """For a bound rule that is tuned by SURE."""
         return None
 

@@ -9,7 +9,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.estimators import smoothers
-from simstudy.estimators.base import Estimator, Fit, Path, Toward, as_centre
+from simstudy.estimators.base import Estimator, Fit, Toward, TuningPath, as_centre
 from simstudy.estimators.setting import Design, Setting
 from simstudy.estimators.spherical import JamesSteinPlus, Linear
 from simstudy.items import number_or
@@ -27,10 +27,12 @@ class Penalised(Estimator):
         """Penalties that span the useful range."""
         raise NotImplementedError
 
-    def path(self, setting: Setting) -> Path | None:
+    def path(self, setting: Setting) -> TuningPath | None:
         if self.penalty != "sure":
             return None
-        return Path("penalty", lambda value: self.model_copy(update={"penalty": float(value)}), self.grid(setting))
+        return TuningPath(
+            "penalty", lambda value: self.model_copy(update={"penalty": float(value)}), self.grid(setting)
+        )
 
 
 class Smoothing(Penalised):
@@ -90,8 +92,8 @@ class TunedLinear(JamesSteinPlus):
     def report(self, x: Array, divergence: Array, g: Array) -> Fit:
         return Fit(x, divergence, parameter=1 - g, fixed_divergence=x.shape[1] - self.dimension(x.shape[1]) * g)
 
-    def path(self, setting: Setting) -> Path | None:
-        return Path("factor", lambda factor: Linear(factor=factor, toward=self.toward), np.linspace(0, 1, 41))
+    def path(self, setting: Setting) -> TuningPath | None:
+        return TuningPath("factor", lambda factor: Linear(factor=factor, toward=self.toward), np.linspace(0, 1, 41))
 
 
 class SureLinear(Estimator):

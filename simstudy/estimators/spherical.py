@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from simstudy import kernels, landmarks
+from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.estimators.base import (
@@ -25,10 +25,11 @@ from simstudy.estimators.base import (
 )
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.setting import Setting
-from simstudy.formula import Formula
 from simstudy.items import NonNegative, Number, as_number, show
-from simstudy.landmarks import Landmark
-from simstudy.quadrature import power_at_zero
+from simstudy.numerics import landmarks
+from simstudy.numerics.formula import Formula
+from simstudy.numerics.landmarks import Landmark
+from simstudy.numerics.quadrature import power_at_zero
 
 
 class Spherical(Estimator):

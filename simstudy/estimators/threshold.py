@@ -9,7 +9,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes import fdr
 from simstudy.errors import InputError
-from simstudy.estimators.base import DIVERGENCE, Estimator, Fit, Path
+from simstudy.estimators.base import DIVERGENCE, Estimator, Fit, TuningPath
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.setting import Setting
 from simstudy.items import AnyCase, NonNegative, Rate, number_or
@@ -143,8 +143,8 @@ class SureSoft(Thresholding):
         estimate, divergence = Cut(thresholds, None, 1.0, 1.0).apply(x)
         return Fit(estimate, parameter=thresholds / sigma[:, 0], fixed_divergence=divergence)
 
-    def path(self, setting: Setting) -> Path | None:
-        return Path(
+    def path(self, setting: Setting) -> TuningPath | None:
+        return TuningPath(
             "threshold", lambda t: SoftThreshold(threshold=t), np.linspace(0, in_sigmas("universal", setting.n), 41)
         )
 

@@ -15,7 +15,7 @@ from simstudy.estimators.draws import scratch
 from simstudy.estimators.setting import Setting
 from simstudy.estimators.spherical import Linear
 from simstudy.items import Flag, Numbers, as_integer
-from simstudy.quadrature import gauss_legendre
+from simstudy.numerics.quadrature import gauss_legendre
 
 BINS, NODES = 97, 192
 

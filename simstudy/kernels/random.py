@@ -13,7 +13,7 @@ from simstudy.kernels.elementary import log, sine_cosine
 from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.simd import WIDTH, fma, from_bits, if_above, load, store, to_bits, vector
 
-LANES = 128  # a constant, so that LLVM can prove that lanes do not overlap
+GENERATORS = 128  # a constant, so that LLVM can prove that lanes do not overlap
 U = np.uint64
 Bits = NDArray[np.uint64]
 _LOW, _SIGN = U(2**32 - 1), U(2**63)
@@ -31,13 +31,13 @@ def _philox(c0: U, c1: U, c2: U, c3: U, key: U) -> tuple[U, U]:
 
 @kernel
 def seed(key: int, block: int, purpose: int) -> Bits:
-    """The state of a stream: word w of lane i is at w * LANES + i."""
-    spare = np.empty(4 * LANES + 8, np.uint64)
-    state = spare[-np.int64(spare.ctypes.data) % 64 // 8 :][: 4 * LANES]  # on a cache line's boundary
+    """The state of a stream: word w of lane i is at w * GENERATORS + i."""
+    spare = np.empty(4 * GENERATORS + 8, np.uint64)
+    state = spare[-np.int64(spare.ctypes.data) % 64 // 8 :][: 4 * GENERATORS]  # on a cache line's boundary
     for half in range(2):
-        for lane in range(LANES):
+        for lane in range(GENERATORS):
             words = _philox(U(2 * lane + half), U(purpose), U(block) & _LOW, U(block) >> U(32), U(key))
-            state[2 * half * LANES + lane], state[(2 * half + 1) * LANES + lane] = words
+            state[2 * half * GENERATORS + lane], state[(2 * half + 1) * GENERATORS + lane] = words
     return state
 
 
@@ -48,9 +48,9 @@ def _rotate(x: U, k: int) -> U:
 
 @inline
 def _next(state: Bits, lane: int) -> U:
-    s0, s1, s2, s3 = state[lane], state[LANES + lane], state[2 * LANES + lane], state[3 * LANES + lane]
-    state[lane], state[LANES + lane] = s0 ^ s3 ^ s1, s1 ^ s2 ^ s0
-    state[2 * LANES + lane], state[3 * LANES + lane] = s2 ^ s0 ^ (s1 << U(17)), _rotate(s3 ^ s1, 45)
+    s0, s1, s2, s3 = state[lane], state[GENERATORS + lane], state[2 * GENERATORS + lane], state[3 * GENERATORS + lane]
+    state[lane], state[GENERATORS + lane] = s0 ^ s3 ^ s1, s1 ^ s2 ^ s0
+    state[2 * GENERATORS + lane], state[3 * GENERATORS + lane] = s2 ^ s0 ^ (s1 << U(17)), _rotate(s3 ^ s1, 45)
     return _rotate(s0 + s3, 23) + s0
 
 
@@ -62,27 +62,27 @@ def _uniform(bits: U) -> float:
 
 @helper
 def _normal_pairs(state: Bits, scale: float, out: Array) -> None:
-    """2 * LANES normals. The radii and the angles have a loop each, which keeps each loop's constants in registers."""
-    for lane in range(LANES):
-        out[lane], out[LANES + lane] = log(_uniform(_next(state, lane))), from_bits(_next(state, lane))
-    for lane in range(LANES):
-        bits = to_bits(out[LANES + lane])
+    """Draw two normals from each generator. Radii and angles have a loop each, to keep its constants in registers."""
+    for lane in range(GENERATORS):
+        out[lane], out[GENERATORS + lane] = log(_uniform(_next(state, lane))), from_bits(_next(state, lane))
+    for lane in range(GENERATORS):
+        bits = to_bits(out[GENERATORS + lane])
         # The low 52 bits pick an angle in a quarter of the circle, and the top two pick the quarter.
         angle = (from_bits((bits & U(2**52 - 1)) | U(0x3FF0000000000000)) - 1.5) * (math.pi / 2)
         sine, cosine = sine_cosine(angle)
         radius = from_bits(to_bits(scale * math.sqrt(-2.0 * out[lane])) ^ (bits & _SIGN))
         swap = bits & U(2**62) != 0
-        out[lane], out[LANES + lane] = radius * (sine if swap else cosine), radius * (cosine if swap else sine)
+        out[lane], out[GENERATORS + lane] = radius * (sine if swap else cosine), radius * (cosine if swap else sine)
 
 
 @kernel
 def normals(state: Bits, scale: float, out: Array) -> None:
     """Fill the vector `out` with N(0, scale^2)."""
-    whole = out.size - out.size % (2 * LANES)
-    for start in range(0, whole, 2 * LANES):
-        _normal_pairs(state, scale, out[start : start + 2 * LANES])
+    whole = out.size - out.size % (2 * GENERATORS)
+    for start in range(0, whole, 2 * GENERATORS):
+        _normal_pairs(state, scale, out[start : start + 2 * GENERATORS])
     if whole < out.size:
-        spare = np.empty(2 * LANES)
+        spare = np.empty(2 * GENERATORS)
         _normal_pairs(state, scale, spare)
         for i in range(out.size - whole):
             out[whole + i] = spare[i]
@@ -91,9 +91,9 @@ def normals(state: Bits, scale: float, out: Array) -> None:
 @kernel
 def uniforms(state: Bits, out: Array) -> None:
     """Fill the vector `out` with uniforms on (0, 1]."""
-    for start in range(0, out.size, LANES):
-        part = out[start : start + LANES]
-        for lane in range(min(part.size, LANES)):
+    for start in range(0, out.size, GENERATORS):
+        part = out[start : start + GENERATORS]
+        for lane in range(min(part.size, GENERATORS)):
             part[lane] = _uniform(_next(state, lane))
 
 
@@ -103,23 +103,23 @@ def chi_squares(state: Bits, df: float, scale: float, out: Array) -> None:
     shape = df / 2 if df >= 2 else df / 2 + 1
     d = shape - 1 / 3
     c = 1 / math.sqrt(9 * d)
-    z, proposals = np.empty(2 * LANES), np.empty(2 * LANES)
+    z, proposals = np.empty(2 * GENERATORS), np.empty(2 * GENERATORS)
     filled = 0
     while filled < out.size:
         _normal_pairs(state, 1.0, z)
         for half in range(2):
-            for lane in range(LANES):
-                x = z[half * LANES + lane]
+            for lane in range(GENERATORS):
+                x = z[half * GENERATORS + lane]
                 step = c * x
                 growth = step * (3.0 + step * (3.0 + step))  # (1 + step)^3 - 1
                 bound = 0.5 * x * x + d * (log(max(1.0 + growth, 1e-300)) - growth)
                 accepted = (log(_uniform(_next(state, lane))) < bound) & (growth > -1.0)
-                proposals[half * LANES + lane] = 2 * d * (1.0 + growth) if accepted else 0.0
+                proposals[half * GENERATORS + lane] = 2 * d * (1.0 + growth) if accepted else 0.0
         if df < 2:  # Gamma(a) = Gamma(a + 1) U^(1/a)
             uniforms(state, z)
-            for i in range(2 * LANES):
+            for i in range(2 * GENERATORS):
                 proposals[i] *= z[i] * z[i] if df == 1 else z[i] ** (2 / df)
-        for i in range(2 * LANES):
+        for i in range(2 * GENERATORS):
             if filled == out.size:
                 break
             out[U(filled)] = scale * proposals[i]

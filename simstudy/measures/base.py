@@ -3,7 +3,7 @@
 from typing import ClassVar, NamedTuple
 
 from simstudy.arrays import Array
-from simstudy.estimators.base import Estimator, Fit, Path
+from simstudy.estimators.base import Estimator, Fit, TuningPath
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.setting import Setting
 from simstudy.items import Item
@@ -80,7 +80,7 @@ class OfTuning(Average):
     def applies(self, subject: Subject) -> bool:
         return self.path(subject) is not None
 
-    def path(self, subject: Subject) -> Path | None:
+    def path(self, subject: Subject) -> TuningPath | None:
         return subject.rule.path(subject.setting) if subject.rule.claims("path") else None
 
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simstudy.analysis.findings import in_words
+from simstudy.analysis.findings import Findings, in_words
 from simstudy.analysis.output import input_rows
-from simstudy.analysis.workflow import Analysis
 from simstudy.arrays import Array
 from simstudy.bayes.fdr import Side
 from simstudy.report.pages import draw_figures, render_page, table_of
@@ -21,7 +20,7 @@ TOP = 25
 _SIDES: tuple[Side, ...] = ("left", "right")
 
 
-def analysis_figures(analysis: Analysis) -> Iterator[Chart]:
+def analysis_figures(analysis: Findings) -> Iterator[Chart]:
     if analysis.z.size:
         yield Chart(
             "histogram", "The z-values, and the null density scaled to their number.", partial(_histogram, analysis)
@@ -49,7 +48,7 @@ def _normal(x: Array, mean: Array | float, sd: Array | float) -> Array:
     return np.asarray(np.exp(-0.5 * ((x - mean) / sd) ** 2) / (sd * math.sqrt(2 * math.pi)))
 
 
-def _histogram(analysis: Analysis) -> Figure:
+def _histogram(analysis: Findings) -> Figure:
     z, null = analysis.z, analysis.empirical_null
     low, high = _span(z, 0.5)
     counts, edges = np.histogram(z, int(np.clip(2 * math.sqrt(z.size), 5, 97)), (min(low, -3), max(high, 3)))
@@ -70,7 +69,7 @@ def _histogram(analysis: Analysis) -> Figure:
     return figure
 
 
-def _shrinkage(analysis: Analysis) -> Figure:
+def _shrinkage(analysis: Findings) -> Figure:
     assert analysis.james_stein_factor is not None
     z = np.linspace(*_span(analysis.z, 0.01), 300)
     se = float(np.median(analysis.fit.se)) if analysis.fit else 1.0
@@ -90,7 +89,7 @@ def _shrinkage(analysis: Analysis) -> Figure:
     return figure
 
 
-def _prior(analysis: Analysis) -> Figure:
+def _prior(analysis: Findings) -> Figure:
     assert analysis.fit is not None
     prior = analysis.prior
     null = (prior["mean"] == 0) & (prior.sd == 0)
@@ -109,7 +108,7 @@ def _prior(analysis: Analysis) -> Figure:
     return figure
 
 
-def _fdr(analysis: Analysis) -> Figure:
+def _fdr(analysis: Findings) -> Figure:
     low, high = _span(analysis.z)
     z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
     with panels(1) as (figure, (axis,)):
@@ -130,7 +129,7 @@ def _fdr(analysis: Analysis) -> Figure:
     return figure
 
 
-def _strongest(analysis: Analysis) -> pd.DataFrame:
+def _strongest(analysis: Findings) -> pd.DataFrame:
     own = analysis.own_columns
     with np.errstate(all="ignore"):
         size = np.abs(analysis.observations.x / analysis.observations.sds)
@@ -144,7 +143,7 @@ def _strongest(analysis: Analysis) -> pd.DataFrame:
     )
 
 
-def write_analysis_report(analysis: Analysis, folder: Path) -> None:
+def write_analysis_report(analysis: Findings, folder: Path) -> None:
     name = analysis.observations.title
     page = render_page(
         "analysis.html",
@@ -157,7 +156,7 @@ def write_analysis_report(analysis: Analysis, folder: Path) -> None:
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def analysis_fragment(analysis: Analysis) -> str:
+def analysis_fragment(analysis: Findings) -> str:
     """For a notebook."""
     lines, figures = (
         in_words(analysis.summary) + analysis.summary["notes"],

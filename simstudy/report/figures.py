@@ -13,7 +13,6 @@ from matplotlib.lines import Line2D
 
 from simstudy.engine.moments import MOST_SKEW
 from simstudy.measures import BY_COLUMN, is_share
-from simstudy.record import Record
 from simstudy.report.layout import Panel, arrange, paths
 from simstudy.report.style import (
     COLOURS,
@@ -27,6 +26,7 @@ from simstudy.report.style import (
     series,
     spread,
 )
+from simstudy.storage.record import Record
 
 _AXES = {
     "norm": r"$\Vert\mu\Vert$",

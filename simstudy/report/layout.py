@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.items import show
-from simstudy.record import Record
+from simstudy.storage.record import Record
 
 _DERIVED_NORM = ("sparse", "vector", "regression", "zero")
 

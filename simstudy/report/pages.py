@@ -11,10 +11,10 @@ import jinja2
 import pandas as pd
 
 from simstudy.checks.verdicts import MEANINGS
-from simstudy.record import Record
 from simstudy.report import terminal
 from simstudy.report.published import printed_table
 from simstudy.report.terminal import plural
+from simstudy.storage.record import Record
 
 if TYPE_CHECKING:
     from simstudy.report.style import Chart

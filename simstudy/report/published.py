@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from simstudy.items import show
-from simstudy.record import Record
 from simstudy.report.terminal import number, printable
+from simstudy.storage.record import Record
 
 _LATEX = {
     "\\": r"\textbackslash{}",

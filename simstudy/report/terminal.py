@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simstudy.record import Record
+from simstudy.storage.record import Record
 
 if TYPE_CHECKING:
     from simstudy.checks.comparison import Comparison

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import PlainValidator
 
-from simstudy import landmarks
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import Estimator
-from simstudy.formula import Curve, Formula, Reduction
 from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_number, show, table
+from simstudy.numerics import landmarks
+from simstudy.numerics.formula import Curve, Formula, Reduction
 from simstudy.study.scenario import Scenario
 from simstudy.study.sweeps import fold_keys, is_list, sweep
 from simstudy.theory.model import Levels

@@ -18,10 +18,10 @@ from simstudy.estimators.user_code import new_edition
 from simstudy.items import Flag, Item, Kind, Positive, Rate, annotations, as_integer, as_number, named, show
 from simstudy.measures import MEASURES
 from simstudy.measures.base import Measure
+from simstudy.models.means import MEANS, Mean
+from simstudy.models.noise import NOISES, Noise
 from simstudy.study.claims import CHECKS, Check, Claim, resolve
 from simstudy.study.document import Document, read_document
-from simstudy.study.means import MEANS, Mean
-from simstudy.study.noise import NOISES, Noise
 from simstudy.study.scenario import Scenario
 from simstudy.study.sweeps import Entry, Sweep, fold_keys, is_list, sweep
 

@@ -11,8 +11,8 @@ from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
 from simstudy.estimators.setting import Setting
 from simstudy.items import named, show
-from simstudy.study.means import Mean
-from simstudy.study.noise import Noise
+from simstudy.models.means import Mean
+from simstudy.models.noise import Noise
 from simstudy.study.sweeps import Entry
 from simstudy.theory.model import Facts, Levels, Model
 

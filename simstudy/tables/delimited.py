@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from simstudy.errors import InputError
 from simstudy.tables.cells import MISSING, is_number, is_word
-from simstudy.tables.layout import SAMPLE, Layout, Row
+from simstudy.tables.layout import SAMPLE, Row, Top
 from simstudy.tables.table import Table
 
 _NONE = "\x1f"  # the separator of a single column
@@ -27,7 +27,7 @@ def read_delimited(source: str, text: str, asked: Collection[str]) -> Table:
     while len(sample) > 1 and all(map(is_word, sample[1].cells)) and _is_prose(sample[:2], lines, separator):
         del sample[0]
     may_be_from_r = separator in "\t " or text.startswith('"')
-    names, first = Layout(sample, separator, may_be_from_r).header(asked)
+    names, first = Top(sample, separator, may_be_from_r).header(asked)
     body = text.split("\n", first - 1)[-1]
     end = body.find("\n", len(body.rstrip(f"\n {separator}")))  # of the last line that holds anything
     body = body[:end] if end >= 0 else body

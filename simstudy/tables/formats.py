@@ -11,7 +11,7 @@ import python_calamine as calamine
 
 from simstudy.errors import InputError
 from simstudy.tables.files import check_size
-from simstudy.tables.layout import SAMPLE, Layout, Row
+from simstudy.tables.layout import SAMPLE, Row, Top
 from simstudy.tables.table import Table, find_name
 
 
@@ -50,7 +50,7 @@ def of_workbook(name: str, file: io.BytesIO, sheet: str | None, asked: Collectio
     top = chosen.start[0] if chosen.start else 0
     typed = ([_shown(value) for value in values] for values in chosen.to_python(preserve_errors=True))
     rows = [Row(line, cells) for line, cells in enumerate(typed, top + 1) if "".join(cells).strip()]
-    names, first = Layout(rows[:SAMPLE], "").header(asked)
+    names, first = Top(rows[:SAMPLE], "").header(asked)
     return Table.of_rows(f"{name} (sheet {chosen.name})", names, (row for row in rows if row.line >= first))
 
 

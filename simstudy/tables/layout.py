@@ -26,7 +26,7 @@ class Row(NamedTuple):
         return self.is_alone and " " in self.cells[0].strip()
 
 
-class Layout:
+class Top:
     """The top of a table. A workbook has no `separator`."""
 
     def __init__(self, rows: list[Row], separator: str, may_be_from_r: bool = False) -> None:

@@ -20,11 +20,11 @@ from simstudy.tables.files import name_of, read_bytes, read_text
 from simstudy.tables.formats import of_frame, of_parquet, of_workbook
 from simstudy.tables.table import Table
 
-Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | pd.DataFrame
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
-def read_table(source: Source, sheet: str | None = None, asked: Collection[str] = ()) -> Table:
+def read_table(source: TableSource, sheet: str | None = None, asked: Collection[str] = ()) -> Table:
     """Read a file by its suffix, or take a DataFrame. `asked` are the names of the columns that the user wants."""
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     name = name_of(path) if path else "the DataFrame"
@@ -45,7 +45,7 @@ def read_table(source: Source, sheet: str | None = None, asked: Collection[str] 
         raise InputError(f"{name}: cannot be read: {error}") from None
 
 
-def read_matrix(source: Source, sheet: str | None = None) -> Array:
+def read_matrix(source: TableSource, sheet: str | None = None) -> Array:
     """Give a table of finite numbers, without its header or the labels on its left."""
     table = read_table(source, sheet)
     first = _first_numeric(table)
@@ -55,7 +55,7 @@ def read_matrix(source: Source, sheet: str | None = None) -> Array:
     return _finite(table, range(first, len(table.names)))
 
 
-def read_vector(source: Source, sheet: str | None = None) -> Array:
+def read_vector(source: TableSource, sheet: str | None = None) -> Array:
     """Give one row of finite numbers, or one column, which may have labels and notes beside it."""
     table = read_table(source, sheet)
     columns = range(_first_numeric(table), len(table.names))

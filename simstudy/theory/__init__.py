@@ -15,7 +15,7 @@ from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError
 from simstudy.estimators import regression, spherical, threshold, tweedie
 from simstudy.estimators.base import Estimator, bind, setting_of
-from simstudy.quadrature import DivergenceError
+from simstudy.numerics.quadrature import DivergenceError
 from simstudy.theory import bayes, coordinatewise, linear, radial
 from simstudy.theory.model import INDEPENDENT_NORMAL, Levels, Model
 

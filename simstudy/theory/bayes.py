@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
 from simstudy.estimators.tweedie import PosteriorMean
-from simstudy.quadrature import integrate
+from simstudy.numerics.quadrature import integrate
 from simstudy.theory.model import Model
 
 

@@ -12,7 +12,7 @@ from simstudy.bayes.priors import Normal, NormalMixture, Prior
 from simstudy.bayes.sample import condense
 from simstudy.estimators.base import Centre
 from simstudy.estimators.setting import Design, Setting
-from simstudy.quadrature import ChiSquare
+from simstudy.numerics.quadrature import ChiSquare
 
 
 class Levels(NamedTuple):

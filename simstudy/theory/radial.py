@@ -13,7 +13,7 @@ import scipy
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
 from simstudy.estimators.spherical import JamesStein, Spherical, Strawderman
-from simstudy.quadrature import ChiSquare, InfiniteError, integrate, log_poisson
+from simstudy.numerics.quadrature import ChiSquare, InfiniteError, integrate, log_poisson
 from simstudy.theory.model import Levels, Model
 
 

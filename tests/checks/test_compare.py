@@ -7,8 +7,8 @@ from scipy import stats
 
 import simstudy
 from simstudy import compare
+from simstudy.models.noise import Noise
 from simstudy.report.terminal import describe_comparison
-from simstudy.study.noise import Noise
 from tests.support import DATA, block, hard, run, stein
 
 SIX = {"means": [{"constant": {"norm": [0, 2, 5]}}]}

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from simstudy.checks.comparison import NO_ERROR, _Figure, _judge, _Run
-from simstudy.checks.judging import Comparison, judged
+from simstudy.checks.judging import Contrast, row_of
 from simstudy.engine.moments import Estimate
 from simstudy.engine.tails import Tail
 from simstudy.engine.unseen import Rarities
@@ -21,7 +21,7 @@ def evidence(order=math.inf, prior=0.0):
 
 
 def row(plain, controlled=None, check="risk", expected=5.0, **more):
-    return judged(Comparison(check, more.pop("own", evidence()), expected, plain, controlled, **more), 0.001)
+    return row_of(Contrast(check, more.pop("own", evidence()), expected, plain, controlled, **more), 0.001)
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def test_verify_passes_covers_every_formula_and_can_fail(monkeypatch):
     simstudy.verify().assert_passed()
     assert used == set(theory.RISKS)
     monkeypatch.setitem(theory.RISKS, simstudy.Strawderman, theory.linear.mle)
-    monkeypatch.setattr("simstudy.verification.STUDIES", dict(list(simstudy.verification.STUDIES.items())[:1]))
+    monkeypatch.setattr("simstudy.api.verification.STUDIES", dict(list(simstudy.api.verification.STUDIES.items())[:1]))
     assert simstudy.verify().verdict == "fail"
 
 

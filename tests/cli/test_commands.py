@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from simstudy.catalogue import shipped_configs
+from simstudy.api.catalogue import shipped_configs
 from simstudy.study.config import read_study
 from tests.support import DATA, ROOT, cli, config
 
@@ -118,6 +118,6 @@ def test_only_a_failed_check_gives_status_1(command, monkeypatch, error, status)
     def broken(*arguments):
         raise error("odd")
 
-    monkeypatch.setattr("simstudy.verification.verify", broken)
+    monkeypatch.setattr("simstudy.api.verification.verify", broken)
     found, _, err = command("verify")
     assert (found, "odd" in err, "fault in simstudy" in err) == (status, True, status == 4)

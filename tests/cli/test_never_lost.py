@@ -40,7 +40,7 @@ def test_a_folder_is_kept_for_a_run_that_has_no_result_yet(command, write, tmp_p
     for name in ("a/study.yaml", "b/study.yaml"):
         write(name, json.dumps(config(title=name)))
     with monkeypatch.context() as patch:
-        patch.setattr("simstudy.api._result", lambda *arguments: 1 / 0)
+        patch.setattr("simstudy.api.study._result", lambda *arguments: 1 / 0)
         command("run", "a/study.yaml")
     command("run", "b/study.yaml")
     assert "Reused" in command("run", "a/study.yaml")[2]
@@ -188,7 +188,7 @@ def test_a_config_on_another_drive(command, write, monkeypatch, tmp_path):
     def no_way(path, start):
         raise ValueError("path is on mount 'D:', start on mount 'C:'")
 
-    monkeypatch.setattr("simstudy.folders.os.path.relpath", no_way)
+    monkeypatch.setattr("simstudy.storage.folders.os.path.relpath", no_way)
     write("d/mu.csv", "1\n2\n3\n")
     study = write("d/c.yaml", json.dumps(config(means=[{"vector": {"file": "mu.csv"}}])))
     assert [command("run", study)[0] for _ in range(2)] == [0, 0]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.study.noise import AR1, Noise, NormalNoise
+from simstudy.models.noise import AR1, Noise, NormalNoise
 from simstudy.theory.model import INDEPENDENT_NORMAL
 from tests.support import row, run, verdicts
 

@@ -15,8 +15,8 @@ from simstudy.engine.tails import Tail, largest
 from simstudy.estimators.draws import Draws, Layout
 from simstudy.measures.base import Scored
 from simstudy.measures.intervals import Coverage
+from simstudy.models.noise import Noise
 from simstudy.study.config import read_study
-from simstudy.study.noise import Noise
 from tests.support import block, config, hard, python, reasons, row, run, squares, stein
 
 RARE = [{"spike_slab": {"null_share": 0.9999, "variance": 400}}]

@@ -9,7 +9,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.engine import printed
-from simstudy.study.noise import Noise
+from simstudy.models.noise import Noise
 from tests.support import block, claim, dominates, hard, python, reasons, row, run, squares, stein, verdicts
 
 SEEDS = {"from": 1, "to": 2, "steps": 200}  # each sigma has a stream of its own, and the problem is the same

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 import simstudy
-from simstudy import folders
 from simstudy.engine.store import Store, _decode
+from simstudy.storage import folders
 from tests.support import DATA, claim, config, dominates, python, run, same, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize
 
 import simstudy
-from simstudy import api
+from simstudy.api import study as api
 from simstudy.engine.controls import Control, fill
 from simstudy.engine.plan import Plan, jobs_of
 from simstudy.measures import MEASURES

@@ -8,7 +8,7 @@ from scipy import stats
 from simstudy.kernels import elementary, random
 from simstudy.streams import Stream
 
-LANES = random.LANES
+GENERATORS = random.GENERATORS
 
 
 def independent_bits(key, block, purpose, lane, count):
@@ -30,7 +30,7 @@ def independent_bits(key, block, purpose, lane, count):
 
 @pytest.mark.parametrize(("key", "block", "lane"), [(0, 0, 0), (2**62 + 12345, 7, 1), (99, 2**35 + 3, 127)])
 def test_normals_match_independent_bits_and_an_exact_transform(key, block, lane):
-    ours = Stream(key, block).normal(np.empty((20, 2, LANES)))[:, :, lane]
+    ours = Stream(key, block).normal(np.empty((20, 2, GENERATORS)))[:, :, lane]
     bits = list(independent_bits(key, block, 1, lane, 40))
     with mpmath.workdps(40):
         for pair, first, second in zip(ours, bits[::2], bits[1::2], strict=True):
@@ -74,7 +74,7 @@ def test_moments_and_tails():
 @pytest.mark.parametrize("power", [1, 2])
 def test_lanes_blocks_seeds_and_purposes_are_uncorrelated(power):
     """The largest of the 32,640 correlations between lanes is within 5.5 standard errors, and the others within 4.5."""
-    lanes = Stream(5, 0).normal(np.empty((8000, 2 * LANES))) ** power
+    lanes = Stream(5, 0).normal(np.empty((8000, 2 * GENERATORS))) ** power
     assert np.abs(np.triu(np.corrcoef(lanes.T), 1)).max() < 5.5 / np.sqrt(8000)
     streams = [Stream(key, block, purpose) for key in (0, 1) for block in (0, 1, 2**32) for purpose in (0, 1)]
     draws = np.array([stream.normal(np.empty(10**5)) for stream in streams]) ** power

@@ -6,7 +6,7 @@ import jsonschema
 import numpy as np
 import pytest
 
-from simstudy import catalogue
+from simstudy.api import catalogue
 from simstudy.errors import InputError
 from simstudy.study.config import read_study
 from simstudy.study.document import read_document

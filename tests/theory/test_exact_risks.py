@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 import simstudy
 from simstudy import estimator, exact_risk
-from simstudy.quadrature import ChiSquare, DivergenceError
+from simstudy.numerics.quadrature import ChiSquare, DivergenceError
 from tests.support import DATA, row, run
 
 

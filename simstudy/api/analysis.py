@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, cast
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from simstudy import folders
-from simstudy.analysis.findings import in_words
+from simstudy.analysis.findings import Findings, in_words
 from simstudy.analysis.observations import Observations
 from simstudy.analysis.output import write_beside
-from simstudy.analysis.workflow import Analysis, Choices
+from simstudy.analysis.workflow import Choices
 from simstudy.errors import InputError, unknown
-from simstudy.folders import SUMMARY
+from simstudy.storage import folders
+from simstudy.storage.folders import SUMMARY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +29,7 @@ EXAMPLES = {
 }
 
 
-class AnalysisResult(Analysis):
+class AnalysisResult(Findings):
     """An analysis that can be drawn and saved."""
 
     def figures(self) -> dict[str, "Figure"]:
@@ -82,7 +82,7 @@ def file_of(file: Path | None, example: str | None) -> Path:
         raise InputError("give either a file of values, or --example prostate")
     if example.lower() not in EXAMPLES:
         raise InputError(unknown("example", example, EXAMPLES))
-    return Path(__file__).parent / "data" / EXAMPLES[example.lower()][0]
+    return Path(__file__).parents[1] / "data" / EXAMPLES[example.lower()][0]
 
 
 def analyze(
@@ -108,11 +108,11 @@ def analyze(
     if x is None or example is not None:
         x = file_of(None if x is None else Path(), example)
         credit = EXAMPLES[str(example).lower()][1]
-    is_table = isinstance(x, str | os.PathLike | pd.DataFrame)
+    table = Path(x) if isinstance(x, str | os.PathLike) else x if isinstance(x, pd.DataFrame) else None
     names = [None if name is None else str(name) for name in (column, se_column, sheet)]
-    if is_table and se is None:
-        observations = Observations.read(Path(x) if isinstance(x, str | os.PathLike) else x, *names)
-    elif x is None or is_table or any(names):
+    if table is not None and se is None:
+        observations = Observations.read(table, *names)
+    elif x is None or table is not None or any(names):
         raise InputError("`column`, `se_column` and `sheet` go with a table, and `se` with an array")
     else:
         observations = Observations.of(cast(ArrayLike, x), se)

@@ -26,7 +26,7 @@ from simstudy.items import (
     is_table,
     table,
 )
-from simstudy.study.noise import equicorrelate
+from simstudy.models.noise import equicorrelate
 from simstudy.theory.model import Levels
 
 MAX_DESIGN = 50_000_000

@@ -7,17 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simstudy import folders, guard
+from simstudy import guard
 from simstudy.errors import InputError, unknown
-from simstudy.folders import FORMAT, MANIFEST
+from simstudy.storage import folders
+from simstudy.storage.folders import FORMAT, MANIFEST
 from simstudy.study.config import Options, Source, read_study
 
 if TYPE_CHECKING:
+    from simstudy.api.result import Result
     from simstudy.checks.comparison import Comparison
     from simstudy.engine.replay import Replay
     from simstudy.engine.runner import Progress
     from simstudy.engine.simulation import Simulation
-    from simstudy.result import Result
 
 Folder = str | os.PathLike[str]
 PARTIAL = "partial"  # the subfolder for a stopped run's result, where the folder itself holds a finished one
@@ -105,9 +106,9 @@ def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, s
 
 
 def _result(simulation: "Simulation", stopped: bool) -> "Result":
+    from simstudy.api.result import Result
     from simstudy.checks.verdicts import check_table
     from simstudy.engine import curves, manifest, summary
-    from simstudy.result import Result
 
     study = simulation.study
     tables = summary.Tables(study, simulation.started)
@@ -129,7 +130,7 @@ def _result(simulation: "Simulation", stopped: bool) -> "Result":
 
 def load(folder: Folder) -> "Result":
     """The result that a run wrote to this folder."""
-    from simstudy.result import Result
+    from simstudy.api.result import Result
 
     result = Result.read(Path(folder))
     result._config_folder = Path(folder).resolve() / str(result.manifest.pop("config_folder", "."))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from simstudy import folders
-from simstudy.folders import MANIFEST
-from simstudy.record import Record
 from simstudy.report import terminal
+from simstudy.storage import folders
+from simstudy.storage.folders import MANIFEST
+from simstudy.storage.record import Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

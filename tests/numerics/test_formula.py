@@ -1,7 +1,7 @@
 import pytest
 
 import simstudy
-from simstudy.formula import Formula
+from simstudy.numerics.formula import Formula
 from tests.support import run
 
 

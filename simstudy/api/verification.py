@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.api import run
+from simstudy.api.study import run
 from simstudy.checks.lemma import Findings
 
 _FIXED = {"means": [{"constant": {"norm": [0, 3]}}, {"sparse": {"count": 1, "value": 4}}]}

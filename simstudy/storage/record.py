@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from simstudy import folders
 from simstudy.errors import InputError
-from simstudy.folders import MANIFEST
+from simstudy.storage import folders
+from simstudy.storage.folders import MANIFEST
 from simstudy.tables.cells import as_text, from_text
 
 _SHAPE = {  # what reports need of a manifest; "*" stands for any key

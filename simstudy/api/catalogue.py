@@ -13,7 +13,7 @@ from simstudy.study.sweeps import Range
 
 def shipped_configs() -> dict[str, Path]:
     """A wheel has them inside the package, and a checkout beside it."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 

@@ -1,0 +1,1 @@
+"""Mathematics that knows nothing of estimators: formulas, integrals, and where a function breaks."""

@@ -1,0 +1,1 @@
+"""Results on disk: their tables, and the folders that hold them."""
