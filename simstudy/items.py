@@ -105,6 +105,7 @@ class Item(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
     key: ClassVar[str] = ""  # its name in a config; by default the class's own name
+    role: ClassVar[str] = "item"  # what it is to a study
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -134,6 +135,16 @@ class Item(BaseModel):
     def is_users(self) -> bool:
         """Whether it runs a user's code."""
         return not type(self).__module__.startswith("simstudy.")
+
+    @property
+    def mention(self) -> str:
+        """How a message names it."""
+        return f"the {self.role} {self.key!r}"
+
+    @property
+    def code(self) -> list[Any]:
+        """The functions that the user gave it."""
+        return []
 
     @property
     def parameters(self) -> dict[str, Any]:

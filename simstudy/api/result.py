@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -56,7 +56,8 @@ class Result(Record):
         """Write the tables, the figures and the report to a folder that is new, empty, or holds an earlier result."""
         from simstudy.report.pages import write_study_report
 
-        folder, manifest = Path(out), dict(self.manifest)
+        folder = Path(out)
+        manifest: dict[str, Any] = dict(self.manifest)
         folders.claim(folder, MANIFEST)
         if self._config_folder:
             manifest["config_folder"] = folders.relative(self._config_folder, folder)

@@ -5,12 +5,12 @@ import os
 from contextlib import ExitStack, chdir
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from simstudy import guard
 from simstudy.errors import InputError, unknown
 from simstudy.storage import folders
-from simstudy.storage.folders import FORMAT, MANIFEST
+from simstudy.storage.folders import MANIFEST
 from simstudy.study.config import Options, Source, read_study
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def _result(simulation: "Simulation", stopped: bool) -> "Result":
     result = Result(
         tables.summary,
         check_table(study, simulation.outcomes),
-        {"format": FORMAT, **manifest.describe(simulation, stopped)},
+        manifest.describe(simulation, stopped),
         coordinates=tables.coordinates,
         withheld=tables.withheld,
         _make_curves=None if stopped else partial(curves.exact_curves, study),
@@ -133,8 +133,9 @@ def load(folder: Folder) -> "Result":
     from simstudy.api.result import Result
 
     result = Result.read(Path(folder))
-    result._config_folder = Path(folder).resolve() / str(result.manifest.pop("config_folder", "."))
-    if source := result.manifest.pop("source", None):
+    places = cast(dict[str, Any], result.manifest)  # which hold only where the result lies
+    result._config_folder = Path(folder).resolve() / str(places.pop("config_folder", "."))
+    if source := places.pop("source", None):
         result._source = Path(folder).resolve() / str(source)
     return result
 
@@ -155,7 +156,7 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
     from simstudy.engine import manifest
     from simstudy.engine import replay as engine
     from simstudy.engine.fingerprint import input_digests
-    from simstudy.engine.plan import jobs_of
+    from simstudy.engine.job import jobs_of
 
     result = load(folder)
     names, scenario = list(result.manifest["scenarios"]), str(scenario)

@@ -20,6 +20,7 @@ from simstudy.streams import Stream
 class Prior(Item):
     """A distribution from which each mean is drawn, anew in every repetition."""
 
+    role = "prior"
     tail_index: ClassVar[float] = math.inf  # moments of this order and above are infinite
     described: ClassVar[bool] = True  # `components` is the law that `sample` draws from. A subclass must say so again
 

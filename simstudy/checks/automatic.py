@@ -5,49 +5,62 @@ from collections.abc import Iterable, Iterator
 
 from simstudy.checks.inference import FAIL
 from simstudy.checks.judging import CheckRow, Contrast
-from simstudy.engine.outcome import Evidence
+from simstudy.engine.evidence import Evidence
+from simstudy.engine.quantities import Column, Score
 from simstudy.engine.rows import MIXED
 from simstudy.engine.spots import UNREPEATABLE
+from simstudy.engine.tally import Failures
 
 
 def contrasts(evidence: Evidence) -> Iterator[Contrast]:
     """List what can be compared for one estimator in one scenario. An infinite risk leaves nothing to compare."""
-    risk = evidence.get("risk")
-    covariance = evidence.get("covariance")
-    if risk is None or covariance is None or not evidence.tail.has_mean:
+    risk = evidence.get(Score.RISK)
+    if risk is None or not evidence.tail.has_mean:
         return
-    expected = evidence.expected
+    exact = evidence.expected.risk
+    if exact is not None:
+        controlled = evidence.controlled(Score.RISK)
+        yield Contrast("theory", evidence, Score.RISK, exact, risk.less(exact), controlled and controlled.less(exact))
+    if error := evidence.get(Score.SURE_ERROR):
+        yield Contrast("sure", evidence, Score.SURE_ERROR, risk.mean, error, evidence.controlled(Score.SURE_ERROR))
+    yield from _of_covariance(evidence)
+    for column, exact in evidence.expected.measures.items():
+        if sample := evidence.get(Column(column)):
+            yield Contrast(evidence.outcome.measures[column].key, evidence, Column(column), exact, sample.less(exact))
+
+
+def _of_covariance(evidence: Evidence) -> Iterator[Contrast]:
+    covariance = evidence.get(Score.COVARIANCE)
+    if covariance is None:
+        return
     outcome = evidence.outcome
     unit = outcome.scenario.sd**2
-    if expected.risk is not None:
-        controlled = evidence.controlled("risk")
-        error = risk.less(expected.risk)
-        yield Contrast("theory", evidence, expected.risk, error, controlled and controlled.less(expected.risk))
-    if sure_error := evidence.get("sure error"):
-        yield Contrast("sure", evidence, risk.mean, sure_error, evidence.controlled("sure error"))
-    if divergence_error := evidence.get("divergence error"):
-        yield Contrast("divergence", evidence, covariance.mean, divergence_error, unit=unit)
-    if expected.df is not None:
-        exact = expected.df * outcome.variance
-        yield Contrast("df", evidence, exact, covariance.less(exact), unit=unit)
-    for column, exact in expected.measures.items():
-        if sample := evidence.get(column):
-            yield Contrast(column, evidence, exact, sample.less(exact), is_loss=False)
+    if error := evidence.get(Score.DIVERGENCE_ERROR):
+        yield Contrast("divergence", evidence, Score.DIVERGENCE_ERROR, covariance.mean, error, unit=unit)
+    if evidence.expected.df is not None:
+        exact = evidence.expected.df * outcome.variance
+        yield Contrast("df", evidence, Score.COVARIANCE, exact, covariance.less(exact), unit=unit)
 
 
 def faults(everyone: Iterable[Evidence]) -> Iterator[CheckRow]:
-    """List the ways in which the estimators' own code went wrong. A fault of the code as a whole is listed once."""
+    """List the ways in which the user's code went wrong. A fault of the code as a whole is listed once."""
     listed = set()
     for evidence in everyone:
-        if evidence.failures:
-            repetition, message = evidence.tally.failures[evidence.expected.position][0]
-            counts = f"failed in {evidence.failures} of {evidence.tally.repetitions} repetitions"
-            row = _failed("failures", evidence, f"{counts}, first in repetition {repetition}: {message}")
-            yield row._replace(observed=float(evidence.failures), expected=0.0)
+        columns = map(Column, evidence.outcome.measures) if evidence.tally.failures else ()
+        for what in (Score.RISK, *columns):
+            if failures := evidence.failures_of(what):
+                yield _failures_row(evidence, failures)
         is_unrepeatable = evidence.name in evidence.outcome.track.unrepeatable
         if (is_unrepeatable or evidence.probe.mixes_rows) and evidence.name not in listed:
             listed.add(evidence.name)
             yield _failed("repeatable", evidence, UNREPEATABLE) if is_unrepeatable else _failed("rows", evidence, MIXED)
+
+
+def _failures_row(evidence: Evidence, failures: Failures) -> CheckRow:
+    repetition, message = failures.first[0]
+    counts = f"failed in {failures.number} of {evidence.tally.repetitions} repetitions"
+    row = _failed("failures", evidence, f"{counts}, first in repetition {repetition}: {message}")
+    return row._replace(observed=float(failures.number), expected=0.0)
 
 
 def _failed(check: str, evidence: Evidence, reason: str) -> CheckRow:

@@ -11,6 +11,7 @@ from simstudy.checks.inference import (
     FAIL,
     INCONCLUSIVE,
     PASS,
+    Doubt,
     Verdict,
     gross_error,
     judge,
@@ -21,13 +22,11 @@ from simstudy.checks.inference import (
 )
 from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.summary import coordinate_name
-from simstudy.engine.tails import Tail
-from simstudy.engine.unseen import Rarities, unseen_chance
-from simstudy.measures import is_share
+from simstudy.engine.tails import LIGHT, Tail
+from simstudy.engine.unseen import SHARE, Gauge, Rarities
+from simstudy.measures.base import Units
 from simstudy.storage.record import Record
 
-NO_ERROR = "there is no standard error"
-LOST = "the second result has lost it"
 _KEYS = ["scenario", "estimator"]
 _EXACT = "theory"
 
@@ -44,7 +43,7 @@ class Comparison:
     @property
     def lost(self) -> pd.DataFrame:
         """The figures that the first result has, and the second lacks in a row that it does have."""
-        return self.table[self.table.reason == LOST]
+        return self.table[self.table.reason == Doubt.LOST]
 
     @property
     def obstacles(self) -> list[str]:
@@ -53,7 +52,7 @@ class Comparison:
         found = {
             "the second has lost rows": len(self.only_first) > 0,
             "the second has lost figures": len(self.lost) > 0,
-            "some unequal figures have no standard error": (self.table.reason == NO_ERROR).any(),
+            "some unequal figures have no standard error": (self.table.reason == Doubt.NO_ERROR).any(),
             "no simulated figure could be judged": not (simulated == PASS).any(),
         }
         return [obstacle for obstacle, holds in found.items() if holds]
@@ -78,6 +77,7 @@ class _Run(NamedTuple):
     repetitions: int
     skew: float  # of the risk. It is the only one that is kept, and stands for the other figures'
     rarities: Rarities
+    gauges: dict[str, Gauge]  # by column, of the figures that are not squared errors
 
 
 class _Figure(NamedTuple):
@@ -106,7 +106,7 @@ def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
         rows.append((scenario, estimator, what, one.value, other.value if other else math.nan, *verdict))
     table = pd.DataFrame(rows, columns=[*_KEYS, "quantity", "first", "second", *Verdict._fields])
     return Comparison(
-        table.astype({"quantity": str}),
+        table.astype({"quantity": str}).assign(reason=[str(reason) for reason in table.reason]),
         only_first=pd.DataFrame([key for key in firsts if key not in seconds], columns=_KEYS),
         only_second=pd.DataFrame([key for key in seconds if key not in firsts], columns=_KEYS),
         is_partial=first.is_partial or second.is_partial,
@@ -119,15 +119,18 @@ def _has_value(figure: _Figure | None) -> bool:
 
 def _runs(record: Record) -> dict[tuple[str, str], _Run]:
     runs = {}
+    shares = {column: SHARE._replace(scale=1.0) for column, of in record.measures.items() if of["units"] == Units.SHARE}
     for row in record.summary.to_dict("records"):
         about = record.manifest["scenarios"][row["scenario"]]
+        gauges = about.get("gauges", {}).get(row["estimator"], {})
         nominal = row["n"] * row["sigma"] ** 2 / row.get("observations", 1)
         runs[row["scenario"], row["estimator"]] = _Run(
             n=int(row["n"]),
-            variance=(about["mle_risk"] or nominal) / row["n"],
+            variance=about.get("variance") or (about["mle_risk"] or nominal) / row["n"],
             repetitions=int(row["repetitions"]),
             skew=0.0 if math.isnan(row["risk_skew"]) else row["risk_skew"],
             rarities=Rarities(**about.get("rarities", {}).get(row["estimator"], {})),
+            gauges=shares | {column: Gauge(LIGHT, likely_size=0.0, **sizes) for column, sizes in gauges.items()},
         )
     return runs
 
@@ -163,35 +166,37 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
     if other is None or math.isnan(other.value) or math.isnan(one.value):
         if what == "risk":
             return Verdict(FAIL, math.nan, "only one of them has a value")
-        return Verdict(INCONCLUSIVE, math.nan, LOST if _has_value(one) else "only the second has a value")
+        return Verdict(INCONCLUSIVE, math.nan, Doubt.LOST if _has_value(one) else "only the second has a value")
     if math.isinf(one.value) or math.isinf(other.value):
         return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(FAIL, 0.0, "only one is infinite")
     if what.endswith(_EXACT):
-        found = judge_exact(one.value, other.value, 0.0, alpha, one.run.n * one.run.variance)
+        found = judge_exact(one.value, other.value, 0.0, alpha, _gauge("risk", one).scale)
         return found._replace(reason="the exact risks differ") if found.verdict == FAIL else found
     if math.isnan(one.se + other.se):
-        return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(INCONCLUSIVE, math.nan, NO_ERROR)
+        return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(INCONCLUSIVE, math.nan, Doubt.NO_ERROR)
     error = with_error_of(*(Estimate(each.run.repetitions, each.value, each.se, 0.0) for each in (one, other)))
     skew = max(abs(each) for each in (one.skew, other.skew, one.run.skew, other.run.skew))
-    unit = 1.0 if what == "df" or is_share(what) else one.run.variance
-    scale = abs(one.value) + 1e-3 * one.run.n * unit
-    allowance = max(_allowance(what, one, alpha), _allowance(what, other, alpha))
+    gauge = _gauge(what, one)
+    scale = abs(one.value) + 1e-3 * gauge.scale
+    allowance = max(_gauge(what, each).allowance(each.run.repetitions, alpha) for each in (one, other))
     tail = Tail(min(one.tail_order, other.tail_order))
     if tail.has_variance:
-        return judge(skewed_against(error, skew), alpha, scale, unit * allowance, passes_skew=True)
-    found = judge_heavy(error, alpha, tail, unit * allowance)
+        return judge(skewed_against(error, skew), alpha, scale, allowance, passes_skew=True)
+    found = judge_heavy(error, alpha, tail, allowance)
     if found.verdict == FAIL:
         return found
     # One huge loss makes the standard error as large as the difference, so they must also be of one magnitude.
-    gross = gross_error(error, alpha, tail, unit * allowance)
-    magnitude = min(abs(one.value), abs(other.value)) + one.run.n * unit
+    gross = gross_error(error, alpha, tail, allowance)
+    magnitude = min(abs(one.value), abs(other.value)) + gauge.scale
     if error.repetitions >= FEWEST and abs(error.mean) <= min(gross / 2, magnitude):
         return Verdict(PASS, gross, "the tail is heavy, so only a gross error would show")
-    return Verdict(INCONCLUSIVE, math.nan, NO_ERROR)
+    return Verdict(INCONCLUSIVE, math.nan, Doubt.NO_ERROR)
 
 
-def _allowance(what: str, figure: _Figure, alpha: float) -> float:
+def _gauge(what: str, figure: _Figure) -> Gauge:
     run = figure.run
-    if is_share(what):
-        return unseen_chance(run.repetitions, alpha)
-    return run.rarities.allowance(run.repetitions, 1 if figure.is_coordinate else run.n, alpha, what == "sure")
+    if own := run.gauges.get("risk" if figure.is_coordinate else what):
+        return own
+    variance = 1.0 if what == "df" else run.variance
+    gauge = run.rarities.gauge(LIGHT, run.repetitions, 1 if figure.is_coordinate else run.n, variance, what == "sure")
+    return gauge._replace(scale=run.n * variance)

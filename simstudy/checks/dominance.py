@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, SUSPECT, judge_exact
+from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Doubt, judge_exact
 from simstudy.checks.judging import CheckRow, Contrast, row_of
+from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import FEWEST
-from simstudy.engine.outcome import Evidence, Outcome
+from simstudy.engine.outcome import Outcome
+from simstudy.engine.quantities import Over, Score
 
 
 class Standing(Enum):
@@ -46,17 +48,17 @@ def _contest(evidence: Evidence, over: str, alpha: float) -> Contest:
     risks = evidence.exact_risk, other.exact_risk if other else outcome.mle_risk
     if not is_void and (contest := _exactly(evidence, other, *risks)):
         return contest
-    what = f"over {over}" if other else "gain"
+    what = Over(over) if other else Score.GAIN
     gain = None if is_void else evidence.get(what)
     controlled = None if is_void else evidence.controlled(what)
-    contrast = Contrast("dominates", evidence, 0.0, gain, controlled, other=other)
+    contrast = Contrast("dominates", evidence, what, 0.0, gain, controlled)
     row = row_of(contrast, alpha)
     if row.verdict == FAIL and row.observed < 0:
         return Contest(Standing.WORSE, row, is_exact=False)
-    tail = contrast.tail
+    tail = contrast.gauge.tail
     if not tail.has_variance:  # however much better it looks, the tail that was missed may be its own
         return Contest(Standing.UNKNOWN, row._replace(reason=tail.explanation), is_exact=False)
-    looks_worse = row.reason == SUSPECT and row.observed < 0
+    looks_worse = row.reason is Doubt.SUSPECT and row.observed < 0
     if gain is None or looks_worse or gain.repetitions < FEWEST:
         return Contest(Standing.UNKNOWN, row, is_exact=False)
     return Contest(Standing.BETTER if row.verdict == FAIL else Standing.LEVEL, row, is_exact=False)
@@ -78,7 +80,7 @@ def _exactly(evidence: Evidence, other: Evidence | None, own: float | None, othe
         return contest(Standing.BETTER, math.inf, 0.0, "")
     if own is None or others is None:
         return None
-    found = judge_exact(own, others, 0.0, 1.0, evidence.outcome.scale)
+    found = judge_exact(own, others, 0.0, 1.0, evidence.gauge(Score.RISK).scale)
     if found.verdict == PASS:
         return contest(Standing.LEVEL, others - own, found.detectable, "the exact risks are equal")
     reason = f"the exact risks are {own:.9g} and {others:.9g}"

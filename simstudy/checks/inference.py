@@ -1,6 +1,7 @@
 """The tests behind every verdict: whether a simulated mean, or an exact value, equals an expected one."""
 
 import math
+from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,8 +12,15 @@ from simstudy.engine.tails import Tail
 
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 ROUNDING = 1e-9
-SUSPECT = "they differ, but events too rare to have been seen could explain it: run more repetitions"
 _POWER = 1.2816  # the normal's 90% point
+
+
+class Doubt(StrEnum):
+    """The reasons for an inconclusive verdict on which something else depends."""
+
+    SUSPECT = "they differ, but events too rare to have been seen could explain it: run more repetitions"
+    NO_ERROR = "there is no standard error"
+    LOST = "the second result has lost it"
 
 
 class Verdict(NamedTuple):
@@ -58,7 +66,7 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0, *, pa
     gross = max(4 * detectable, 3 * slack)
     is_skewed = abs(error.skew) > MOST_SKEW and size < gross
     if outside and (is_skewed or size <= slack):
-        return Verdict(INCONCLUSIVE, math.nan, SUSPECT)
+        return Verdict(INCONCLUSIVE, math.nan, Doubt.SUSPECT)
     if is_skewed and passes_skew:
         return Verdict(PASS, gross + _POWER * error.se, "a few repetitions dominate, so only a gross error would show")
     if is_skewed:

@@ -4,13 +4,11 @@ import math
 from typing import NamedTuple
 
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge, judge_heavy, skewed_against
+from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import MOST_SKEW, Estimate
-from simstudy.engine.outcome import Evidence
-from simstudy.engine.tails import Tail
-from simstudy.engine.unseen import unseen_chance
+from simstudy.engine.quantities import Score, What
+from simstudy.engine.unseen import Gauge
 
-_OF_SURE = ("sure", "divergence")
-_OF_RISK = ("theory", "risk")
 NO_VALUE = "the estimator failed, so it has no figures"
 
 
@@ -34,17 +32,15 @@ class CheckRow(NamedTuple):
 class Contrast(NamedTuple):
     check: str
     evidence: Evidence
+    what: What  # the quantity whose tail and rare events it has
     expected: float
     error: Estimate | None  # of observed - expected
     controlled: Estimate | None = None  # the same with control variates
     unit: float = 1.0  # that they are reported in
-    is_loss: bool = True  # as against a share
-    other: Evidence | None = None  # of the estimator that it is paired with
 
     @property
-    def tail(self) -> Tail:
-        """The heavier of the two estimators' tails."""
-        return min(self.evidence.tail, (self.other or self.evidence).tail)
+    def gauge(self) -> Gauge:
+        return self.evidence.gauge(self.what)
 
 
 def row_of(contrast: Contrast, alpha: float) -> CheckRow:
@@ -66,23 +62,22 @@ def row_of(contrast: Contrast, alpha: float) -> CheckRow:
 def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> CheckRow:
     evidence = contrast.evidence
     unit = contrast.unit
-    tail = contrast.tail
+    tail = contrast.gauge.tail
+    allowance = contrast.gauge.allowance(evidence.tally.repetitions, alpha)
     observed = se = math.nan
     if error is None:
         found = Verdict(INCONCLUSIVE, math.nan, NO_VALUE)
-    elif not contrast.is_loss:
-        observed, se = contrast.expected + error.mean, error.se
-        found = judge(error, alpha, abs(contrast.expected) + 1, unseen_chance(error.repetitions, alpha))
     elif not tail.has_mean:
         found = Verdict(INCONCLUSIVE, math.nan, tail.explanation)
     elif not tail.has_variance and (error.varies(abs(contrast.expected)) or not evidence.is_linear):
         observed = contrast.expected + error.mean
-        found = judge_heavy(error, alpha, tail, _allowance(contrast, alpha))
+        found = judge_heavy(error, alpha, tail, allowance)
     else:
-        observed, se = contrast.expected + error.mean, error.se
+        observed = contrast.expected + error.mean
+        se = error.se
         if least := tail.least_skew(error.repetitions):
             error = skewed_against(error, least)
-        found = judge(error, alpha, _scale(contrast), _allowance(contrast, alpha))
+        found = judge(error, alpha, _scale(contrast), allowance)
     return CheckRow(
         check=contrast.check,
         scenario=evidence.outcome.scenario.name,
@@ -99,17 +94,7 @@ def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> Chec
 def _scale(contrast: Contrast) -> float:
     """Give the size of the numbers that are compared, for their rounding.
 
-    A risk is a sum of squares, good to its own size. The others are differences of terms of size n sigma^2.
+    A risk is a sum of terms of one sign, good to its own size. The others may be differences of larger terms.
     """
-    share = 1e-15 if contrast.check in _OF_RISK else 1e-3
-    return abs(contrast.expected) + share * contrast.evidence.outcome.scale
-
-
-def _allowance(contrast: Contrast, alpha: float) -> float:
-    evidence = contrast.evidence
-    rarities = evidence.rarities
-    if contrast.other:
-        rarities = rarities.with_those_of(contrast.other.rarities)
-    outcome = evidence.outcome
-    of_sure = contrast.check in _OF_SURE
-    return outcome.variance * rarities.allowance(evidence.tally.repetitions, outcome.scenario.n, alpha, of_sure)
+    share = 1e-15 if contrast.what is Score.RISK else 1e-3
+    return abs(contrast.expected) + share * contrast.gauge.scale

@@ -4,9 +4,10 @@ import math
 
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge_exact, with_error_of
 from simstudy.checks.judging import CheckRow, Contrast, row_of
+from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import Estimate
-from simstudy.engine.outcome import Evidence
 from simstudy.engine.printed import NO_VARIATION
+from simstudy.engine.quantities import Score
 from simstudy.study.claims import Risk
 
 
@@ -31,8 +32,9 @@ def _simulated(check: Risk, evidence: Evidence, claimed: float, alpha: float) ->
             return risk and risk.less(claimed)
         return with_error_of(risk, Estimate(risk.repetitions, claimed, check.se, 0.0))
 
-    plain = evidence.get("risk")
-    row = row_of(Contrast("risk", evidence, claimed, error(plain), error(evidence.controlled("risk"))), alpha)
+    plain = evidence.get(Score.RISK)
+    controlled = evidence.controlled(Score.RISK)
+    row = row_of(Contrast("risk", evidence, Score.RISK, claimed, error(plain), error(controlled)), alpha)
     if row.verdict == PASS and plain and not plain.varies(0.0) and not evidence.is_linear:
         return row.with_verdict(Verdict(INCONCLUSIVE, math.nan, NO_VARIATION))
     return row
@@ -41,7 +43,7 @@ def _simulated(check: Risk, evidence: Evidence, claimed: float, alpha: float) ->
 def _against_exact(check: Risk, evidence: Evidence, claimed: float, exact: float, alpha: float) -> Verdict:
     if exact == math.inf:
         return Verdict(FAIL, 0.0, evidence.tail.explanation)
-    found = judge_exact(exact, claimed, check.se, alpha, evidence.outcome.scale)
+    found = judge_exact(exact, claimed, check.se, alpha, evidence.gauge(Score.RISK).scale)
     if found.verdict == PASS:
         return found._replace(reason=f"it agrees with the exact risk, {exact:.9g}")
     is_rounded = not isinstance(check.equals, str) and not check.se

@@ -42,6 +42,7 @@ def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
             rows.append(turned._replace(requested=True))
     rows += [row_of(contrast, alpha) for contrast in contrasts]
     table = pd.DataFrame(rows, columns=list(CheckRow._fields))
+    table["reason"] = [str(row.reason) for row in rows]
     return table if rows else table.astype(get_type_hints(CheckRow))
 
 

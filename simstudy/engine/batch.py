@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from simstudy import guard
 from simstudy.engine.block import repeat, simulate
 from simstudy.engine.fingerprint import code_digest
-from simstudy.engine.plan import Job, Unit
+from simstudy.engine.job import Job, Unit
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError

@@ -4,17 +4,17 @@ import pickle
 import random
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
-from simstudy import kernels
-from simstudy.engine.plan import Job, Plan, Unit, plan_of
+from simstudy.engine.job import Job, Unit
+from simstudy.engine.plan import Entrant, Plan, plan_of
 from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, probe
 from simstudy.engine.scores import Scores
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.estimators.draws import Draws
+from simstudy.models.sampler import Span
 
 MOST_DOUBTS = 4  # batches that a process repeats because a global generator moved in them
 
@@ -41,32 +41,27 @@ def repeat(job: Job, units: Sequence[Unit]) -> list[Spot]:
     """Run only the user's code on these units."""
     plan = plan_of(job)
     with np.errstate(all="ignore"):
-        return [Scores(plan, draws, start, only_users=True).spot() for start, draws in _draws(plan, units)]
+        return [Scores(plan, draws, start, is_repeat=True).spot() for start, draws in _draws(plan, units)]
 
 
 def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
-    """Give each unit's start and draws. The units are in order, and those of one block share its draws."""
-    size = plan.sampler.rows
-    for block, group in groupby(units, lambda unit: unit[0] // size):
-        inside = list(group)
-        offset = block * size
-        draws = plan.sampler.draw(plan.key, block, inside[-1][1] - offset)
-        for start, stop in inside:
-            # The layout sets the order of sums, so it must not depend on which other units are in the batch.
-            yield start, draws if plan.unit_size(start) == size else draws.part(start - offset, stop - offset)
+    """Give each unit's start and draws."""
+    spans = [Span(start, stop, is_block=plan.unit_size(start) == plan.sampler.rows) for start, stop in units]
+    return zip((span.start for span in spans), plan.sampler.each(plan.key, spans), strict=True)
 
 
 def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
     scores = Scores(plan, draws, start)
-    moments = np.concatenate([kernels.moments.of_differences(scores.rows, plan.pairs_of_rows), *scores.coordinates])
     return Tally(
-        moments=moments,
-        events=scores.events,
+        moments=scores.moments(),
+        fallbacks=scores.fallbacks,
         worst=scores.worst,
         tails=scores.tails,
         groups=scores.groups,
         failures=scores.failures,
         comoments=scores.comoments(),
+        extremes=scores.extremes(),
+        growths=scores.growths,
         spots=(scores.spot(),) if plan.job.has_users_code else (),
         probes=_probes(plan, scores) if start == 0 else {},
         reads=plan.job.files_read(),
@@ -82,15 +77,18 @@ def _global_generators() -> Hashable:
 def _probes(plan: Plan, scores: Scores) -> dict[int, Probe]:
     """Probe each rule that has not failed, and keep whatever was found."""
     found = {}
-    for position, (name, rule) in enumerate(plan.rules.items()):
-        if position not in scores.failures:
-            found[position] = probe(rule, plan.model, scores.draws, scores[name, "loss"], _habits(plan, name))
+    for entrant in plan.entrants.values():
+        if not scores.has_failed(entrant):
+            squared_errors = scores.rows[entrant.first]
+            habits = _habits(plan, entrant)
+            found[entrant.position] = probe(entrant.rule, plan.model, scores.draws, squared_errors, habits)
     return {position: result for position, result in found.items() if result != NOTHING}
 
 
-def _habits(plan: Plan, name: str) -> Habits | None:
+def _habits(plan: Plan, entrant: Entrant) -> Habits | None:
     """Give a user's rule's habits, which are found once for all the scenarios in which it is the very same rule."""
-    rule = plan.rules[name]
+    rule = entrant.rule
+    name = entrant.name
     if not rule.is_users:
         return None
     if rule is not plan.job.estimators[name] or plan.model.sds.size > 1:

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.estimators.draws import Draws
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import Model
 
 
 class Control(Enum):
@@ -23,7 +23,7 @@ def controls_of(model: Model, is_weighted: bool) -> list[Control]:
     if not model.facts.has_sds or model.facts.tail_index <= 4:
         return []
     found = [Control.NOISE]
-    if isinstance(model.truth, Levels) or (model.is_described and model.truth.tail_index > 4):
+    if model.is_described and model.tail_index_of_means > 4:
         found.append(Control.ALONG)
     if is_weighted:
         found.append(Control.WEIGHT)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from simstudy.engine import workers
 from simstudy.engine.batch import Batch, Done, Packer, Piece, WorkerError
 from simstudy.engine.cluster import Client, Cluster
+from simstudy.engine.job import Unit
 from simstudy.engine.overseer import Overseer
-from simstudy.engine.plan import Unit
 from simstudy.engine.track import Track
 
 BATCH = 0.05  # seconds
@@ -88,8 +88,9 @@ class Dispatcher:
         first = tracks[chosen[0]]
         overseer = Overseer(tracks, first)
         parcels = map(Packer(overseer.trial, has_live_code=first.inputs is None), batches)
-        drawers = dict.fromkeys(key for index in chosen for key in tracks[index].job.drawn_by_users)
-        suspects = " or ".join(map(repr, [*first.job.users_estimators, *drawers][:10]))
+        jobs = [tracks[index].job for index in chosen]
+        everyone = dict.fromkeys(each for job in jobs for name in job.spotted for each in job.suspects(name))
+        suspects = " or ".join(list(everyone)[:10])
         if self.client:
             results = Cluster(self.client, suspects).run(parcels)
         else:

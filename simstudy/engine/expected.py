@@ -8,13 +8,13 @@ import scipy
 
 from simstudy import theory
 from simstudy.arrays import Array
-from simstudy.engine.plan import Plan
+from simstudy.engine.plan import Entrant, Plan
 from simstudy.engine.poles import Pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, TuningPath
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import Model
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,24 @@ class Expected:
     poles: list[Pole]
 
     @classmethod
-    def of(cls, plan: Plan, position: int, name: str) -> "Expected":
-        rule = plan.rules[name]
+    def of(cls, plan: Plan, entrant: Entrant) -> "Expected":
+        rule = entrant.rule
         model = plan.model
-        path = plan.paths.get(name)
-        subject = plan.subject(name)
-        measures = plan.measures[name]
-        averages = {each.column(): each.exact(subject) for each in measures if isinstance(each, Average)}
+        subject = entrant.subject
+        averages = {}
+        coordinates = None
+        for column, measure in entrant.measures.items():
+            if isinstance(measure, Average):
+                averages[column] = measure.exact(subject)
+            elif isinstance(measure, ByCoordinate):
+                coordinates = measure.exact(subject, plan.loss)
         return cls(
-            position=position,
-            risk=plan.job.exact_risks[name],
+            position=entrant.position,
+            risk=plan.job.exact_risks[entrant.name],
             df=theory.degrees_of_freedom(rule, model),
             measures={column: value for column, value in averages.items() if value is not None},
-            best_fixed_risk=_best_fixed_risk(path, model) if path else None,
-            coordinates=next((each.exact(subject) for each in measures if isinstance(each, ByCoordinate)), None),
+            best_fixed_risk=_best_fixed_risk(entrant.path, model) if entrant.path else None,
+            coordinates=coordinates,
             is_linear=theory.is_linear(rule, model),
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
@@ -86,7 +90,7 @@ def _is_within_reach(length: float, rule: Spherical, model: Model) -> bool:
     if not model.is_described:
         return True
     usual = math.sqrt(model.n + model.squared_distance(rule.centre) / model.variance)
-    if isinstance(model.truth, Levels) and model.is_independent_normal:
+    if model.is_fixed and model.is_independent_normal:
         return abs(length - usual) < 8
     return length < 4 * usual + 8
 

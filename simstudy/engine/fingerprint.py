@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.plan import Job
+from simstudy.engine.job import Job
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import PATH, Item, annotations
-from simstudy.measures.base import Measure
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite")
 _NOT_NUMERICAL = ("cli", "report", "analysis", "checks")
@@ -50,8 +49,6 @@ def _describe(value: Any) -> Any:
         return [_describe(part) for part in value]
     if isinstance(value, dict):
         return [(str(key), _describe(part)) for key, part in value.items()]
-    if isinstance(value, Measure) and not value.is_users and not value.parameters:
-        return value.key
     if isinstance(value, UserCode):
         return value.reference, value.digest
     if isinstance(value, Item) and type(value).__module__.startswith("simstudy."):
@@ -64,7 +61,10 @@ def _describe(value: Any) -> Any:
 def input_digests(jobs: list[Job]) -> list[str | None]:
     """Of what the user gave for each job of one study; None where that cannot be known."""
     try:
-        shared = _digest(_describe([jobs[0].estimators, jobs[0].measures, jobs[0].variance_reduction, jobs[0].seed]))
+        first = jobs[0]
+        shared = _digest(
+            _describe([first.estimators, first.loss, first.measures, first.variance_reduction, first.seed])
+        )
         scenarios = [job.scenario for job in jobs]
         # Many scenarios share an item, which may hold a large vector or design.
         items = {id(entry): entry.item for s in scenarios for entry in (s.truth, s.noise)}

@@ -3,97 +3,122 @@
 import math
 import os
 import platform
+from collections import defaultdict
 from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from simstudy.engine.evidence import Evidence
 from simstudy.engine.fingerprint import LIBRARIES, version_of
+from simstudy.engine.job import PLACE
 from simstudy.engine.outcome import Outcome
-from simstudy.engine.plan import PLACE
+from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
+from simstudy.engine.tally import Failures
+from simstudy.estimators.base import Estimator
 from simstudy.items import Item, as_columns, named, show
+from simstudy.measures.base import Units
+from simstudy.storage.folders import FORMAT
+from simstudy.storage.manifest import Failure, Manifest, OfEstimator, OfScenario, Worst, about
+from simstudy.study.sweeps import Entry
 
 MOST_FAILURES = 50
 
 
-def describe(simulation: Simulation, partial: bool) -> dict[str, Any]:
-    study, started = simulation.study, simulation.started
-    estimators = {
-        name: {
-            "kind": entry.item.key,
-            "parameters": plain(entry.item.parameters),
-            "swept": list(entry.swept),
-            "group": named(
-                entry.item.label or entry.item.key,
-                [] if entry.item.label else [(k, v) for k, v in entry.given.items() if k not in entry.swept],
-            ),
-        }
-        for name, entry in study.estimators.items()
-    }
-    scenarios = {
-        outcome.scenario.name: {
-            "method": outcome.method,
-            "repetitions": outcome.track.tally.repetitions if outcome.track.tally else 0,
-            "mle_risk": outcome.mle_risk,
-            "rarities": _rarities(outcome),
-            "inputs": outcome.track.inputs and outcome.track.inputs[:16],
-            "first_losses": _first_losses(outcome),
-        }
-        for outcome in simulation.outcomes
-    }
-    return {
-        "title": study.options.title,
-        "partial": partial,
-        "config": plain(study.config),
-        "versions": {
-            "python": platform.python_version(),
-            **{name: version_of(name) for name in ("simstudy", *LIBRARIES, "pandas", "joblib")},
-        },
-        "design_columns": design_columns(study)[1:],
-        "estimators": estimators,
-        "scenarios": scenarios,
-        "files_read": sorted({digest for outcome in started for digest in file_digests(outcome.tally.reads)}),
-        "worst": {name: worst for name in study.estimators if (worst := _worst(started, name))},
-        "failures": [entry for name in study.estimators for entry in _failures(started, name)],
-    }
+def describe(simulation: Simulation, partial: bool) -> Manifest:
+    study = simulation.study
+    started = simulation.started
+    libraries = {name: version_of(name) for name in ("simstudy", *LIBRARIES, "pandas", "joblib")}
+    return Manifest(
+        format=FORMAT,
+        title=study.options.title,
+        partial=partial,
+        config=plain(study.config),
+        versions={"python": platform.python_version(), **libraries},
+        design_columns=design_columns(study)[1:],
+        loss=about(study.loss),
+        measures={column: about(measure) for column, measure in study.measures.items()},
+        estimators={name: _of_estimator(entry) for name, entry in study.estimators.items()},
+        scenarios={outcome.scenario.name: _of_scenario(outcome) for outcome in simulation.outcomes},
+        files_read=sorted({digest for outcome in started for digest in file_digests(outcome.tally.reads)}),
+        worst={name: worst for name in study.estimators if (worst := _worst(started, name))},
+        failures=_failures(started),
+    )
+
+
+def _of_estimator(entry: Entry[Estimator]) -> OfEstimator:
+    rule = entry.item
+    fixed = [(key, rule.parameters.get(key)) for key in entry.given if key not in entry.swept]
+    return OfEstimator(
+        kind=rule.key,
+        parameters=plain(rule.parameters),
+        swept=list(entry.swept),
+        group=rule.label or named(rule.key, fixed),
+    )
+
+
+def _of_scenario(outcome: Outcome) -> OfScenario:
+    tally = outcome.track.tally
+    everyone = [outcome.of(name) for name in outcome.expected] if tally else []
+    return OfScenario(
+        method=outcome.method,
+        repetitions=tally.repetitions if tally else 0,
+        mle_risk=outcome.mle_risk,
+        variance=outcome.variance,
+        rarities={each.name: _finite(each.rarities._asdict()) for each in everyone if any(each.rarities)},
+        gauges={each.name: gauges for each in everyone if (gauges := _gauges(each))},
+        inputs=outcome.track.inputs and outcome.track.inputs[:16],
+        first_losses=_first_losses(outcome),
+    )
 
 
 def _first_losses(outcome: Outcome) -> dict[str, float]:
-    """Give what each of the user's estimators lost in the first unit, by which a replay can tell a change."""
+    """Give the losses in the first unit that depend on a user's code, by which a replay can tell a change."""
     spots = outcome.track.tally.spots if outcome.track.tally else ()
     return {name: sums[0] for spot in spots[:1] for name, sums in spot.sums.items() if math.isfinite(sums[0])}
 
 
-def _rarities(outcome: Outcome) -> dict[str, dict[str, float]]:
-    """Give what `compare` needs to allow for rare events as the study does, for the estimators that have any."""
-    found = {name: outcome.of(name).rarities for name in outcome.expected} if outcome.track.tally else {}
+def _gauges(evidence: Evidence) -> dict[str, dict[str, float]]:
+    """Give what `compare` needs to allow for rare events as the study does, in figures that are not squared errors."""
+    outcome = evidence.outcome
+    wanted: dict[str, What] = {} if outcome.is_squared else {"risk": Score.RISK, "gain": Score.GAIN}
+    wanted |= {column: Column(column) for column, each in outcome.measures.items() if each.units is Units.OTHER}
+    gauges = {column: evidence.gauge(what) for column, what in wanted.items()}
     return {
-        name: {key: min(size, 1e300) for key, size in each._asdict().items()}
-        for name, each in found.items()
-        if any(each)
+        column: _finite({"scale": gauge.scale, "size": gauge.size, "unmet": gauge.unmet})
+        for column, gauge in gauges.items()
     }
 
 
-def _worst(outcomes: list[Outcome], name: str) -> dict[str, Any] | None:
-    """Find the repetition in which this estimator's loss was greatest, relative to the MLE's risk."""
+def _finite(sizes: dict[str, float]) -> dict[str, float]:
+    return {key: size if size < 1e300 else 1e300 for key, size in sizes.items()}
+
+
+def _worst(outcomes: list[Outcome], name: str) -> Worst | None:
+    """Find the repetition in which this estimator's loss was greatest, relative to the usual size of a loss."""
     candidates = []
     for outcome in outcomes:
-        loss, repetition = outcome.tally.worst[outcome.expected[name].position].tolist()
-        if math.isfinite(loss) and not outcome.of(name).is_void:
-            entry = {"scenario": outcome.scenario.name, "repetition": int(repetition), "loss": loss}
-            candidates.append((loss / outcome.scale, entry))
+        evidence = outcome.of(name)
+        loss, repetition = outcome.tally.worst[evidence.expected.position].tolist()
+        if math.isfinite(loss) and not evidence.is_void:
+            usual = outcome.mle_risk or evidence.gauge(Score.RISK).scale or 1.0
+            entry = Worst(scenario=outcome.scenario.name, repetition=int(repetition), loss=loss)
+            candidates.append((loss / usual, entry))
     return max(candidates, key=itemgetter(0))[1] if candidates else None
 
 
-def _failures(outcomes: list[Outcome], name: str) -> list[dict[str, Any]]:
-    return [
-        {"estimator": name, "scenario": outcome.scenario.name, "repetition": repetition, "message": message}
-        for outcome in outcomes
-        for repetition, message in outcome.tally.failures.get(outcome.expected[name].position, ())
-    ][:MOST_FAILURES]
+def _failures(outcomes: list[Outcome]) -> list[Failure]:
+    """List the first failures of each estimator, and of the measures of it."""
+    found = defaultdict(list)
+    for outcome in outcomes:
+        for (name, _), row in outcome.rows.items() if outcome.tally.failures else ():
+            for repetition, message in outcome.tally.failures.get(row, Failures(0, [])).first:
+                entry = Failure(estimator=name, scenario=outcome.scenario.name, repetition=repetition, message=message)
+                found[name].append(entry)
+    return [entry for entries in found.values() for entry in entries[:MOST_FAILURES]]
 
 
 def file_digests(reads: Mapping[str, str]) -> list[str]:

@@ -2,8 +2,10 @@
 
 import math
 
-from simstudy.engine.outcome import Evidence, Outcome
+from simstudy.engine.evidence import Evidence
+from simstudy.engine.outcome import Outcome
 from simstudy.engine.printed import risk_of
+from simstudy.engine.quantities import Score
 from simstudy.study.config import Precision
 
 FIRST, MARGIN, MOST_GROWTH = 1024, 1.2, 16
@@ -24,7 +26,7 @@ def shortfall_of(evidence: Evidence, precision: Precision) -> float:
     target = precision.se or (precision.relative_se or 0) * abs(risk.value)
     if risk.reason or not target:
         return math.inf
-    is_unmet = evidence.rarities.prior * evidence.outcome.variance > risk.se
+    is_unmet = evidence.gauge(Score.RISK).unmet > risk.se
     return max((risk.se / target) ** 2, (risk.sample.skew / MOST_SKEW) ** 2, UNMET if is_unmet else 0.0)
 
 

@@ -3,9 +3,12 @@
 import math
 from typing import NamedTuple
 
+from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import MOST_SKEW, Estimate
-from simstudy.engine.outcome import Evidence
-from simstudy.measures.base import Average
+from simstudy.engine.quantities import Column, Score, What
+from simstudy.engine.tails import LIGHT, Tail
+from simstudy.engine.unseen import Gauge, unseen_chance
+from simstudy.measures.base import Average, Units
 
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
@@ -39,78 +42,72 @@ class Context(NamedTuple):
     allowance: float = 0.0  # for all unseen events
     unmet: float = 0.0  # the part of that which is the prior's
     is_charted: bool = True  # theory knows the rule's risk, and so its rare events
+    tail: Tail = LIGHT
 
 
-def figure_of(evidence: Evidence, what: str) -> Printed:
-    """Give a figure that is in the units of the loss."""
+def figure_of(evidence: Evidence, what: What) -> Printed:
+    """Give the mean of a quantity."""
     sample = evidence.get(what)
     if sample is None:
         return EMPTY
-    if not evidence.tail.has_mean:
-        value = {"risk": math.inf, "gain": -math.inf}.get(what, math.nan)
-        return Printed(value, math.nan, None, evidence.tail.explanation)
-    return judged_loss(evidence, sample, context_of(evidence, what))
+    context = context_of(evidence, what, evidence.gauge(what))
+    if not context.tail.has_mean:
+        value = math.inf if what is Score.RISK else -math.inf if what is Score.GAIN else math.nan
+        return Printed(value, math.nan, None, context.tail.explanation)
+    if isinstance(what, Column) and not sample.varies(context.scale):
+        context = context._replace(is_constant=is_constant(evidence, what, sample.mean))
+    return judged(sample, context)
 
 
-def judged_loss(evidence: Evidence, sample: Estimate, context: Context) -> Printed:
-    """Give a mean loss as `judged` does, but with no standard error if it varies and its variance is infinite."""
-    if evidence.tail.has_variance or (context.is_constant and not sample.varies(context.scale)):
-        return judged(sample, context)
-    return Printed(sample.mean, math.nan, sample, evidence.tail.explanation)
-
-
-def average_of(evidence: Evidence, measure: Average) -> Printed:
-    """Give a measure's mean. That of a share lies between 0 and about 1, whatever the loss does."""
-    if not measure.is_share:
-        return figure_of(evidence, measure.column())
-    sample = evidence.get(measure.column())
-    if sample is None:
-        return EMPTY
-    is_constant = False
-    if not sample.varies(0.0):
-        is_constant = measure.is_constant(sample.mean, evidence.outcome.scenario.model(), evidence.is_linear)
-    exact = evidence.expected.measures.get(measure.column())
-    return judged(sample, Context(exact, is_constant, allowance=measure.rare_size))
+def is_constant(evidence: Evidence, what: Column, seen: float) -> bool:
+    """Say whether a measure that had this value in every repetition always has it."""
+    measure = evidence.outcome.measures.get(what.name)
+    if not isinstance(measure, Average):
+        return evidence.is_linear
+    return measure.is_constant(seen, evidence.outcome.scenario.model(), evidence.is_linear)
 
 
 def risk_of(evidence: Evidence, reduced: bool) -> Printed:
     """Give the risk: if it is to be `reduced`, by the most controls that leave it a standard error to believe."""
-    plain = figure_of(evidence, "risk")
+    plain = figure_of(evidence, Score.RISK)
     if not reduced or not evidence.tail.has_variance:
         return plain
-    context = context_of(evidence, "risk")
+    context = context_of(evidence, Score.RISK, evidence.gauge(Score.RISK))
     found = [plain]
     for with_sure in (False, True):
-        sample = evidence.controlled("risk", with_sure)
+        sample = evidence.controlled(Score.RISK, with_sure)
         if sample and abs(sample.skew) <= MOST_SKEW and (context.exact is None or _agrees(sample, context.exact)):
             found.append(judged(sample, context))
     return min((figure for figure in found if not figure.reason), key=lambda figure: figure.se, default=plain)
 
 
-def context_of(evidence: Evidence, what: str, share: int = 1) -> Context:
-    """Give the context of a whole loss or, with `share` = n, of one coordinate's."""
-    outcome = evidence.outcome
-    rarities = evidence.rarities
-    if share > 1:
-        rarities = rarities._replace(prior=rarities.prior / share)
-    allowance = rarities.allowance(evidence.tally.repetitions, outcome.scenario.n // share, _LIKELY, what == "sure")
+def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:
+    measure = evidence.outcome.measures.get(what.name) if isinstance(what, Column) else None
+    units = measure.units if measure else Units.SQUARED
+    # The rare events of a user's loss or measure are its own, whatever is known of the rule's.
+    is_charted = units is Units.SHARE or (units is Units.SQUARED and evidence.expected.risk is not None)
     return Context(
         exact=_exact(evidence, what),
-        is_constant=evidence.is_linear,
-        scale=0.0 if what == "risk" else outcome.scale,
-        allowance=allowance * outcome.variance,
-        unmet=rarities.prior * outcome.variance,
-        is_charted=evidence.expected.risk is not None,
+        is_constant=evidence.is_linear and units is Units.SQUARED and not evidence.outcome.loss.is_users,
+        scale=0.0 if what is Score.RISK or units is Units.SHARE else gauge.scale,
+        allowance=gauge.likely_size * unseen_chance(evidence.tally.repetitions, _LIKELY) + gauge.unmet,
+        unmet=gauge.unmet,
+        is_charted=is_charted,
+        tail=gauge.tail,
     )
 
 
-def _exact(evidence: Evidence, what: str) -> float | None:
+def _exact(evidence: Evidence, what: What) -> float | None:
     expected = evidence.expected
-    if what == "covariance" and expected.df is not None:
-        return expected.df * evidence.outcome.variance
-    if what == "gain" and expected.risk is not None:
-        return evidence.outcome.scale - expected.risk
-    return expected.risk if what in ("risk", "sure") else None
+    outcome = evidence.outcome
+    if isinstance(what, Column):
+        return expected.measures.get(what.name)
+    if what is Score.COVARIANCE and expected.df is not None:
+        return expected.df * outcome.variance
+    if what is Score.GAIN and expected.risk is not None and outcome.mle_risk is not None:
+        return outcome.mle_risk - expected.risk
+    is_risk = what in (Score.RISK, Score.SURE) or (what is Score.SQUARED_ERROR and outcome.is_squared)
+    return expected.risk if is_risk else None
 
 
 def judged(sample: Estimate, context: Context) -> Printed:
@@ -119,6 +116,8 @@ def judged(sample: Estimate, context: Context) -> Printed:
     Where theory cannot show what a run has missed, the standard error is at least what unseen events could add.
     """
     is_flat = not sample.varies(context.scale) and not sample.is_explained
+    if not context.tail.has_variance and not (is_flat and context.is_constant):
+        return Printed(sample.mean, math.nan, sample, context.tail.explanation)
     if reason := _doubt(sample, context, is_flat):
         return Printed(sample.mean, math.nan, sample, reason)
     if is_flat:

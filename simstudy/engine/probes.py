@@ -12,14 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.bayes.priors import Prior
 from simstudy.engine import rows
 from simstudy.engine.poles import Pole, find_poles
 from simstudy.engine.trials import each, estimates_of
 from simstudy.estimators.base import Estimator
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.spherical import Spherical, is_spherical
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import Model
 
 _RARE = 6.0  # sigmas of noise, which a run of any usual length never draws
 _RATIO = 8.0  # between the sizes of the signals that are tried
@@ -59,8 +58,8 @@ def habits_of(rule: Estimator, model: Model) -> Habits:
     return Habits(mixes_rows, find_poles(rule, model))
 
 
-def probe(rule: Estimator, model: Model, draws: Draws, losses: Array, habits: Habits | None) -> Probe:
-    """Try a rule that has worked on these draws, with these losses. A built-in rule has no `habits`."""
+def probe(rule: Estimator, model: Model, draws: Draws, squared_errors: Array, habits: Habits | None) -> Probe:
+    """Try a rule that has worked on these draws, with these errors. A built-in rule has no `habits`."""
     found = _signals(rule, model, draws) if model.has_rare_part else NOTHING
     if habits is None:
         return found
@@ -68,14 +67,12 @@ def probe(rule: Estimator, model: Model, draws: Draws, losses: Array, habits: Ha
     found = replace(found, mixes_rows=mixes_rows, poles=habits.poles)
     if is_spherical(rule):
         return found
-    is_trivial = _looks_trivial(draws, losses) and _is_trivial(rule, model)
-    return replace(
-        found, is_trivial=is_trivial, jump=_jump(rule, model, draws) if isinstance(model.truth, Levels) else 0.0
-    )
+    is_trivial = _looks_trivial(draws, squared_errors) and _is_trivial(rule, model)
+    return replace(found, is_trivial=is_trivial, jump=_jump(rule, model, draws) if model.is_fixed else 0.0)
 
 
-def _looks_trivial(draws: Draws, losses: Array) -> bool:
-    unweighted = losses if draws.weights is None else losses / draws.weights
+def _looks_trivial(draws: Draws, squared_errors: Array) -> bool:
+    unweighted = squared_errors if draws.weights is None else squared_errors / draws.weights
     return any(np.abs(unweighted - same).max() <= 1e-6 * unweighted[0] for same in (unweighted[0], draws.noise_squares))
 
 
@@ -152,7 +149,7 @@ def _sizes(model: Model) -> Array:
     """Give the sizes of signal to try: over the prior's range or, if its tail is heavy, far beyond the noise."""
     sd = float(model.sds.max())
     reach = 4 * math.sqrt(model.spread_of_prior.squares[0])
-    if isinstance(model.truth, Prior) and model.truth.tail_index <= 12:
+    if model.tail_index_of_means <= 12:
         reach = _FAR * math.sqrt(model.n) * max(sd, model.spread_of_prior.scale)
     count = max(math.ceil(math.log(reach / sd, _RATIO)), 1)
     return sd * _RATIO ** np.arange(1.0, count + 1)

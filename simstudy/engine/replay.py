@@ -9,9 +9,10 @@ import pandas as pd
 from simstudy.arrays import Array
 from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import repeat
-from simstudy.engine.plan import Job, Plan, plan_of
+from simstudy.engine.job import Job
+from simstudy.engine.plan import Plan, plan_of
 from simstudy.engine.scores import seed_of
-from simstudy.streams import key_of
+from simstudy.models.sampler import Span
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,17 @@ def gives(job: Job, repetitions: int, first_losses: dict[str, float]) -> bool:
 
 
 def replay(job: Job, repetition: int, repetitions: int) -> Replay:
-    """Its whole unit is run again, since a random estimator's stream runs through the unit."""
+    """Run the repetition's whole unit again, since a random estimator's stream runs through the unit."""
     plan = Plan(job)
-    block, row = divmod(repetition, plan.sampler.rows)
-    offset = repetition - row
+    offset = repetition - repetition % plan.sampler.rows
     start, stop = next(unit for unit in plan.units(offset, repetitions) if unit[1] > repetition)
     with np.errstate(all="ignore"), one_blas_thread():
-        whole = plan.sampler.draw(plan.key, block, stop - offset)
-        draws, at = whole.part(start - offset, stop - offset), repetition - start
-        if plan.sampler.is_reduced:
-            draws, at = (
-                plan.sampler.complete(whole.part(row, row + 1), key_of(plan.key, "direction", repetition)),
-                0,
-            )
+        draws, at = plan.sampler.in_full(plan.key, Span(start, stop), repetition)
         mu = draws.mu[at % len(draws.mu)].copy()
         estimates: dict[str, Array] = {}
         failures: dict[str, str] = {}
-        for name, rule in plan.rules.items():
-            fit = rule.attempt(draws.observe(), draws.sigma, seed_of(plan.key, name, start))
+        for name, entrant in plan.entrants.items():
+            fit = entrant.rule.attempt(draws.observe(), draws.sigma, seed_of(plan.key, name, start))
             estimates[name] = fit.estimate[at].copy()
             failures |= {name: fit.failures[at]} if at in fit.failures else {}
     table = pd.DataFrame(np.column_stack([mu, mu + draws.z[at], *estimates.values()]), columns=["mu", "x", *estimates])

@@ -14,7 +14,8 @@ from simstudy import guard
 from simstudy.engine.batch import Part, WorkerError, one_blas_thread
 from simstudy.engine.block import repeat
 from simstudy.engine.dispatch import Dispatcher, Step
-from simstudy.engine.plan import PLACE, plan_of
+from simstudy.engine.job import PLACE
+from simstudy.engine.plan import plan_of
 from simstudy.engine.store import Store
 from simstudy.engine.tally import Tally
 from simstudy.engine.track import Track

@@ -6,61 +6,82 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.engine import controls
 from simstudy.engine.moments import CoMoments
-from simstudy.engine.plan import Plan
+from simstudy.engine.plan import NOISE_ROW, Entrant, Plan
+from simstudy.engine.quantities import NO_ROW, Column, Score, What
 from simstudy.engine.spots import Spot
-from simstudy.engine.tails import largest
-from simstudy.engine.tally import FAILURES, FALLBACKS, MESSAGES
-from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Estimator
+from simstudy.engine.tails import Extremes, largest
+from simstudy.engine.tally import Failures
+from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Fit
 from simstudy.estimators.draws import Draws, scratch
-from simstudy.estimators.spherical import MLE
-from simstudy.measures.base import Average, ByCoordinate, OfErrors, Scored
-from simstudy.measures.bias import group_sums
+from simstudy.measures.base import Average, ByCoordinate, Growth, OfErrors, Scored
 from simstudy.streams import key_of
 
-_NOT_FINITE = "the estimate is not finite (NaN or infinite)"
+_NOT_FINITE = "is not finite (NaN or infinite)"
 
 
 def seed_of(key: int, name: str, start: int) -> int:
-    """For a random estimator's own stream, in the unit that starts at this repetition."""
+    """Give the seed of a random estimator's own stream, in the unit that starts at this repetition."""
     return key_of(key, name, start)
 
 
-class Scores:
-    """`rows` has a column for each repetition, already weighted. The other attributes are as in a Tally."""
+def of_data(plan: Plan, draws: Draws) -> Scored:
+    """Give x itself as an estimate."""
+    return Scored(draws, plan.model, draws.noise_squares, np.zeros(draws.rows), Fit(draws.observe()))
 
-    def __init__(self, plan: Plan, draws: Draws, start: int, only_users: bool = False) -> None:
-        self.plan, self.draws, self.start = plan, draws, start
-        self.rows = scratch("scores", len(plan.rows), draws.rows)
-        self.events, self.worst = np.zeros((2, len(plan.rules), 2))
+
+class Scores:
+    """`rows` has a column for each repetition, already weighted. The other attributes are as in a Tally.
+
+    With `is_repeat`, only what depends on a user's code is scored.
+    """
+
+    def __init__(self, plan: Plan, draws: Draws, start: int, is_repeat: bool = False) -> None:
+        self.plan = plan
+        self.draws = draws
+        self.start = start
+        self.rows = scratch("scores", plan.height, draws.rows)
+        self.fallbacks = np.zeros(len(plan.entrants))
+        self.worst = np.zeros((len(plan.entrants), 2))
         self.tails: dict[int, Array] = {}
         self.groups: dict[int, Array] = {}
-        self.failures: dict[int, list[tuple[int, str]]] = {}
+        self.failures: dict[int, Failures] = {}
+        self.growths: dict[int, Growth] = {}
         self.coordinates: list[Array] = []
-        self.rows[0] = draws.noise_squares
-        for position, (name, rule) in enumerate(plan.rules.items()):
-            draws.seed = seed_of(plan.key, name, start) if rule.is_users else 0
-            if rule.is_users or not only_users:
-                self._score(position, name, rule)
-        for name, rule in () if only_users else plan.fixed.items():
-            rule.score(draws, spare := scratch("spare", 4, draws.rows))
-            self[name, "loss"][:] = spare[LOSS]
+        self._probes = start == 0 and not is_repeat
+        self.rows[NOISE_ROW] = draws.noise_squares
+        for name in plan.job.spotted if is_repeat else plan.entrants:
+            self._score(plan.entrants[name])
+        if not is_repeat:
+            self._score_baselines()
         if draws.weights is not None:
-            self.rows *= draws.weights
-            for name, rule in plan.rules.items():
-                if type(rule) is MLE:  # weights would only add noise to a constant
-                    self[name, "sure"][:] = draws.n * plan.model.variance
+            self._weigh(draws.weights)
 
-    def __getitem__(self, row: tuple[str, str]) -> Array:
-        return self.rows[self.plan.rows[row]]  # type: ignore[no-any-return]
+    def has_failed(self, entrant: Entrant) -> bool:
+        return self.plan.moment_rows[entrant.name, Score.RISK] in self.failures
+
+    def moments(self) -> Array:
+        """Give those of the plan's quantities, and then of any coordinates."""
+        return np.concatenate([kernels.moments.of_differences(self.rows, self.plan.pairs_of_rows), *self.coordinates])
+
+    def extremes(self) -> dict[int, Extremes]:
+        found = {}
+        for row in self.plan.watched:
+            first, less = self.plan.pairs_of_rows[row].tolist()
+            found[row] = Extremes.of(self.rows[first] if less == NO_ROW else self.rows[first] - self.rows[less])
+        return found
 
     def spot(self) -> Spot:
         """Sum up what the user's code gave."""
-        plan, draws = self.plan, self.draws
-        firsts = {name: plan.rows[name, "loss"] for name, rule in plan.rules.items() if rule.is_users}
-        sums = {name: self.rows[first : first + 3].sum(axis=1).tolist() for name, first in firsts.items()}
+        draws = self.draws
+        sums = {}
+        for name in self.plan.job.spotted:
+            entrant = self.plan.entrants[name]
+            rows = [entrant.loss, *range(entrant.first, entrant.first + DIVERGENCE), *entrant.measure_rows.values()]
+            sums[name] = self.rows[rows].sum(axis=1).tolist()
         drawn = 0.0
-        if plan.job.drawn_by_users:
-            drawn = float(draws.noise_squares.sum() + (np.abs(draws.mu).sum() if draws.layout else 0))
+        if self.plan.job.users_sources:
+            means = draws.mu if draws.layout else draws.plane.means
+            drawn = float(draws.noise_squares.sum() + np.einsum("ij,ij->", means, means))
         return Spot.made_here(self.start, self.start + draws.rows, sums, drawn)
 
     def comoments(self) -> dict[int, CoMoments]:
@@ -73,32 +94,55 @@ class Scores:
             controls.fill(control, self.draws, plan.model, out)
         found = {}
         for row, sure_of in plan.controlled:
-            first, second = plan.pairs_of_rows[row].tolist()
+            first, less = plan.pairs_of_rows[row].tolist()
             if np.isnan(self.rows[first, 0]):
                 continue
             if sure_of:
-                np.subtract(self[sure_of, "loss"], self[sure_of, "sure"], out=values[-1])
-            found[row] = CoMoments.of(self.rows, (first, second), values if sure_of else values[:-1], self.start)
+                own = plan.entrants[sure_of].first
+                np.subtract(self.rows[own + LOSS], self.rows[own + RESIDUAL], out=values[-1])
+            found[row] = CoMoments.of(self.rows, (first, less), values if sure_of else values[:-1], self.start)
         return found
 
-    def _score(self, position: int, name: str, rule: Estimator) -> None:
-        plan, draws, first = self.plan, self.draws, self.plan.rows[name, "loss"]
-        out = self.rows[first : first + 4]
-        fit = rule.score_estimates(draws, out) if plan.passes[name] else rule.score(draws, out)
-        worst = out[LOSS].argmax()  # NaN counts as the greatest
-        if not out[LOSS, worst] < np.inf:
-            self._record_failures(position, fit.failures if fit else {}, out)
-        self.worst[position] = out[LOSS, worst], self.start + worst
+    def _score_baselines(self) -> None:
+        """Score x itself, and the rules on each tuned rule's path."""
+        plan = self.plan
+        if not plan.is_squared:  # where x has no loss there is no gain, which is no estimator's failure
+            values = plan.loss.attempt(of_data(plan, self.draws)).values
+            self.rows[plan.baseline_row] = np.nan if values is None else values
+        for entrant in plan.entrants.values():
+            for row, rule in entrant.path_rows.items():
+                spare = scratch("spare", 4, self.draws.rows)
+                rule.score(self.draws, spare)
+                self.rows[row] = spare[LOSS]
+
+    def _weigh(self, weights: Array) -> None:
+        self.rows *= weights
+        for entrant in self.plan.entrants.values():
+            if entrant.rule.is_identity:  # weights would only add noise to its SURE, which is constant
+                self.rows[entrant.first + RESIDUAL] = self.draws.n * self.plan.model.variance
+
+    def _score(self, entrant: Entrant) -> None:
+        plan = self.plan
+        draws = self.draws
+        rule = entrant.rule
+        out = self.rows[entrant.first : entrant.first + 4]
+        draws.seed = seed_of(plan.key, entrant.name, self.start) if rule.is_users else 0
+        fit = rule.score_estimates(draws, out) if entrant.passes else rule.score(draws, out)
+        if not out[LOSS].max() < np.inf:
+            self._record(entrant, Score.RISK, out[LOSS], fit.failures if fit else {}, f"the estimate {_NOT_FINITE}")
+            out[:, ~np.isfinite(out[LOSS])] = np.nan
         if rule.is_erratic or not plan.model.is_described:
-            self.tails[position] = largest(self._watched(out))
+            self.tails[entrant.position] = largest(self._watched(out))
         if fit and fit.fallbacks is not None:
-            self.events[position, FALLBACKS] = fit.fallbacks.sum()
-        if plan.measures[name]:
-            self._measure(position, name, Scored(draws, plan.model, out[LOSS], out[RESIDUAL], fit))
+            self.fallbacks[entrant.position] = fit.fallbacks.sum()
+        if entrant.measures or not plan.is_squared:
+            self._measure(entrant, Scored(draws, plan.model, out[LOSS], out[RESIDUAL], fit))
+        worst = self.rows[entrant.loss].argmax()
+        self.worst[entrant.position] = self.rows[entrant.loss, worst], self.start + worst
         kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], plan.model.variance, draws.n)
 
     def _watched(self, out: Array) -> Array:
-        """Give the values whose tail is watched: the loss, without the part of its tail that is already known."""
+        """Give the values whose tail is watched: the squared error, less the part of its tail that is known."""
         model = self.plan.model
         watched: Array = out[RESIDUAL] if model.facts.has_sds else out[LOSS]
         if model.has_rare_part:
@@ -108,24 +152,40 @@ class Scores:
             watched = watched / (1 + squares / (model.n * model.variance))
         return watched if self.draws.weights is None else watched * self.draws.weights
 
-    def _record_failures(self, position: int, messages: dict[int, str], out: Array) -> None:
-        """NaN then spreads to every mean of this estimator, so that no failure can be dropped."""
-        failed = np.flatnonzero(~np.isfinite(out[LOSS])).tolist()
-        self.events[position, FAILURES] = len(failed)
-        out[:, failed] = np.nan
-        self.failures[position] = [(self.start + row, messages.get(row, _NOT_FINITE)) for row in failed[:MESSAGES]]
+    def _record(self, entrant: Entrant, what: What, values: Array, messages: dict[int, str], default: str) -> None:
+        """Record each value that is not finite as a failure. It spreads to the mean, so that none can be dropped."""
+        failed = np.flatnonzero(~np.isfinite(values)).tolist()
+        if failed:
+            causes = {self.start + row: messages.get(row, default) for row in failed}
+            self.failures[self.plan.moment_rows[entrant.name, what]] = Failures.of(causes)
 
-    def _measure(self, position: int, name: str, scored: Scored) -> None:
-        for measure in self.plan.measures[name]:
+    def _measure(self, entrant: Entrant, scored: Scored) -> None:
+        plan = self.plan
+        if not plan.is_squared:
+            self._average(entrant, Score.RISK, plan.loss, scored, self.rows[entrant.loss])
+        for column, measure in entrant.measures.items():
             if isinstance(measure, Average):
-                self[name, measure.column()][:] = np.where(np.isnan(scored.loss), np.nan, measure.values(scored))
+                self._average(entrant, Column(column), measure, scored, self.rows[entrant.measure_rows[column]])
             elif isinstance(measure, ByCoordinate):
-                self.coordinates.append(self._moments_of_rows(measure.values(scored)))
-            elif isinstance(measure, OfErrors) and position not in self.groups:
-                self.groups[position] = group_sums(scored, self.start)
+                self.coordinates.append(self._moments_of_rows(measure.values(scored, plan.loss)))
+            elif isinstance(measure, OfErrors) and entrant.position not in self.groups:
+                self.groups[entrant.position] = measure.sums(scored, self.start)
+
+    def _average(self, entrant: Entrant, what: What, measure: Average, scored: Scored, out: Array) -> None:
+        """Fill a row with a measure's values. A rule that has failed is not measured."""
+        out[:] = np.nan
+        if self.has_failed(entrant):
+            return
+        values, messages = measure.attempt(scored)
+        if values is None:
+            return
+        out[:] = values
+        self._record(entrant, what, out, messages, f"{measure.mention} {_NOT_FINITE}")
+        if self._probes and (growth := measure.probed_growth(scored)):
+            self.growths[self.plan.moment_rows[entrant.name, what]] = growth
 
     def _moments_of_rows(self, values: Array) -> Array:
         if self.draws.weights is not None:
             values *= self.draws.weights
-        each_alone = np.column_stack([np.arange(len(values)), np.full(len(values), -1)])
+        each_alone = np.column_stack([np.arange(len(values)), np.full(len(values), NO_ROW)])
         return kernels.moments.of_differences(values, each_alone)

@@ -9,8 +9,9 @@ from simstudy.engine.block import simulate
 from simstudy.engine.cluster import Client
 from simstudy.engine.dispatch import Dispatcher
 from simstudy.engine.fingerprint import input_digests
+from simstudy.engine.job import jobs_of
 from simstudy.engine.outcome import Outcome
-from simstudy.engine.plan import jobs_of, plan_of
+from simstudy.engine.plan import plan_of
 from simstudy.engine.runner import Progress, Runner
 from simstudy.engine.store import Store
 from simstudy.study.config import Study

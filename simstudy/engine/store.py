@@ -20,21 +20,23 @@ from simstudy.engine.moments import CoMoments
 from simstudy.engine.poles import Pole
 from simstudy.engine.probes import Probe
 from simstudy.engine.spots import Spot
+from simstudy.engine.tails import Extremes
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
+from simstudy.measures.base import Growth
 
 FORMAT = 1
 APPLICATION = 0x53494D53  # "SIMS"
 INTERVAL = 1.0  # seconds between commits
 HASTE = 0.1  # seconds that a run may spend on commits before they are due
-_WHOLE = ("moments", "events", "worst")  # the arrays of which a tally has exactly one
+_WHOLE = ("moments", "fallbacks", "worst")  # the arrays of which a tally has exactly one
 _SCHEMA = """
 CREATE TABLE tallies (
     key TEXT NOT NULL,             -- the digest of the scenario's inputs and of the code
     repetitions INTEGER NOT NULL,  -- it holds the first so many
     whole INTEGER NOT NULL,        -- it ends between two units, so a run can go on from it
     kept INTEGER NOT NULL,         -- a run ended on it; others are dropped once they are passed
-    header TEXT NOT NULL,          -- JSON: the arrays' names and shapes, failures, files read
+    header TEXT NOT NULL,          -- JSON: the arrays' names and shapes, probes, spots, files read
     numbers BLOB NOT NULL,         -- the arrays, as little-endian doubles
     checksum TEXT NOT NULL,
     PRIMARY KEY (key, repetitions)
@@ -175,11 +177,13 @@ def _encode(tally: Tally) -> tuple[str, bytes]:
     arrays += [("tails", index, values) for index, values in tally.tails.items()]
     arrays += [("groups", index, sums) for index, sums in tally.groups.items()]
     arrays += [("comoments", row, comoments.sums) for row, comoments in tally.comoments.items()]
+    arrays += [("sizes", row, extremes.sizes) for row, extremes in tally.extremes.items()]
     header = {
+        "ranges": {row: (extremes.least, extremes.greatest) for row, extremes in tally.extremes.items()},
+        "growths": tally.growths,
         "arrays": [(name, index, array.shape) for name, index, array in arrays],
         "shifts": {row: comoments.shift for row, comoments in tally.comoments.items()},
         "probes": {index: asdict(probe) for index, probe in tally.probes.items()},
-        "failures": tally.failures,
         "reads": tally.reads,
         "spots": [vars(spot) for spot in tally.spots],
     }
@@ -195,18 +199,21 @@ def _decode(text: str, numbers: bytes, whole: bool) -> Tally:
         arrays[name][index] = array.reshape(shape)
     probes = {
         int(index): Probe(**fields | {"poles": [Pole(*pole) for pole in fields["poles"]]})
-        for index, fields in header.get("probes", {}).items()
+        for index, fields in header["probes"].items()
     }
     return Tally(
         moments=arrays["moments"][None],
-        events=arrays["events"][None],
+        fallbacks=arrays["fallbacks"][None],
         worst=arrays["worst"][None],
         tails=arrays["tails"],
         groups=arrays["groups"],
-        failures={int(index): [tuple(entry) for entry in found] for index, found in header["failures"].items()},
+        extremes={
+            int(row): Extremes(low, high, arrays["sizes"][int(row)]) for row, (low, high) in header["ranges"].items()
+        },
+        growths={int(row): Growth(*growth) for row, growth in header["growths"].items()},
         comoments={row: CoMoments(header["shifts"][str(row)], sums) for row, sums in arrays["comoments"].items()},
         probes=probes,
         reads=header["reads"],
-        spots=tuple(Spot(**fields) for fields in header.get("spots", ())),
+        spots=tuple(Spot(**fields) for fields in header["spots"]),
         is_whole=whole,
     )

@@ -1,21 +1,22 @@
 """Outcomes as tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simstudy.engine import precision, printed
+from simstudy.engine.evidence import Evidence
+from simstudy.engine.gauges import coordinate_gauge
 from simstudy.engine.moments import MOST_SKEW, Estimate
-from simstudy.engine.outcome import Evidence, Outcome
+from simstudy.engine.outcome import Outcome
 from simstudy.engine.printed import EMPTY, Printed
-from simstudy.engine.tally import FALLBACKS
-from simstudy.measures import is_share
+from simstudy.engine.quantities import Column, OnPath, Score, What
+from simstudy.engine.tails import Tail
 from simstudy.measures.base import Average, ByCoordinate, Measure, OfErrors, OfTuning
 from simstudy.study.config import Study
-from simstudy.theory.model import Levels
 
 _LEADING = ("scenario", "family", "noise", "n", "sigma")
 
@@ -57,12 +58,12 @@ class Tables:
             rows += [described | self._row(outcome.of(name)) for name in outcome.expected]
         self.summary = pd.DataFrame(rows)
         self.coordinates = None
-        if any(isinstance(measure, ByCoordinate) for measure in study.measures):
+        if any(isinstance(measure, ByCoordinate) for measure in study.measures.values()):
             parts = [self._coordinates(outcome.of(name)) for outcome in outcomes for name in outcome.expected]
             self.coordinates = pd.concat(parts, ignore_index=True)
         self.withheld = pd.DataFrame(self._withheld) if self._withheld else None
 
-    def _note(self, evidence: Evidence, column: str, figure: Printed, unit: float = 1.0) -> None:
+    def _note(self, evidence: Evidence, column: str, figure: Printed, tail: Tail, unit: float = 1.0) -> None:
         """Note a figure whose standard error is withheld."""
         sample = figure.sample or Estimate(0, math.nan, math.nan, math.nan)
         entry = Withheld(
@@ -72,32 +73,33 @@ class Tables:
             reason=figure.reason,
             sample_se=sample.se / unit,
             sample_skew=sample.skew,
-            tail_order=math.inf if is_share(column) else evidence.tail.order,
+            tail_order=tail.order,
         )
         self._withheld.append(entry)
 
     def _row(self, evidence: Evidence) -> dict[str, Any]:
         row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.tally.repetitions}
 
-        def put(column: str, figure: Printed, unit: float = 1.0) -> None:
+        def put(column: str, what: What, figure: Printed | None = None, unit: float = 1.0) -> None:
+            figure = figure or printed.figure_of(evidence, what)
             row[column] = figure.value / unit
             row[f"{column}_se"] = figure.se / unit
             if figure.reason:
-                self._note(evidence, column, figure, unit)
+                self._note(evidence, column, figure, evidence.gauge(what).tail, unit)
 
         is_reduced = self._study.options.variance_reduction
         risk = printed.risk_of(evidence, is_reduced)
-        put("risk", risk)
+        put("risk", Score.RISK, risk)
         row["theory"] = math.nan if evidence.exact_risk is None else evidence.exact_risk
-        put("gain", printed.figure_of(evidence, "gain"))
-        put("sure", printed.figure_of(evidence, "sure"))
-        put("df", printed.figure_of(evidence, "covariance"), evidence.outcome.scenario.sd**2)
-        row["fallbacks"] = int(evidence.tally.events[evidence.expected.position, FALLBACKS])
-        row["failures"] = evidence.failures
+        put("gain", Score.GAIN)
+        put("sure", Score.SURE)
+        put("df", Score.COVARIANCE, unit=evidence.outcome.scenario.sd**2)
+        row["fallbacks"] = int(evidence.tally.fallbacks[evidence.expected.position])
+        row["failures"] = evidence.failures.number if evidence.failures else 0
         for column, figure in _measures(evidence, self._study.measures).items():
-            put(column, figure)
+            put(column, Column(column), figure)
         if is_reduced:
-            plain = printed.figure_of(evidence, "risk")
+            plain = printed.figure_of(evidence, Score.RISK)
             row["variance_reduction"] = 1.0 if risk.se == 0 else (plain.se / risk.se) ** 2
         if wanted := self._study.precision:
             row["precision_met"] = risk.se >= 0 and precision.shortfall_of(evidence, wanted) <= 1
@@ -106,17 +108,17 @@ class Tables:
 
     def _coordinates(self, evidence: Evidence) -> pd.DataFrame:
         scenario = evidence.outcome.scenario
-        truth = scenario.model().truth
+        model = scenario.model()
         exact = evidence.expected.coordinates
         found = _coordinate_figures(evidence)
         for number, figure in enumerate(found, start=1):
             if figure.reason:
-                self._note(evidence, coordinate_name(number), figure)
+                self._note(evidence, coordinate_name(number), figure, evidence.tail)
         columns = {
             "scenario": scenario.name,
             "estimator": evidence.name,
             "coordinate": np.arange(1, scenario.n + 1),
-            "mu": truth.vector() if isinstance(truth, Levels) else math.nan,
+            "mu": model.fixed_means if model.is_fixed else math.nan,
             "risk": [figure.value for figure in found],
             "risk_se": [figure.se for figure in found],
             "theory": math.nan if exact is None else exact,
@@ -135,45 +137,45 @@ def _coordinate_figures(evidence: Evidence) -> list[Printed]:
         return [EMPTY] * n
     first = len(evidence.outcome.rows) + n * evidence.expected.position
     samples = [Estimate.of(*moments) for moments in evidence.tally.moments[first : first + n].tolist()]
-    context = printed.context_of(evidence, "risk", share=n)._replace(exact=None)
+    context = printed.context_of(evidence, Score.RISK, coordinate_gauge(evidence))._replace(exact=None)
     if evidence.expected.coordinates is None:
-        return [printed.judged_loss(evidence, sample, context) for sample in samples]
+        return [printed.judged(sample, context) for sample in samples]
     contexts = [printed.Context(exact, *context[1:]) for exact in evidence.expected.coordinates.tolist()]
-    return [printed.judged_loss(evidence, *pair) for pair in zip(samples, contexts, strict=True)]
+    return [printed.judged(*pair) for pair in zip(samples, contexts, strict=True)]
 
 
-def _measures(evidence: Evidence, asked: Sequence[Measure]) -> dict[str, Printed]:
+def _measures(evidence: Evidence, asked: Mapping[str, Measure]) -> dict[str, Printed]:
     """Give the figures of the measures that were asked for, by the names of their columns."""
     found = {}
     beside = {}
-    for measure in asked:
+    for column, measure in asked.items():
         if isinstance(measure, OfErrors):
-            found[measure.column()] = _of_errors(evidence, measure)
+            found[column] = of_errors(evidence, measure)
         elif isinstance(measure, Average):
-            found[measure.column()] = printed.average_of(evidence, measure)
+            found[column] = printed.figure_of(evidence, Column(column))
         if isinstance(measure, OfTuning):
-            beside[measure.values_column] = printed.figure_of(evidence, measure.values_column)
+            beside[measure.values_column] = printed.figure_of(evidence, Column(measure.values_column))
             beside[measure.best_column] = _best_fixed_risk(evidence)
     return found | beside
 
 
-def _of_errors(evidence: Evidence, measure: OfErrors) -> Printed:
-    """Give the measure's figure. It comes from the same errors as the risk, and is believed only if that is."""
+def of_errors(evidence: Evidence, measure: OfErrors) -> Printed:
+    """Give the measure's figure. It comes from the squared errors, and is believed only if their mean is."""
     groups = evidence.tally.groups.get(evidence.expected.position)
-    risk = printed.figure_of(evidence, "risk")
-    if groups is None or risk.sample is None:
+    whole = printed.figure_of(evidence, Score.SQUARED_ERROR)
+    if groups is None or whole.sample is None:
         return EMPTY
-    reason = risk.reason or (printed.SKEWED if abs(risk.sample.skew) > MOST_SKEW else "")
+    reason = whole.reason or (printed.SKEWED if abs(whole.sample.skew) > MOST_SKEW else "")
     value, se = measure.estimate(groups)
-    sample = risk.sample._replace(mean=value, se=se)
+    sample = whole.sample._replace(mean=value, se=se)
     if reason or math.isnan(se):
         return Printed(value, math.nan, sample, reason or printed.TOO_FEW)
-    return Printed(value, se if risk.se else 0.0, sample)
+    return Printed(value, se if whole.se else 0.0, sample)
 
 
 def _best_fixed_risk(evidence: Evidence) -> Printed:
     if evidence.expected.best_fixed_risk is not None:
         return Printed(evidence.expected.best_fixed_risk, 0.0)
-    steps = [what for name, what in evidence.outcome.rows if name == evidence.name and what.startswith("fixed ")]
+    steps = [what for name, what in evidence.outcome.rows if name == evidence.name and isinstance(what, OnPath)]
     found = [printed.figure_of(evidence, step) for step in steps]
     return min((figure for figure in found if figure.sample), key=lambda figure: figure.value, default=EMPTY)

@@ -20,6 +20,7 @@ class Tail(NamedTuple):
 
     order: float = math.inf
     cause: str = ""
+    is_watched: bool = False  # it was seen in the values, and its cause is not known
 
     @property
     def has_mean(self) -> bool:
@@ -32,7 +33,7 @@ class Tail(NamedTuple):
     @property
     def explanation(self) -> str:
         """Why a loss with this tail has no standard error."""
-        if self.cause == WATCHED:
+        if self.is_watched:
             return WATCHED
         return f"the loss has infinite variance {self.cause}" if self.has_mean else f"the risk is infinite {self.cause}"
 
@@ -41,8 +42,27 @@ class Tail(NamedTuple):
         return repetitions ** (1 - self.order / 2) if self.order <= 3 else 0.0
 
 
+LIGHT = Tail()
+
+
 def largest(values: Array) -> Array:
     return np.sort(np.partition(values, -KEPT)[-KEPT:] if values.size > KEPT else values)
+
+
+class Extremes(NamedTuple):
+    """Of a quantity's values: the least, the greatest, and the largest sizes in rising order."""
+
+    least: float
+    greatest: float
+    sizes: Array
+
+    @classmethod
+    def of(cls, values: Array) -> "Extremes":
+        return cls(float(values.min()), float(values.max()), largest(np.abs(values)))
+
+    def then(self, later: "Extremes") -> "Extremes":
+        sizes = largest(np.concatenate([self.sizes, later.sizes]))
+        return Extremes(min(self.least, later.least), max(self.greatest, later.greatest), sizes)
 
 
 def watched_tail(tail: Array, repetitions: int, typical: float) -> Tail:
@@ -57,7 +77,7 @@ def watched_tail(tail: Array, repetitions: int, typical: float) -> Tail:
     hill = _hill(top)
     if hill <= 0.4 or _hill(top[count // 2 :]) <= 0.25:  # a gap among the values can raise the first, but not both
         return Tail()
-    return Tail(min(max(1 / hill, LEAST_FINITE), 2.0), WATCHED)
+    return Tail(min(max(1 / hill, LEAST_FINITE), 2.0), is_watched=True)
 
 
 def _hill(top: Array) -> float:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from simstudy.engine.plan import Job, Unit, plan_of
+from simstudy.engine.job import Job, Unit
+from simstudy.engine.plan import plan_of
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 from simstudy.errors import InputError
@@ -52,12 +53,13 @@ class Track:
         assert self.tally is not None
         before = next(spot for spot in self.tally.spots if spot.unit == again.unit)
         if not before.has_the_draws_of(again):
-            culprits = " or ".join(self.job.drawn_by_users)
+            culprits = " or ".join(item.key for item in self.job.users_sources)
             raise InputError(f"{culprits} drew other data from the same stream. Draw only from it, and keep no state")
         self.unrepeatable |= before.differing(again) - self._failed
 
     @property
     def _failed(self) -> set[str]:
-        """The estimators that have failed, of which nothing more need be said."""
-        failures = self.tally.failures if self.tally else {}
-        return {name for position, name in enumerate(self.job.estimators) if position in failures}
+        """The estimators with a failure, of which nothing more need be said."""
+        if self.tally is None or not self.tally.failures:
+            return set()
+        return {name for (name, _), row in plan_of(self.job).moment_rows.items() if row in self.tally.failures}

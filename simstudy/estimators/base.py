@@ -56,7 +56,9 @@ class Estimator(Item):
 
     label: Annotated[str | None, SINGLE] = None
 
+    role = "estimator"
     unequal_variances: ClassVar[bool] = False  # whether `fit` takes a sigma for each coordinate
+    knows_truth: ClassVar[bool] = False  # whether `bind` reads the true prior
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
 
     def fit(self, x: Array, sigma: Array) -> Fit:
@@ -131,6 +133,11 @@ class Estimator(Item):
     def cost(self, n: int) -> float:
         """Roughly the nanoseconds that one repetition takes. It sets the size of a unit of work."""
         return 20.0 * n
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether it is known to give x itself."""
+        return False
 
     @property
     def is_selective(self) -> bool:

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
+
+Summary = Literal["mean", "median"]  # of a posterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +44,5 @@ class Setting:
     truth: Callable[[], Prior] | None = None  # for the oracle alone
     values: Mapping[str, float] = field(default_factory=dict)  # the scenario's parameters, for formulas
     needs_estimates: bool = True
+    weights: Array | None = None  # of the squared errors in the loss, if it has any that a rule may know
+    best_summary: Summary | None = "mean"  # under the loss, if it is known

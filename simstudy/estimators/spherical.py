@@ -186,6 +186,10 @@ class MLE(Spherical):
     def decay(self, s: Array, n: int, g: Array) -> Array:
         return g
 
+    @property
+    def is_identity(self) -> bool:
+        return self.claims("is_identity")
+
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         out[LOSS] = draws.noise_squares
         out[COVARIANCE] = draws.noise_squares

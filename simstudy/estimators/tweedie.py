@@ -77,6 +77,7 @@ class Oracle(Estimator):
     coordinates."""
 
     key = "oracle"
+    knows_truth = True
     unequal_variances = True
 
     def bind(self, setting: Setting) -> Estimator:

@@ -1,10 +1,11 @@
-"""What can be measured of an estimator beside its risk, and the table of their names."""
+"""The losses, what else can be measured of an estimator, and the tables of their names."""
 
 from simstudy.items import table
-from simstudy.measures.base import Average, Measure
+from simstudy.measures.base import Average, Loss, Measure
 from simstudy.measures.bias import SquaredBias, Variance
 from simstudy.measures.coordinates import CoordinateRisk
 from simstudy.measures.intervals import Coverage
+from simstudy.measures.losses import Squared
 from simstudy.measures.optimism import Optimism
 from simstudy.measures.selection import FalseDiscoveryRate, Power
 from simstudy.measures.shrinkage import ShrinkageFactor
@@ -13,9 +14,4 @@ MEASURES: dict[str, type[Measure]] = table(
     CoordinateRisk, SquaredBias, Variance, Optimism, FalseDiscoveryRate, Power, Coverage
 )
 AUTOMATIC: tuple[Average, ...] = (FalseDiscoveryRate(), ShrinkageFactor())  # checked wherever theory knows them
-BY_COLUMN = {kind.column(): kind for kind in MEASURES.values()}
-
-
-def is_share(column: str) -> bool:
-    """Say whether this column of a summary lies between 0 and about 1, and so is not in the units of the loss."""
-    return column in BY_COLUMN and BY_COLUMN[column].is_share
+LOSSES: dict[str, type[Loss]] = table(Squared)

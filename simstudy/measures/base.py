@@ -1,15 +1,34 @@
 """What every measure is. The engine knows these kinds, and no measure by name."""
 
-from typing import ClassVar, NamedTuple
+from enum import StrEnum, auto
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, TuningPath
 from simstudy.estimators.draws import Draws
-from simstudy.estimators.setting import Setting
-from simstudy.items import Item
+from simstudy.estimators.setting import Setting, Summary
+from simstudy.items import SINGLE, Item
 from simstudy.theory.model import Model
 
 MOST_COORDINATES = 10**5  # for a measure that keeps numbers for each
+
+
+class Units(StrEnum):
+    """What a measure's values are, which says what is known of their rare events."""
+
+    SQUARED = auto()  # a sum of squared errors, or a difference of such sums
+    SHARE = auto()  # between 0 and about 1
+    OTHER = auto()
+
+
+class Growth(NamedTuple):
+    """An error e in one coordinate adds at most weight |e|^degree to a measure."""
+
+    degree: float
+    weight: float
 
 
 class Subject(NamedTuple):
@@ -21,11 +40,11 @@ class Subject(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """One estimator on one block of data. `loss` and `residual` have a value for each repetition."""
+    """One estimator on one block of data. `squared_error` and `residual` have a value for each repetition."""
 
     draws: Draws
     model: Model
-    loss: Array
+    squared_error: Array
     residual: Array  # |estimate - x|^2
     estimates: Fit | None  # None unless a measure needs them
 
@@ -34,24 +53,51 @@ class Scored(NamedTuple):
         assert self.estimates is not None
         return self.estimates
 
+    @property
+    def errors(self) -> Array:
+        return self.fit.estimate - self.draws.mu
+
+
+class Measured(NamedTuple):
+    """A measure's values in one block. They are None if the rule gave nothing to measure, such as no intervals."""
+
+    values: Array | None
+    failures: dict[int, str]  # row -> what went wrong
+
 
 class Measure(Item):
     """Subclass one of the kinds below."""
 
-    title: ClassVar[str] = ""  # of its figure, if it has one of the usual kind
-    is_share: ClassVar[bool] = False  # as against in the units of the loss
+    label: Annotated[str | None, SINGLE] = None
+
+    role = "measure"
+    words: ClassVar[str] = ""  # that head its figure, if it has one of the usual kind
+    units: ClassVar[Units] = Units.OTHER
     is_drawn_from_zero: ClassVar[bool] = True
     needs_estimates: ClassVar[bool] = True  # so that the rule's shortcut will not do
     most_n: ClassVar[int | None] = None
 
-    @classmethod
-    def column(cls) -> str:
-        """Give its name in the summary."""
-        return cls.key
+    @property
+    def column(self) -> str:
+        """Its name in the summary, unless it has a label or is swept."""
+        return self.key
+
+    @property
+    def title(self) -> str:
+        return self.words
+
+    def check_in(self, model: Model, loss: "Loss") -> None:
+        """Raise an InputError if it cannot be measured in this scenario, under this loss."""
+        if self.most_n and model.n > self.most_n:
+            raise InputError(f"{self.key} is limited to n = {self.most_n:,}")
 
     def applies(self, subject: Subject) -> bool:
         """Say whether it has a value here. Where it has none, its cell is empty."""
         return True
+
+    def cost(self, n: int) -> float:
+        """Give roughly the nanoseconds that one repetition takes, beyond a pass over the estimates."""
+        return 0.0
 
 
 class Average(Measure):
@@ -59,11 +105,23 @@ class Average(Measure):
 
     rare_size: ClassVar[float] = 0.0  # for a share: the most that repetitions too rare to have been drawn may add
 
-    def values(self, scored: Scored) -> Array:
+    def values(self, scored: Scored) -> Array | None:
         raise NotImplementedError
+
+    def attempt(self, scored: Scored) -> Measured:
+        """Give the values, with any exceptions of a user's code recorded against the rows that cause them."""
+        return Measured(self.values(scored), {})
 
     def exact(self, subject: Subject) -> float | None:
         """Give its mean, if theory knows it. The study then checks it."""
+        return None
+
+    def growth(self, model: Model) -> Growth | None:
+        """Say how it grows with the errors, from which its tail and its rare events follow. None if it is not known."""
+        return None
+
+    def probed_growth(self, scored: Scored) -> Growth | None:
+        """Find its growth by trying it on estimates that are far from these. None if that cannot be done."""
         return None
 
     def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
@@ -71,11 +129,47 @@ class Average(Measure):
         return is_linear
 
 
+class Loss(Average):
+    """The measure whose mean is the risk."""
+
+    role = "loss"
+    best_summary: ClassVar[Summary | None] = None  # of a posterior: the one that has the least risk, if it is known
+
+    def terms(self, scored: Scored) -> Array:
+        """Give each coordinate's part of the loss, with a row for each repetition."""
+        raise NotImplementedError
+
+    def values(self, scored: Scored) -> Array | None:
+        return np.asarray(np.einsum("ij->i", self.terms(scored)))
+
+    @property
+    def has_terms(self) -> bool:
+        return type(self).terms is not Loss.terms
+
+    @property
+    def known_weights(self) -> Array | None:
+        """The weights of the squared errors, if there are any that a rule may know."""
+        return None
+
+    def of_data(self, model: Model) -> float | None:
+        """Give the risk of x itself, if it is known."""
+        return None
+
+    def of_coordinates(self, subject: Subject) -> Array | None:
+        """Give the mean of each term, if theory knows them."""
+        return None
+
+
 class OfTuning(Average):
     """The risk of a tuned rule less the mean of its values, shown beside that mean and the best untuned rule's risk."""
 
+    units = Units.SQUARED
     values_column: ClassVar[str]
     best_column: ClassVar[str]
+
+    def check_in(self, model: Model, loss: Loss) -> None:
+        if loss.units is not Units.SQUARED:
+            raise InputError(f"{self.key} needs the squared loss, which is what SURE estimates")
 
     def applies(self, subject: Subject) -> bool:
         return self.path(subject) is not None
@@ -89,19 +183,24 @@ class ByCoordinate(Measure):
 
     most_n = MOST_COORDINATES
 
-    def values(self, scored: Scored) -> Array:
+    def values(self, scored: Scored, loss: Loss) -> Array:
         """Give a row for each coordinate, with a column for each repetition."""
         raise NotImplementedError
 
-    def exact(self, subject: Subject) -> Array | None:
+    def exact(self, subject: Subject, loss: Loss) -> Array | None:
         return None
 
 
 class OfErrors(Measure):
     """A function of the errors' sums, with a standard error by the jackknife over groups of repetitions."""
 
+    units = Units.SQUARED
     most_n = MOST_COORDINATES
 
+    def sums(self, scored: Scored, start: int) -> Array:
+        """Give the sums of each group in a unit that starts at this repetition. All such measures share them."""
+        raise NotImplementedError
+
     def estimate(self, groups: Array) -> tuple[float, float]:
-        """Give the value and its standard error, from `bias.group_sums`."""
+        """Give the value and its standard error."""
         raise NotImplementedError

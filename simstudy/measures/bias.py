@@ -1,23 +1,40 @@
-"""The two parts of the risk at a fixed mu."""
+"""The two parts of the mean squared error at a fixed mu."""
 
 import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.measures.base import OfErrors, Scored, Subject
-from simstudy.theory.model import Levels
 
 GROUPS = 32  # repetitions are dealt into groups, for the jackknife
 _SQUARES, _LOSS, _COUNT = -3, -2, -1  # the columns of a group that follow its n errors
 
 
-class SquaredBias(OfErrors):
+class PartOfError(OfErrors):
+    def applies(self, subject: Subject) -> bool:
+        return subject.model.is_fixed
+
+    def sums(self, scored: Scored, start: int) -> Array:
+        """Sum in each group the weighted errors, their squared lengths, the weighted squared error, and 1."""
+        draws = scored.draws
+        weights = np.ones(draws.rows) if draws.weights is None else draws.weights
+        errors = scored.errors
+        sums = np.zeros((GROUPS, draws.n + 3))
+        for row in range(min(GROUPS, draws.rows)):
+            own = weights[row::GROUPS]
+            squared_error = scored.squared_error[row::GROUPS]
+            group = sums[(start + row) % GROUPS]
+            group[:_SQUARES] = np.einsum("i,ij->j", own, errors[row::GROUPS])
+            group[_SQUARES] = np.sum(own * own * squared_error)
+            group[_LOSS] = np.sum(own * squared_error)
+            group[_COUNT] = own.size
+        return sums
+
+
+class SquaredBias(PartOfError):
     """|E estimate - mu|^2, for a fixed mu."""
 
     key = "squared_bias"
-    title = "Squared bias"
-
-    def applies(self, subject: Subject) -> bool:
-        return isinstance(subject.model.truth, Levels)
+    words = "Squared bias"
 
     def estimate(self, groups: Array) -> tuple[float, float]:
         biases, variances = _leaving_out_each(groups)
@@ -27,39 +44,19 @@ class SquaredBias(OfErrors):
         return float(biases[0]), float(np.maximum(_jackknife_se(biases), least))
 
 
-class Variance(OfErrors):
-    """The risk less the squared bias, as the column estimate_variance."""
+class Variance(PartOfError):
+    """The mean squared error less the squared bias, as the column estimate_variance."""
 
     key = "variance"
-    title = "Variance"
+    words = "Variance"
 
-    @classmethod
-    def column(cls) -> str:
+    @property
+    def column(self) -> str:
         return "estimate_variance"  # a prior's parameter has the plain name
-
-    def applies(self, subject: Subject) -> bool:
-        return isinstance(subject.model.truth, Levels)
 
     def estimate(self, groups: Array) -> tuple[float, float]:
         _, variances = _leaving_out_each(groups)
         return float(variances[0]), _jackknife_se(variances)
-
-
-def group_sums(scored: Scored, start: int) -> Array:
-    """Give for each group the sums of the weighted errors, of their squared lengths, of the weighted loss, and of 1."""
-    draws = scored.draws
-    weights = np.ones(draws.rows) if draws.weights is None else draws.weights
-    errors = scored.fit.estimate - draws.mu
-    sums = np.zeros((GROUPS, draws.n + 3))
-    for row in range(min(GROUPS, draws.rows)):
-        own = weights[row::GROUPS]
-        loss = scored.loss[row::GROUPS]
-        group = sums[(start + row) % GROUPS]
-        group[:_SQUARES] = np.einsum("i,ij->j", own, errors[row::GROUPS])
-        group[_SQUARES] = np.sum(own * own * loss)
-        group[_LOSS] = np.sum(own * loss)
-        group[_COUNT] = own.size
-    return sums
 
 
 def _leaving_out_each(groups: Array) -> tuple[Array, Array]:

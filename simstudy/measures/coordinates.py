@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from simstudy import theory
 from simstudy.arrays import Array
-from simstudy.measures.base import ByCoordinate, Scored, Subject
+from simstudy.errors import InputError
+from simstudy.measures.base import ByCoordinate, Loss, Scored, Subject
+from simstudy.theory.model import Model
 
 
 class CoordinateRisk(ByCoordinate):
@@ -12,9 +13,13 @@ class CoordinateRisk(ByCoordinate):
 
     key = "coordinate_risk"
 
-    def values(self, scored: Scored) -> Array:
-        errors = scored.fit.estimate - scored.draws.mu
-        return np.asarray(np.square(errors.T, order="C"))
+    def check_in(self, model: Model, loss: Loss) -> None:
+        super().check_in(model, loss)
+        if not loss.has_terms:
+            raise InputError(f"{self.key} needs a loss that is known to be a sum over the coordinates")
 
-    def exact(self, subject: Subject) -> Array | None:
-        return theory.coordinate_risks(subject.rule, subject.model)
+    def values(self, scored: Scored, loss: Loss) -> Array:
+        return np.ascontiguousarray(loss.terms(scored).T)
+
+    def exact(self, subject: Subject, loss: Loss) -> Array | None:
+        return loss.of_coordinates(subject)

@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.estimators.bayes import EmpiricalBayes
 from simstudy.estimators.tweedie import PosteriorMean
-from simstudy.measures.base import Average, Scored, Subject
+from simstudy.measures.base import Average, Scored, Subject, Units
 
 LEVEL = 0.95
 
@@ -14,18 +14,18 @@ class Coverage(Average):
     """For rules with a prior: the share of the means inside their 95% posterior intervals."""
 
     key = "coverage"
-    title = "Coverage of 95% intervals"
-    is_share = True
+    words = "Coverage of 95% intervals"
+    units = Units.SHARE
     is_drawn_from_zero = False
 
     def applies(self, subject: Subject) -> bool:
         return isinstance(subject.rule, EmpiricalBayes | PosteriorMean)
 
-    def values(self, scored: Scored) -> Array:
+    def values(self, scored: Scored) -> Array | None:
         fit = scored.fit
         draws = scored.draws
         if fit.priors is None:  # a subclass's own fit may give none
-            return np.full(draws.rows, np.nan)
+            return None
         x = draws.mu + draws.z
         mu = np.broadcast_to(draws.mu, x.shape)
         sigma = np.broadcast_to(draws.sigma if fit.known_sigma is None else fit.known_sigma, x.shape)

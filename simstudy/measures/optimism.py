@@ -14,11 +14,11 @@ class Optimism(OfTuning):
     values_column = "minimised_sure"
     best_column = "best_fixed_risk"
 
-    def values(self, scored: Scored) -> Array:
+    def values(self, scored: Scored) -> Array | None:
         """Give the SURE that the tuning saw: with the sigma that it was told, as if its choice had been fixed."""
         divergence = scored.fit.fixed_divergence
         if divergence is None:  # a subclass's own fit may give none
-            return np.full(scored.draws.rows, np.nan)
+            return None
         told = np.mean(scored.draws.sigma**2, axis=1)
         sure = scored.residual / told
         kernels.sums.unbiased_risk(sure, divergence.copy(), 1.0, scored.draws.n)

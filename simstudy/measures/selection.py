@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy import theory
 from simstudy.arrays import Array
-from simstudy.measures.base import Average, Scored, Subject
+from simstudy.measures.base import Average, Scored, Subject, Units
 from simstudy.theory.model import Model
 
 
@@ -12,8 +12,8 @@ class FalseDiscoveryRate(Average):
     """For rules that select: the mean share of their non-zero estimates whose mu is 0."""
 
     key = "fdr"
-    title = "False discovery rate"
-    is_share = True
+    words = "False discovery rate"
+    units = Units.SHARE
     rare_size = 1.0
 
     def applies(self, subject: Subject) -> bool:
@@ -35,8 +35,8 @@ class Power(Average):
     """For rules that select: the share of the non-zero means that get a non-zero estimate."""
 
     key = "power"
-    title = "Power"
-    is_share = True
+    words = "Power"
+    units = Units.SHARE
 
     def applies(self, subject: Subject) -> bool:
         return subject.rule.is_selective and subject.model.is_described and subject.model.null_share() < 1

@@ -5,14 +5,14 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal
 from simstudy.estimators.spherical import JamesStein
-from simstudy.measures.base import Average, Scored, Subject
+from simstudy.measures.base import Average, Scored, Subject, Units
 
 
 class ShrinkageFactor(Average):
     """1 - (n - 2) / S, which is unbiased for the Bayes rule's factor A / (A + 1)."""
 
     key = "shrinkage_factor"
-    is_share = True
+    units = Units.SHARE
     needs_estimates = False
 
     def applies(self, subject: Subject) -> bool:

@@ -18,6 +18,8 @@ from simstudy.theory.model import INDEPENDENT_NORMAL, Facts
 class Noise(Item):
     """A law of the noise. It gets no theory, SURE or fast sampler beyond the `facts` that its own class states."""
 
+    role = "noise"
+
     @property
     def size(self) -> int | None:
         """The n that it needs, if it needs one."""

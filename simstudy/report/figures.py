@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from simstudy.engine.moments import MOST_SKEW
-from simstudy.measures import BY_COLUMN, is_share
+from simstudy.measures.base import Units
 from simstudy.report.layout import Panel, arrange, paths
 from simstudy.report.style import (
     COLOURS,
@@ -54,7 +54,7 @@ def study_figures(record: Record) -> Iterator[Chart]:
         )
         yield Chart("optimism", caption, partial(_optimism, record))
     rest = summary[~summary.estimator.isin([name for _, values in swept.values() for name in values])]
-    titles = {column: kind.title for column, kind in BY_COLUMN.items() if kind.title}
+    titles = {column: about["title"] for column, about in record.measures.items() if about["title"]}
     for column, words in {"risk": "Risk", **titles}.items():
         if column in rest and rest[column].notna().any():
             yield from _measure_charts(
@@ -128,8 +128,8 @@ def _finish(axis: Axes, panel: Panel, ylabel: str) -> None:
         axis.set_xscale("log")
 
 
-def _is_drawn_from_zero(column: str) -> bool:
-    return column not in BY_COLUMN or BY_COLUMN[column].is_drawn_from_zero
+def _is_drawn_from_zero(record: Record, column: str) -> bool:
+    return column not in record.measures or record.measures[column]["is_drawn_from_zero"]
 
 
 def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, words: str) -> Figure:
@@ -137,7 +137,7 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
         for axis, panel in zip(axes, found, strict=True):
             assert panel.x is not None
             has_level = _mle_risk(record, panel.rows).notna().all()
-            is_loss = not is_share(column)
+            is_loss = column == "risk" or record.measures[column]["units"] == Units.SQUARED
             relative = has_level and is_loss and panel.x in ("n", "sigma", "observations")
             is_near = (panel.rows.risk > 0.1 * _mle_risk(record, panel.rows)).any()
             # Else it would flatten the rest.
@@ -168,7 +168,7 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
             values = panel.rows[column]
             if len(names) > 4 and not relative and values.max() > 8 * values.min() > 0:
                 axis.set_yscale("log")
-            elif _is_drawn_from_zero(column):
+            elif _is_drawn_from_zero(record, column):
                 axis.set_ylim(0, 1.04 * axis.get_ylim()[1])
     return figure
 
@@ -195,7 +195,7 @@ def _dots(record: Record, found: list[Panel], names: list[str], column: str, wor
                     if rows.risk.max() > 20 * level and rows.risk.min() > 0
                     else {"xlim": (0, 1.06 * np.fmax(level, rows.risk.max()))}
                 )
-            elif _is_drawn_from_zero(column):
+            elif _is_drawn_from_zero(record, column):
                 axis.set_xlim(0, 1.1 * axis.get_xlim()[1])
             leftmost = axis.get_subplotspec().is_first_col()  # type: ignore[union-attr]
             axis.set_yticks(range(len(names)), [literal(name) * leftmost for name in names])

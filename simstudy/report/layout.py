@@ -71,6 +71,7 @@ def paths(record: Record) -> dict[str, tuple[str, dict[str, float]]]:
     value."""
     found: dict[str, tuple[str, dict[str, float]]] = {}
     for name, about in record.manifest["estimators"].items():
-        if len(about["swept"]) == 1 and type(value := about["parameters"].get(about["swept"][0])) in (int, float):
+        value: Any = about["parameters"].get(about["swept"][0]) if len(about["swept"]) == 1 else None
+        if type(value) in (int, float):
             found.setdefault(about["group"], (about["swept"][0], {}))[1][name] = value
     return {group: path for group, path in found.items() if len(path[1]) >= 5}

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pandas as pd
 
 from simstudy.errors import InputError
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
+from simstudy.storage.manifest import Manifest, OfMeasure, measures_of
 from simstudy.tables.cells import as_text, from_text
 
 _SHAPE = {  # what reports need of a manifest; "*" stands for any key
@@ -35,7 +36,7 @@ _TABLES = ("summary", "checks", "coordinates", "curves", "withheld")
 class Record:
     summary: pd.DataFrame
     checks: pd.DataFrame
-    manifest: dict[str, Any]
+    manifest: Manifest
     coordinates: pd.DataFrame | None = None
     curves: pd.DataFrame | None = None  # exact risk between the simulated norms
     withheld: pd.DataFrame | None = None  # each figure that has no standard error, and why
@@ -44,6 +45,11 @@ class Record:
     def is_partial(self) -> bool:
         """Whether the run was stopped before its end."""
         return bool(self.manifest["partial"])
+
+    @property
+    def measures(self) -> dict[str, OfMeasure]:
+        """What the summary's columns of measures are."""
+        return {column: about for column, about in measures_of(self.manifest).items() if column in self.summary}
 
     @property
     def problems(self) -> pd.DataFrame:
@@ -96,7 +102,8 @@ class Record:
             digests = manifest.get("digests", {})
             layouts = manifest["tables"].items()
             tables = {name: _read_table(folder / f"{name}.csv", digests, **layout) for name, layout in layouts}
-            record = cls(manifest={key: value for key, value in manifest.items() if key not in _OF_FILES}, **tables)
+            own = {key: value for key, value in manifest.items() if key not in _OF_FILES}
+            record = cls(manifest=cast(Manifest, own), **tables)
             for column in ("scenario", "estimator"):
                 if unlisted := set(record.summary[column]) - manifest[f"{column}s"].keys():
                     raise KeyError(min(unlisted))

@@ -61,6 +61,11 @@ class Claim:
     over: str | None = None
     expected: Sequence[float] = ()
 
+    @property
+    def rival(self) -> str | None:
+        """The estimator with whose losses it is paired, unless that is the MLE, which is always scored."""
+        return None if self.over == "mle" else self.over
+
 
 def resolve(check: Check, scenarios: Sequence[Scenario], estimators: Mapping[str, Estimator]) -> list[Claim]:
     with at("where"):

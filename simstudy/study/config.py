@@ -16,8 +16,8 @@ from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.plugin import Python
 from simstudy.estimators.user_code import new_edition
 from simstudy.items import Flag, Item, Kind, Positive, Rate, annotations, as_integer, as_number, named, show
-from simstudy.measures import MEASURES
-from simstudy.measures.base import Measure
+from simstudy.measures import LOSSES, MEASURES
+from simstudy.measures.base import Loss, Measure
 from simstudy.models.means import MEANS, Mean
 from simstudy.models.noise import NOISES, Noise
 from simstudy.study.claims import CHECKS, Check, Claim, resolve
@@ -93,7 +93,8 @@ class Study:
     precision: Precision | None
     scenarios: list[Scenario]
     estimators: dict[str, Entry[Estimator]]
-    measures: tuple[Measure, ...]
+    loss: Loss
+    measures: dict[str, Measure]  # by column
     claims: list[Claim]
     config: dict[str, Any]  # with its defaults filled in; reading it again gives the same study
     folder: Path  # that its paths are relative to
@@ -130,6 +131,7 @@ def _build(data: Any, folder: Path) -> Study:
         precision = (
             Precision(**fold_keys(config["precision"], Precision.model_fields)) if "precision" in config else None
         )
+    loss = LOSSES["squared"]()
     measures = _measures(config, folder)
     estimators = _estimators(config, folder)
     scenarios = _scenarios(config, folder, len(estimators))
@@ -138,16 +140,16 @@ def _build(data: Any, folder: Path) -> Study:
         with at(*entry.place):
             claims += resolve(entry.item, scenarios, {name: rule.item for name, rule in estimators.items()})
     for scenario in scenarios:
-        _validate(scenario, estimators, measures)
+        _validate(scenario, estimators, loss, measures)
     defaults = {key: value for key, value in options.parameters.items() if not (precision and key == "repetitions")}
     config = {"sigma": 1, "observations": 1, "noise": "normal"} | config | defaults
-    return Study(options, precision, scenarios, estimators, measures, claims, config, folder)
+    return Study(options, precision, scenarios, estimators, loss, measures, claims, config, folder)
 
 
-def _measures(config: Mapping[str, Any], folder: Path) -> tuple[Measure, ...]:
+def _measures(config: Mapping[str, Any], folder: Path) -> dict[str, Measure]:
     """Give each measure once, in the order of their table, so that the order of typing changes nothing."""
     found = {entry.item.key: entry.item for entry in _entries(_sweeps(config, "measures"), folder, MAX_ESTIMATORS)}
-    return tuple(found[key] for key in dict.fromkeys([*MEASURES, *found]) if key in found)
+    return {found[key].column: found[key] for key in dict.fromkeys([*MEASURES, *found]) if key in found}
 
 
 def _sweeps(config: Mapping[str, Any], section: str, default: Any = ()) -> list[Sweep[Any] | Entry[Any]]:
@@ -244,11 +246,14 @@ def _checked(name: str, value: Any) -> Any:
         raise InputError(error.cause) from None
 
 
-def _validate(scenario: Scenario, estimators: Mapping[str, Entry[Estimator]], measures: tuple[Measure, ...]) -> None:
-    for measure in measures:
-        if measure.most_n and scenario.n > measure.most_n:
-            raise InputError(f"{measure.key} is limited to n = {measure.most_n:,}", ("measures",))
-    setting = scenario.setting(scenario.model(), needs_estimates=True)
+def _validate(
+    scenario: Scenario, estimators: Mapping[str, Entry[Estimator]], loss: Loss, measures: Mapping[str, Measure]
+) -> None:
+    model = scenario.model()
+    for measure in measures.values():
+        with at("measures"):
+            measure.check_in(model, loss)
+    setting = scenario.setting(model, loss, needs_estimates=True)
     for entry in estimators.values():
         try:
             bind(entry.item, setting)

@@ -11,7 +11,8 @@ from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
 from simstudy.estimators.setting import Setting
 from simstudy.items import named, show
-from simstudy.models.means import Mean
+from simstudy.measures.base import Loss
+from simstudy.models.means import LowRank, Mean
 from simstudy.models.noise import Noise
 from simstudy.study.sweeps import Entry
 from simstudy.theory.model import Facts, Levels, Model
@@ -83,10 +84,14 @@ class Scenario:
         facts = noise.facts if noise.claims("facts") else Facts()
         return Model(self.n, sds, means, facts, noise.variance_df, design)
 
-    def setting(self, model: Model, needs_estimates: bool) -> Setting:
+    def setting(self, model: Model, loss: Loss, needs_estimates: bool) -> Setting:
         values = {key: value for key, value in self.values.items() if key != "norm"}  # an estimator may not know mu
         return model.setting(
-            rows=getattr(self.truth.item, "rows", None), values=values, needs_estimates=needs_estimates
+            rows=self.truth.item.rows if isinstance(self.truth.item, LowRank) else None,
+            values=values,
+            needs_estimates=needs_estimates,
+            weights=loss.known_weights,
+            best_summary=loss.best_summary,
         )
 
 

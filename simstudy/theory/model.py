@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.arrays import Array, Indices
 from simstudy.bayes.priors import Normal, NormalMixture, Prior
 from simstudy.bayes.sample import condense
-from simstudy.estimators.base import Centre
+from simstudy.estimators.base import Centre, Estimator
 from simstudy.estimators.setting import Design, Setting
 from simstudy.numerics.quadrature import ChiSquare
 
@@ -71,6 +71,30 @@ class Model:
     def is_described(self) -> bool:
         """Whether the laws of both the means and the noise are known. No theory applies otherwise."""
         return self.facts.has_sds and (isinstance(self.truth, Levels) or self.truth.is_described)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether mu is the same in every repetition."""
+        return isinstance(self.truth, Levels)
+
+    @property
+    def fixed_means(self) -> Array:
+        assert isinstance(self.truth, Levels)
+        return self.truth.vector()
+
+    @property
+    def distinct_means(self) -> int:
+        """The number of runs of equal values in a fixed mu, which is what theory's cost depends on."""
+        return self.truth.values.size if isinstance(self.truth, Levels) else self.n
+
+    @property
+    def tail_index_of_means(self) -> float:
+        """The order from which their moments are known to be infinite."""
+        return math.inf if isinstance(self.truth, Levels) else self.truth.tail_index
+
+    def has_steins_lemma(self, rule: Estimator) -> bool:
+        """Say whether the rule's divergence, if it has one, is unbiased for its covariance with the noise."""
+        return self.is_independent_normal
 
     @property
     def is_independent_normal(self) -> bool:

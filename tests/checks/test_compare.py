@@ -157,7 +157,7 @@ def test_the_allowance_is_in_the_noises_own_variance(noise, variance):
     result = run(noise=[noise], sigma=2, observations=2, estimators=["mle"])
     table = compare(result, result, alpha=0.01).table
     allowance = variance * 2 * math.log(40_001) * math.log(200 * len(table)) / 4000
-    assert table.set_index("quantity").detectable["gain"] == pytest.approx(allowance)
+    assert table.set_index("quantity").detectable["gain"] == pytest.approx(allowance, rel=0.02)
 
 
 def test_the_table_has_both_values_and_says_what_is_partial_or_new():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from simstudy.checks.inference import SUSPECT, acceptance, judge, judge_heavy, skewed_against, with_error_of
+from simstudy.checks.inference import Doubt, acceptance, judge, judge_heavy, skewed_against, with_error_of
 from simstudy.engine.moments import Estimate
 from simstudy.engine.tails import Tail
 from tests.support import claim, run
@@ -41,15 +41,15 @@ def test_skewed_samples_fail_no_more_often_than_alpha(rng):
         (Estimate(10**6, 0, 1, -0.26), 0, "inconclusive", "dominate"),
         (Estimate(10**6, -3.2, 1, 0), 0, "pass", ""),
         (Estimate(10**6, -3.4, 1, 0), 0, "fail", "off by -3.4"),
-        (Estimate(10**6, 3.4, 1, 0), 3.5, "inconclusive", SUSPECT),
+        (Estimate(10**6, 3.4, 1, 0), 3.5, "inconclusive", Doubt.SUSPECT),
         (Estimate(10**6, 3.6, 1, 0), 3.5, "fail", ""),
         (Estimate(10**6, 0.9e-8, 0, 0), 0, "pass", "equal to rounding"),
         (Estimate(10**6, 1.1e-8, 0, 0), 0, "fail", ""),
         (Estimate(10**6, 0, 1, 0.24), 0, "pass", ""),
         (Estimate(10**6, 0, 1, 0.26), 0, "inconclusive", "dominate"),
-        (Estimate(10**6, 30, 1, 0.26), 0, "inconclusive", SUSPECT),
+        (Estimate(10**6, 30, 1, 0.26), 0, "inconclusive", Doubt.SUSPECT),
         (Estimate(10**6, 80, 1, 0.26), 0, "fail", ""),
-        (Estimate(10**6, 290, 1, 0.26), 100, "inconclusive", SUSPECT),
+        (Estimate(10**6, 290, 1, 0.26), 100, "inconclusive", Doubt.SUSPECT),
         (Estimate(10**6, 1, math.inf, 0), 0, "inconclusive", "overflow"),
     ],
 )

@@ -5,23 +5,26 @@ from types import SimpleNamespace
 
 import pytest
 
-from simstudy.checks.comparison import NO_ERROR, _Figure, _judge, _Run
+from simstudy.checks.comparison import _Figure, _judge, _Run
+from simstudy.checks.inference import Doubt
 from simstudy.checks.judging import Contrast, row_of
 from simstudy.engine.moments import Estimate
+from simstudy.engine.quantities import Score
 from simstudy.engine.tails import Tail
-from simstudy.engine.unseen import Rarities
+from simstudy.engine.unseen import SHARE, Rarities
 
 N = 10**8  # so many that rare events are allowed 1e-5
 
 
-def evidence(order=math.inf, prior=0.0):
-    outcome = SimpleNamespace(scenario=SimpleNamespace(name="s", n=10), scale=10.0, variance=1.0)
-    about = {"tail": Tail(order), "rarities": Rarities(prior=prior), "tally": SimpleNamespace(repetitions=N)}
-    return SimpleNamespace(name="mine", outcome=outcome, is_linear=False, **about)
+def gauge(order=math.inf, prior=0.0):
+    return Rarities(prior=prior).gauge(Tail(order), N, 10, 1.0)
 
 
-def row(plain, controlled=None, check="risk", expected=5.0, **more):
-    return row_of(Contrast(check, more.pop("own", evidence()), expected, plain, controlled, **more), 0.001)
+def row(plain, controlled=None, what=Score.RISK, expected=5.0, by=None):
+    outcome = SimpleNamespace(scenario=SimpleNamespace(name="s"))
+    about = {"gauge": lambda what: by or gauge(), "tally": SimpleNamespace(repetitions=N)}
+    evidence = SimpleNamespace(name="mine", outcome=outcome, is_linear=False, **about)
+    return row_of(Contrast("risk", evidence, what, expected, plain, controlled), 0.001)
 
 
 @pytest.mark.parametrize(
@@ -44,22 +47,22 @@ def test_which_mean_decides(plain, controlled, verdict, se):
 
 def test_the_other_rules_tail_and_rare_events_count():
     error = Estimate(N, -5, 1, 0)
-    assert row(error, other=evidence()).verdict == "fail"
-    for doubtful in (evidence(order=2), evidence(prior=6)):
-        assert (
-            row(error, other=doubtful).verdict == row(error, own=doubtful, other=evidence()).verdict == "inconclusive"
-        )
+    assert row(error, by=gauge().with_that_of(gauge())).verdict == "fail"
+    for doubtful in (gauge(order=2), gauge(prior=6)):
+        assert row(error, by=gauge().with_that_of(doubtful)).verdict == "inconclusive"
+        assert row(error, by=doubtful.with_that_of(gauge())).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
-    ("check", "expected", "verdict"), [("risk", 0, "inconclusive"), ("sure", 0, "pass"), ("risk", -1, "pass")]
+    ("what", "expected", "verdict"),
+    [(Score.RISK, 0, "inconclusive"), (Score.SURE, 0, "pass"), (Score.RISK, -1, "pass")],
 )
-def test_a_risk_is_rounded_to_its_own_size_and_a_difference_to_that_of_its_terms(check, expected, verdict):
-    assert row(Estimate(N, 1e-12, 0, 0), check=check, expected=expected).verdict == verdict
+def test_a_risk_is_rounded_to_its_own_size_and_a_difference_to_that_of_its_terms(what, expected, verdict):
+    assert row(Estimate(N, 1e-12, 0, 0), what=what, expected=expected).verdict == verdict
 
 
 def figure(value, se=1.0, order=math.inf, repetitions=N, **more):
-    return _Figure(_Run(10, 1.0, repetitions, 0.0, Rarities()), value, se, 0.0, order, **more)
+    return _Figure(_Run(10, 1.0, repetitions, 0.0, Rarities(), {"fdr": SHARE}), value, se, 0.0, order, **more)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_two_figures_in_either_order(one, other, verdict):
 
 
 def test_figures_with_no_error_at_all():
-    assert _judge("risk", figure(3, math.nan), figure(4), 0.001).reason == NO_ERROR
+    assert _judge("risk", figure(3, math.nan), figure(4), 0.001).reason == Doubt.NO_ERROR
     assert _judge("gain", figure(math.nan), figure(4), 0.001).reason == "only the second has a value"
 
 

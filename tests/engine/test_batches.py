@@ -7,8 +7,8 @@ import simstudy
 from simstudy.engine import dispatch
 from simstudy.engine.batch import Done, Parcel, Part, WorkerError
 from simstudy.engine.block import repeat
+from simstudy.engine.job import jobs_of
 from simstudy.engine.overseer import Overseer
-from simstudy.engine.plan import jobs_of
 from simstudy.engine.track import Track
 from simstudy.study.config import read_study
 from tests.support import config, python
@@ -41,7 +41,7 @@ def test_a_worker_that_joins_late_is_held_to_the_trial_unit():
     overseer = Overseer([track], track)
     (spot,) = repeat(job, [track.first_unit])
     overseer.check(Done([Part(0, [], [spot])], 1.0, 1.0, spot))
-    other = replace(spot, sums={"mine": [1.0, 1.0, 1.0]})
+    other = replace(spot, sums={"mine": [1.0] * 4})
     with pytest.raises(WorkerError, match="other estimates for 'mine'") as raised:
         overseer.check(Done([Part(0, [], [spot])], 1.0, 1.0, other))
     assert not raised.value.tainted  # nothing of that worker's has been taken, so stored work stays

@@ -113,6 +113,10 @@ def test_a_gap_among_the_values_is_not_a_heavy_tail():
 def test_the_allowance_for_rare_events():
     size = np.sqrt(2 * np.log(5001))
     rarities = Rarities(jump=2, spike=7, prior=0.5)
-    assert rarities.allowance(1000, 5, 0.01) == pytest.approx((size + 2) ** 2 * np.log(200) / 1000 + 0.5)
-    assert rarities.allowance(1000, 5, 0.01, True) == pytest.approx(((size + 2) ** 2 + 7) * np.log(200) / 1000 + 0.5)
+    assert rarities.gauge(Tail(), 1000, 5, 1.0).allowance(1000, 0.01) == pytest.approx(
+        (size + 2) ** 2 * np.log(200) / 1000 + 0.5
+    )
+    assert rarities.gauge(Tail(), 1000, 5, 1.0, True).allowance(1000, 0.01) == pytest.approx(
+        ((size + 2) ** 2 + 7) * np.log(200) / 1000 + 0.5
+    )
     assert rarities.with_those_of(Rarities(3, 1, 0)) == (3, 7, 0.5)

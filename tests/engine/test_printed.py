@@ -8,8 +8,10 @@ import pytest
 
 import simstudy
 from simstudy.engine import printed
+from simstudy.engine.gauges import coordinate_gauge
 from simstudy.engine.moments import Estimate
 from simstudy.engine.printed import Context, judged
+from simstudy.engine.quantities import Column, Score
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.tails import Tail, largest
 from simstudy.estimators.draws import Draws, Layout
@@ -61,13 +63,15 @@ def test_each_rule(sample, context, expected):
 def test_each_figure_is_held_against_its_own_exact_value():
     evidence = evidence_of("hard_threshold", sigma=3, estimators=["hard_threshold"])
     exact = simstudy.exact_risk(simstudy.HardThreshold(), np.full(10, 2 / math.sqrt(10)), 3)
-    found = [printed.context_of(evidence, what).exact for what in ("risk", "gain", "sure", "covariance", "optimism")]
+    quantities = Score.RISK, Score.GAIN, Score.SURE, Score.COVARIANCE, Column("optimism")
+    found = [printed.context_of(evidence, what, evidence.gauge(what)).exact for what in quantities]
     assert found == pytest.approx([exact, 90 - exact, exact, 9 * evidence.expected.df, None])
 
 
 def test_a_coordinate_has_its_share_of_what_is_unseen():
     evidence = evidence_of("mine", sigma=3, priors=RARE, estimators=[block(lambda x: x / 2)])
-    whole, part = (printed.context_of(evidence, "risk", share) for share in (1, 10))
+    gauges = evidence.gauge(Score.RISK), coordinate_gauge(evidence)
+    whole, part = (printed.context_of(evidence, Score.RISK, gauge) for gauge in gauges)
     assert (whole.unmet, part.unmet) == pytest.approx((0.1, 0.01), rel=0.3)
     assert part.allowance - part.unmet == pytest.approx(9 * 2 * math.log(4001) * math.log(20) / 4000)
 

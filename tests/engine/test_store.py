@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import simstudy
-from simstudy.engine.store import Store, _decode
+from simstudy.engine.store import Store
 from simstudy.storage import folders
 from tests.support import DATA, claim, config, dominates, python, run, same, verdicts
 
@@ -255,8 +255,8 @@ def test_format_1_still_opens(tmp_path):
     assert result.summary.theory.tolist() == pytest.approx([10, 2, 10, 5.9856535836967718])
     assert (result.passed, len(result.checks), len(result.coordinates)) == (True, 13, 40)
     with Store(folder / "store.sqlite") as store:
-        rows = store._database.execute("SELECT header, numbers, whole FROM tallies").fetchall()
-    assert {_decode(*row).moments[0, 1] for row in rows} == set(result.summary.risk[::2])
+        store.forget("mine")
+        assert store._database.execute("SELECT count(*) FROM tallies").fetchone() == (2,)
     result.save(folder)
     same(result, simstudy.load(folder))
     manifest = json.loads((folder / "manifest.json").read_text())

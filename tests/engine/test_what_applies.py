@@ -1,5 +1,6 @@
 """Each measure, check and control appears where its assumptions hold, and nowhere else."""
 
+import ast
 import math
 
 import numpy as np
@@ -9,11 +10,13 @@ from scipy import optimize
 import simstudy
 from simstudy.api import study as api
 from simstudy.engine.controls import Control, fill
-from simstudy.engine.plan import Plan, jobs_of
+from simstudy.engine.job import jobs_of
+from simstudy.engine.plan import Plan
+from simstudy.engine.quantities import Over, Score
 from simstudy.measures import MEASURES
 from simstudy.measures.base import Average
-from simstudy.study.config import read_study
-from tests.support import block, config, dominates, python, reasons, row, run, stein, verdicts
+from simstudy.study.config import SECTIONS, read_study
+from tests.support import ROOT, block, config, dominates, python, reasons, row, run, stein, verdicts
 
 SPARSE = [{"sparse": {"count": 2, "value": 3}}]
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -57,8 +60,8 @@ def test_the_shrinkage_factor(changes, applies):
 )
 def test_only_what_is_asked_for_needs_the_estimates(changes, extras):
     plan = plan_for(**{"means": SPARSE, "estimators": ["soft_threshold"]} | changes)
-    assert [[measure.key for measure in found] for found in plan.measures.values()] == [extras]
-    assert list(plan.passes.values()) == [len(extras)]
+    (entrant,) = plan.entrants.values()
+    assert ([measure.key for measure in entrant.measures.values()], entrant.passes) == (extras, len(extras))
 
 
 @pytest.mark.parametrize(
@@ -92,17 +95,17 @@ def test_which_quantities_are_controlled():
         plan = plan_for(estimators=rules, **changes)
         return [(*list(plan.quantities)[each.row], each.sure_of) for each in plan.controlled]
 
-    mine = [("mine", "risk", None), ("mine", "sure error", None)]
+    mine = [("mine", Score.RISK, None), ("mine", Score.SURE_ERROR, None)]
     assert controlled(checks=dominates("james_stein", "steep")) == mine
-    assert controlled(checks=dominates("mine", "steep")) == [*mine, ("mine", "over steep", None)]
-    assert controlled(checks=dominates("steep", "mine")) == [*mine, ("steep", "over mine", None)]
+    assert controlled(checks=dominates("mine", "steep")) == [*mine, ("mine", Over("steep"), None)]
+    assert controlled(checks=dominates("steep", "mine")) == [*mine, ("steep", Over("mine"), None)]
     assert controlled(variance_reduction=True) == [
-        ("james_stein", "risk", "james_stein"),
-        ("steep", "risk", None),
+        ("james_stein", Score.RISK, "james_stein"),
+        ("steep", Score.RISK, None),
         *mine,
     ]
     correlated = controlled(variance_reduction=True, noise={"ar1": {"rho": 0.5}})
-    assert correlated == [(name, "risk", None) for name in ("james_stein", "steep", "mine")]
+    assert correlated == [(name, Score.RISK, None) for name in ("james_stein", "steep", "mine")]
 
 
 def test_a_controlled_risk_that_is_skewed_is_not_printed():
@@ -212,3 +215,10 @@ def test_a_new_measure_is_one_class_and_one_row(monkeypatch):
     found = run(sigma=2, estimators=["mle"], measures=["absolute_error"]).summary.iloc[0]
     assert found.absolute_error_se == pytest.approx(2 * (10 * (1 - 2 / math.pi) / 4000) ** 0.5, rel=0.05)
     assert found.absolute_error == pytest.approx(20 * (2 / math.pi) ** 0.5, abs=4 * found.absolute_error_se)
+
+
+def test_the_engine_names_no_estimator_truth_or_measure():
+    names = {kind.__name__ for _, kinds in SECTIONS.values() for kind in kinds.values()} | {"Levels", "Prior", "Mean"}
+    for file in (ROOT / "simstudy" / "engine").glob("*.py"):
+        imports = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
+        assert not {alias.name for node in imports for alias in node.names} & names, file.name

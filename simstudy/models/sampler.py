@@ -1,0 +1,217 @@
+"""Drawing the repetitions of one scenario. The draws depend on the key, the repetition and the method alone."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.bayes.priors import Normal, Prior
+from simstudy.estimators.base import Centre, Estimator
+from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
+from simstudy.estimators.spherical import is_spherical
+from simstudy.models.noise import Noise
+from simstudy.streams import Stream, key_of
+from simstudy.theory.model import Levels, Model
+
+NUMBERS = 2**19  # in a block: few enough to stay in cache, and enough that threads seldom wait for the interpreter
+MOST_ROWS = 2**15
+SHORT = 32  # rows up to this length are interleaved
+NOISE, SIGMA, PRIOR, POLES = 0, 100, 200, 300  # the first substream of each
+
+
+class Ramp(NamedTuple):
+    """A user's code may be slow beyond any guess. So its work comes in pieces that grow with the work already done."""
+
+    first: int  # repetitions in the first piece
+    share: int  # a later piece has at most those before it, over this
+
+    @classmethod
+    def for_cost(cls, cost: float) -> "Ramp":
+        """Give the ramp for code that takes so many nanoseconds, at the least, for each repetition."""
+        return cls(4, 8) if cost > 1000 else cls(128, 2)
+
+    def size_at(self, repetition: int) -> int:
+        """Give the size of the piece that holds this repetition. It is a power of two that divides its start."""
+        return 1 << (max(self.first, repetition // self.share).bit_length() - 1)
+
+
+class Span(NamedTuple):
+    """Some repetitions within one block."""
+
+    start: int
+    stop: int
+    is_block: bool = False  # it is the whole block, unless the run ends first
+
+
+class Sampler:
+    """A way to draw, a block at a time."""
+
+    method: str
+    rows: int  # in a block
+    cost: float  # of a repetition, in nanoseconds
+    poles: Sequence[Centre] = ()  # near which it draws more often, and weights the draws down
+    ramp: Ramp | None = None
+
+    def __init__(self, model: Model, noise: Noise) -> None:
+        self.model = model
+        self.noise = noise
+
+    def draw(self, key: int, block: int, rows: int) -> Draws:
+        """Give the first rows of a block. They are valid until this thread draws again."""
+        raise NotImplementedError
+
+    def each(self, key: int, spans: Sequence[Span]) -> Iterator[Draws]:
+        """Give the draws of each span. The spans are in order, and a block is drawn once for all that lie in it."""
+        for block, group in groupby(spans, lambda span: span.start // self.rows):
+            inside = list(group)
+            offset = block * self.rows
+            draws = self.draw(key, block, inside[-1].stop - offset)
+            for span in inside:
+                # The layout sets the order of sums, so it must not depend on which other spans are drawn with it.
+                yield draws if span.is_block else draws.part(span.start - offset, span.stop - offset)
+
+    def in_full(self, key: int, span: Span, repetition: int) -> tuple[Draws, int]:
+        """Give draws that hold every coordinate of this repetition of the span, and its row among them."""
+        (draws,) = self.each(key, [span])
+        return draws, repetition - span.start
+
+    def _told_sigma(self, key: int, block: int, rows: int) -> Array:
+        return self.noise.reported_sigma(Stream(key, block, SIGMA), self.model.sds, rows)
+
+
+def block_rows(numbers: float, width: int) -> int:
+    """Give the power of two of repetitions, each of this width, that comes nearest to so many numbers."""
+    return int(min(2 ** max(round(math.log2(numbers / width)), 0), MOST_ROWS))
+
+
+class FullSampler(Sampler):
+    """Draws every coordinate."""
+
+    def __init__(self, model: Model, noise: Noise, poles: Sequence[Centre]) -> None:
+        super().__init__(model, noise)
+        self.poles = poles
+        self.method = "full, importance-sampled near poles" if poles else "full"
+        self.rows = block_rows(NUMBERS, model.n)
+        self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles)
+        is_plain = model.is_spherical and not model.variance_df and model.is_fixed
+        self._interleaves = is_plain and model.n <= SHORT and not poles
+
+    @cached_property
+    def _fixed(self) -> tuple[Array, tuple[Array, Array]]:
+        """mu and Draws.axes, in the layout that is drawn."""
+        mu = self.model.fixed_means[None]
+        direction = np.empty_like(mu)
+        means = split_means(mu, direction)
+        if self._interleaves:
+            return mu.repeat(LANES, axis=1), (means, direction.repeat(LANES, axis=1))
+        return mu, (means, direction)
+
+    def draw(self, key: int, block: int, rows: int) -> Draws:
+        model = self.model
+        n = model.n
+        draws = Draws(rows, n, self._told_sigma(key, block, rows))
+        if isinstance(model.truth, Prior):
+            mu = model.truth.sample(Stream(key, block, PRIOR), scratch("mu", rows, n))
+        else:
+            mu, draws.axes = self._fixed
+        z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
+        self.noise.draw(Stream(key, block, NOISE), model.sds, z)
+        draws.layout = Layout(mu, z, self._interleaves)
+        if self.poles:
+            draws.weights = self._move_toward_poles(Stream(key, block, POLES), mu, z)
+        return draws
+
+    def _move_toward_poles(self, stream: Stream, mu: Array, z: Array) -> Array:
+        """Move a share of the rows of z, and give every row's weight."""
+        sd = self.model.sds[0]
+        uniform = stream.uniform(np.empty(len(z)))
+        radius = stream.normal(np.empty(len(z)), sd)
+        weights = np.empty(len(z))
+        poles = np.array([math.nan if centre == "mean" else centre for centre in self.poles])
+        kernels.poles.resample(mu, z, sd, poles, uniform, radius, weights)
+        return weights
+
+
+class PlaneSampler(Sampler):
+    """Two normals and a chi-square stand for all n coordinates. One normal would do if all rules had one centre."""
+
+    method = "two-variable"
+    rows = MOST_ROWS
+    cost = 5.0
+
+    def draw(self, key: int, block: int, rows: int) -> Draws:
+        n = self.model.n
+        sd = self.model.sds[0]
+        stream = Stream(key, block, NOISE)
+        noise = scratch("z", 4, rows)
+        stream.normal(noise[0], sd)
+        stream.normal(noise[1], sd if n > 1 else 0.0)
+        stream.chi_square(noise[2], n - 2, sd * sd)
+        kernels.sums.complete_plane(noise)
+        means = self._fixed_plane if self.model.is_fixed else self._drawn_plane(Stream(key, block, PRIOR), rows)
+        return Draws(rows, n, self._told_sigma(key, block, rows), known_plane=Plane(means, noise))
+
+    @cached_property
+    def _fixed_plane(self) -> Array:
+        truth = self.model.truth
+        assert isinstance(truth, Levels)
+        along = truth.mean() * math.sqrt(self.model.n)
+        return np.array([[along], [math.sqrt(truth.squared_distance("mean"))]])
+
+    def _drawn_plane(self, stream: Stream, rows: int) -> Array:
+        prior = self.model.truth
+        assert isinstance(prior, Normal)
+        means = scratch("mu", 2, rows)
+        along, across = means
+        stream.normal(along, math.sqrt(prior.variance))
+        along += prior.mean * math.sqrt(self.model.n)
+        np.sqrt(stream.chi_square(across, self.model.n - 1, prior.variance), out=across)
+        return means
+
+    def in_full(self, key: int, span: Span, repetition: int) -> tuple[Draws, int]:
+        """Give the one repetition as vectors, with the directions that were left open drawn now."""
+        (draws,) = self.each(key, [Span(repetition, repetition + 1)])
+        n = self.model.n
+        axes = self._axes(np.random.default_rng(key_of(key, "direction", repetition) % 2**64))
+        means = draws.plane.means[:, 0]
+        along, across, rest, _ = draws.plane.noise[:, 0]
+        mu = self.model.fixed_means if self.model.is_fixed else axes[:, :2] @ means[:n]
+        z = axes @ np.array([along, across, math.sqrt(rest)])[:n]
+        return Draws(1, n, draws.sigma, Layout(mu[None], z[None])), 0
+
+    def _axes(self, rng: np.random.Generator) -> Array:
+        """Give unit columns at right angles: the diagonal, the way from it to mu, and one more."""
+        n = self.model.n
+        spanning = np.column_stack([np.ones(n), rng.standard_normal((n, 2))])
+        if self.model.is_fixed and self.model.squared_distance("mean") > 0:
+            direction = np.empty((1, n))
+            split_means(self.model.fixed_means[None], direction)
+            spanning[:, 1] = direction[0]
+        axes, triangle = np.linalg.qr(spanning)
+        return np.asarray(axes * np.sign(np.diag(triangle)))
+
+
+def sampler_for(model: Model, noise: Noise, rules: Sequence[Estimator], needs_estimates: bool) -> Sampler:
+    """Choose the quickest sampler that the model's facts, the rules and the measures allow."""
+    poles = _poles_to_sample(model, rules) if model.is_spherical else []
+    has_plane = model.is_spherical and type(model.truth) in (Levels, Normal) and all(map(is_spherical, rules))
+    if has_plane and not poles and not needs_estimates:
+        return PlaneSampler(model, noise)
+    return FullSampler(model, noise, poles)
+
+
+def _poles_to_sample(model: Model, rules: Sequence[Estimator]) -> list[Centre]:
+    """List the poles that leave a loss without a fourth moment, which verdicts need to estimate its skewness."""
+    found = set()
+    for rule in rules:
+        if pole := rule.pole_in(model.n):
+            centre, power = pole
+            is_heavy = model.n - (centre == "mean") <= 8 * (2 * power - 1)  # near it the loss is S^(1 - 2 power)
+            if is_heavy and (not model.is_fixed or model.squared_distance(centre) < 64 * model.variance):
+                found.add(centre)
+    return sorted(found, key=str)
