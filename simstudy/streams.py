@@ -8,6 +8,8 @@ import numpy as np
 from simstudy import kernels
 from simstudy.arrays import Array
 
+EDITION = 2  # rises with any change to what a seed draws, after which earlier results cannot be replayed
+
 
 def key_of(*parts: object) -> int:
     """A generator key that depends on nothing but the text of `parts`."""

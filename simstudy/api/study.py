@@ -153,14 +153,13 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
 
     Like `run`, it runs any `python:` code that the study's config names.
     """
-    from simstudy.engine import manifest
-    from simstudy.engine import replay as engine
-    from simstudy.engine.fingerprint import input_digests
-    from simstudy.engine.job import jobs_of
+    from simstudy.engine.replay import CHANGED_DRAWS, replay_stored
 
     result = load(folder)
-    names, scenario = list(result.manifest["scenarios"]), str(scenario)
-    name = names[int(scenario)] if scenario.isdecimal() and int(scenario) < len(names) else scenario
+    names = list(result.manifest["scenarios"])
+    name = str(scenario)
+    if name.isdecimal() and int(name) < len(names):
+        name = names[int(name)]
     if name not in names:
         raise InputError(unknown("scenario", name, names))
     stored = result.manifest["scenarios"][name]
@@ -170,10 +169,7 @@ def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
         raise InputError(
             "this study had live Python objects in it, which cannot be rebuilt. Name them as file.py:name to replay it"
         )
-    job = jobs_of(read_study(result.manifest["config"], result._config_folder))[names.index(name)]
-    found = engine.replay(job, repetition, stored["repetitions"])
-    is_same = (input_digests([job])[0] or "").startswith(stored["inputs"])
-    is_same = is_same and engine.gives(job, stored["repetitions"], stored.get("first_losses", {}))
-    if not is_same or not set(manifest.file_digests(job.files_read())) <= set(result.manifest["files_read"]):
-        log.warning("A data file or plug-in has changed since this result was made, so this may not be what was scored")
-    return found
+    if "draws" not in stored:
+        raise InputError(CHANGED_DRAWS)
+    study = read_study(result.manifest["config"], result._config_folder)
+    return replay_stored(study, result.manifest, name, repetition)

@@ -4,13 +4,15 @@ import hashlib
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.engine.job import Job
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import PATH, Item, annotations
+from simstudy.models.sampler import Sampler
+from simstudy.streams import EDITION
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite")
 _NOT_NUMERICAL = ("cli", "report", "analysis", "checks")
@@ -58,20 +60,36 @@ def _describe(value: Any) -> Any:
     raise _UnknownError
 
 
-def input_digests(jobs: list[Job]) -> list[str | None]:
-    """Of what the user gave for each job of one study; None where that cannot be known."""
+class Digests(NamedTuple):
+    """Of one job. Each is None where it cannot be known."""
+
+    inputs: str | None  # of all that the user gave
+    data: str | None  # of that part on which the draws depend
+
+
+def digests_of(jobs: list[Job]) -> list[Digests]:
+    """Give the digests of each job of one study."""
+    first = jobs[0]
+    shared = _digest_if_known([first.estimators, first.loss, first.measures, first.variance_reduction])
+    # Many scenarios share an item, which may hold a large vector or design.
+    items = {id(entry): entry.item for job in jobs for entry in (job.scenario.truth, job.scenario.noise)}
+    of_items = {key: _digest_if_known(item) for key, item in items.items()}
+    is_known = shared is not None and None not in of_items.values()
+    found = []
+    for job in jobs:
+        scenario = job.scenario
+        data = _digest([EDITION, job.seed, scenario.name, of_items[id(scenario.truth)], of_items[id(scenario.noise)]])
+        found.append(Digests(_digest([shared, job.pairs, data]), data) if is_known else Digests(None, None))
+    return found
+
+
+def _digest_if_known(value: Any) -> str | None:
     try:
-        first = jobs[0]
-        shared = _digest(
-            _describe([first.estimators, first.loss, first.measures, first.variance_reduction, first.seed])
-        )
-        scenarios = [job.scenario for job in jobs]
-        # Many scenarios share an item, which may hold a large vector or design.
-        items = {id(entry): entry.item for s in scenarios for entry in (s.truth, s.noise)}
-        described = {key: _describe(item) for key, item in items.items()}
-        own = [
-            [s.name, s.n, s.sigma, s.observations, described[id(s.truth)], described[id(s.noise)]] for s in scenarios
-        ]
+        return _digest(_describe(value))
     except _UnknownError:
-        return [None] * len(jobs)
-    return [_digest([shared, job.pairs, part]) for job, part in zip(jobs, own, strict=True)]
+        return None
+
+
+def draws_digest(digests: Digests, sampler: Sampler) -> str | None:
+    """Give a digest of all that the draws depend on, the way in which they are made included."""
+    return digests.data and _digest([digests.data, sampler.recipe])[:16]

@@ -63,6 +63,7 @@ def _of_estimator(entry: Entry[Estimator]) -> OfEstimator:
 def _of_scenario(outcome: Outcome) -> OfScenario:
     tally = outcome.track.tally
     everyone = [outcome.of(name) for name in outcome.expected] if tally else []
+    spot = tally.spots[0] if tally and tally.spots else None  # by which a replay can tell a change
     return OfScenario(
         method=outcome.method,
         repetitions=tally.repetitions if tally else 0,
@@ -71,14 +72,10 @@ def _of_scenario(outcome: Outcome) -> OfScenario:
         rarities={each.name: _finite(each.rarities._asdict()) for each in everyone if any(each.rarities)},
         gauges={each.name: gauges for each in everyone if (gauges := _gauges(each))},
         inputs=outcome.track.inputs and outcome.track.inputs[:16],
-        first_losses=_first_losses(outcome),
+        draws=outcome.draws,
+        first_draws=spot.draws if spot and math.isfinite(spot.draws) else 0.0,
+        first_losses={name: sums[0] for name, sums in spot.sums.items() if math.isfinite(sums[0])} if spot else {},
     )
-
-
-def _first_losses(outcome: Outcome) -> dict[str, float]:
-    """Give the losses in the first unit that depend on a user's code, by which a replay can tell a change."""
-    spots = outcome.track.tally.spots if outcome.track.tally else ()
-    return {name: sums[0] for spot in spots[:1] for name, sums in spot.sums.items() if math.isfinite(sums[0])}
 
 
 def _gauges(evidence: Evidence) -> dict[str, dict[str, float]]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.expected import Expected
+from simstudy.engine.fingerprint import Digests, draws_digest
 from simstudy.engine.plan import Plan
 from simstudy.engine.quantities import Quantity, Score
 from simstudy.engine.tally import Tally
@@ -17,11 +18,12 @@ from simstudy.theory.model import Spread
 class Outcome:
     """One scenario. It keeps no plan or model, since they can hold vectors of length n."""
 
-    def __init__(self, plan: Plan, inputs: str | None) -> None:
+    def __init__(self, plan: Plan, digests: Digests) -> None:
         model = plan.model
-        self.track = Track(plan.job, inputs, plan.cost, plan.is_compiled)
+        self.track = Track(plan.job, digests.inputs, plan.cost, plan.is_compiled)
         self.scenario: Scenario = plan.job.scenario
         self.method = plan.sampler.method
+        self.draws = draws_digest(digests, plan.sampler)
         self.sampled_poles = plan.sampler.poles
         self.facts = model.facts
         self.tail_index_of_means = model.tail_index_of_means

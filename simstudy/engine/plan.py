@@ -64,7 +64,7 @@ class Plan:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.model = job.scenario.model()
-        self.key = key_of(job.seed, job.scenario.name)
+        self.key = key_of(job.seed, job.scenario.group)
         self.loss = job.loss
         self.is_squared = job.loss.units is Units.SQUARED
         self.measures = job.measures

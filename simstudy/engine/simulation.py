@@ -8,7 +8,7 @@ from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import simulate
 from simstudy.engine.cluster import Client
 from simstudy.engine.dispatch import Dispatcher
-from simstudy.engine.fingerprint import input_digests
+from simstudy.engine.fingerprint import digests_of
 from simstudy.engine.job import jobs_of
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.plan import plan_of
@@ -19,8 +19,9 @@ from simstudy.study.config import Study
 
 class Simulation:
     def __init__(self, study: Study) -> None:
-        self.study, jobs = study, jobs_of(study)
-        self.outcomes = [Outcome(plan_of(job), inputs) for job, inputs in zip(jobs, input_digests(jobs), strict=True)]
+        self.study = study
+        jobs = jobs_of(study)
+        self.outcomes = [Outcome(plan_of(job), digests) for job, digests in zip(jobs, digests_of(jobs), strict=True)]
 
     @property
     def started(self) -> list[Outcome]:

@@ -61,6 +61,11 @@ class Sampler:
         self.model = model
         self.noise = noise
 
+    @property
+    def recipe(self) -> list[object]:
+        """All that its draws depend on, beside the key, the means and the noise."""
+        return [self.method, self.rows, *map(str, self.poles)]
+
     def draw(self, key: int, block: int, rows: int) -> Draws:
         """Give the first rows of a block. They are valid until this thread draws again."""
         raise NotImplementedError

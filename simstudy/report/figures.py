@@ -60,7 +60,10 @@ def study_figures(record: Record) -> Iterator[Chart]:
             yield from _measure_charts(
                 record, rest[rest[column].notna()], rest.estimator.unique().tolist(), column, words
             )
-    caption = "Simulated less exact risk, in standard errors. If they agree, about 95% of the points lie in the band."
+    caption = (
+        "Simulated less exact risk, in standard errors. If they agree, each point lies in the band 95% of the time. "
+        "Scenarios that differ only in their means share their noise, so neighbours stray together."
+    )
     yield Chart("agreement", caption, partial(_agreement, record))
 
 

@@ -32,8 +32,13 @@ class Scenario:
 
     @cached_property
     def name(self) -> str:
-        """Made from its content alone. It also names the random stream, so other scenarios cannot change the draws."""
-        parts = [named(self.truth.item.key, self.truth.shown.items()), f"n={self.n}"]
+        """Made from its content alone."""
+        return f"{named(self.truth.item.key, self.truth.shown.items())}, {self.group}"
+
+    @cached_property
+    def group(self) -> str:
+        """All of its name but the means. It names the random stream, so the scenarios of a group share their noise."""
+        parts = [f"n={self.n}"]
         parts += [
             f"{key}={show(value)}"
             for key, value in (("sigma", self.sigma), ("observations", self.observations))

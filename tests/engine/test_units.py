@@ -84,7 +84,7 @@ def words(texts):
 @pytest.mark.parametrize("s", [2.0**-10, 2.0**10])
 @pytest.mark.parametrize("name", studies(1))
 def test_a_study_in_other_units(monkeypatch, name, s):
-    monkeypatch.setattr(plan, "key_of", lambda seed, name: seed)
+    monkeypatch.setattr(plan, "key_of", lambda seed, group: seed)
     runs = {
         unit: [run(**{"sigma": unit, "repetitions": 700, "seed": seed} | studies(unit)[name]) for seed in (0, 1)]
         for unit in (1.0, s)
