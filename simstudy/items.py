@@ -4,15 +4,27 @@ The fields are the schema: validation, sweeps, `simstudy list`, the JSON Schema 
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+)
 
-from simstudy.errors import InputError, unknown
+from simstudy.errors import InputError, at, unknown
+from simstudy.numerics.formula import Formula, read_as_number
 
 LARGEST = 1e100
 
@@ -106,6 +118,7 @@ class Item(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
     key: ClassVar[str] = ""  # its name in a config; by default the class's own name
     role: ClassVar[str] = "item"  # what it is to a study
+    takes_formulas: ClassVar[bool] = False  # in place of numbers. It is of no use until they are `worked_out`
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -119,7 +132,49 @@ class Item(BaseModel):
             raise _explain(error, type(self)) from None
 
     def model_post_init(self, context: Any, /) -> None:
-        self.check()
+        if not self.formulas:
+            self.check()
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_formula(cls, value: Any, validate: Callable[[Any], Any], field: ValidationInfo) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            is_open = isinstance(value, str | Formula) and takes_formula(cls, field.field_name or "")
+            formula = read_as_number(str(value)) if is_open else None
+            if formula is None:
+                raise
+            return formula
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The parameters that are still formulas."""
+        values = vars(self) | (self.model_extra or {})
+        return {name: value for name, value in values.items() if type(value) is Formula and name[0] != "_"}
+
+    def worked_out(self, values: Mapping[str, float]) -> Self:
+        """Give the item with numbers for its formulas. They may use these values, and its other parameters."""
+        waiting = self.formulas
+        if not waiting:
+            return self
+        own = {name: value for name, value in self.parameters.items() if type(value) in (int, float)}
+        found: dict[str, float] = {}
+        while waiting:
+            name = next((name for name in waiting if not waiting[name].names & (waiting.keys() - {name})), None)
+            if name is None:
+                raise InputError(f"the formulas for {' and '.join(waiting)} need each other")
+            with at(name):
+                found[name] = self._value_of(name, waiting.pop(name), {**values, **own, **found})
+        return type(self)(**self.given_parameters | found)
+
+    def _value_of(self, name: str, formula: Formula, values: Mapping[str, float]) -> float:
+        value = float(f"{float(formula(values)):.15g}")  # 0.07 * 100 is the 7 that a user would type
+        if not math.isfinite(value):
+            raise InputError(f"{formula} gives {value}")
+        if int in annotations(type(self), name) and not value.is_integer():
+            raise InputError(f"{formula} gives {value:g}, which is not a whole number. Use round, floor or ceil")
+        return value
 
     def check(self) -> None:
         """Raise an InputError if the parameters do not fit together."""
@@ -184,6 +239,12 @@ def annotations(kind: type[Item], name: str) -> tuple[Any, ...]:
     for part in parts:
         parts.extend(get_args(part))
     return tuple(parts)
+
+
+def takes_formula(kind: type[Item], name: str) -> bool:
+    """Say whether this parameter is one number, for which a formula may stand."""
+    marks = annotations(kind, name)
+    return kind.takes_formulas and (float in marks or int in marks) and VECTOR not in marks
 
 
 Kind = TypeVar("Kind", bound=Item)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from simstudy.items import SINGLE, VECTOR, Item, annotations, show
-from simstudy.study.config import SECTIONS, Options, Precision, Sizes
+from simstudy.items import SINGLE, VECTOR, Item, annotations, show, takes_formula
+from simstudy.study.options import Options, Precision, Sizes
+from simstudy.study.sections import SECTIONS
 from simstudy.study.sweeps import Range
 
 
@@ -91,12 +92,16 @@ def _object(kind: type[Item], sweeps: bool) -> dict[str, Any]:
     schema = _bare(kind.model_json_schema())
     for name, single in schema.setdefault("properties", {}).items():
         marks = annotations(kind, name)
-        if sweeps and SINGLE not in marks:
-            one = {
-                "anyOf": [single, *([{"$ref": "#/$defs/range"}] if {int, float} & set(filter(callable, marks)) else [])]
-            }
-            one["anyOf"] += [{"type": "number"}] * (VECTOR in marks)
-            schema["properties"][name] = {"anyOf": [*one["anyOf"], {"type": "array", "items": one}]}
+        if not sweeps or SINGLE in marks:
+            continue
+        forms = [single]
+        if int in marks or float in marks:
+            forms.append({"$ref": "#/$defs/range"})
+        if takes_formula(kind, name):
+            forms.append({"$ref": "#/$defs/formula"})
+        if VECTOR in marks:
+            forms.append({"type": "number"})
+        schema["properties"][name] = {"anyOf": [*forms, {"type": "array", "items": {"anyOf": forms}}]}
     return dict(schema)
 
 
@@ -106,6 +111,7 @@ def json_schema() -> dict[str, Any]:
     span["properties"] = {"from": span["properties"].pop("start"), **span["properties"]}
     definitions: dict[str, Any] = {
         "range": span | {"required": ["from", "to", "steps"]},
+        "formula": {"type": "string", "pattern": "[-+*/^(<>]|^(n|d|sigma)$"},
     }
     for section, (_, kinds) in SECTIONS.items():
         objects = {name: _object(kind, True) | {"type": ["object", "null"]} for name, kind in kinds.items()}

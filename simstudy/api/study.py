@@ -11,7 +11,8 @@ from simstudy import guard
 from simstudy.errors import InputError, unknown
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
-from simstudy.study.config import Options, Source, read_study
+from simstudy.study.config import Source, read_study
+from simstudy.study.options import Options
 
 if TYPE_CHECKING:
     from simstudy.api.result import Result

@@ -21,6 +21,7 @@ class Prior(Item):
     """A distribution from which each mean is drawn, anew in every repetition."""
 
     role = "prior"
+    takes_formulas = True
     tail_index: ClassVar[float] = math.inf  # moments of this order and above are infinite
     described: ClassVar[bool] = True  # `components` is the law that `sample` draws from. A subclass must say so again
 
@@ -184,26 +185,36 @@ class Laplace(Prior):
 
 
 class StudentT(Prior):
-    """Student's t with df degrees of freedom, times scale."""
+    """Student's t with df degrees of freedom, times scale; or zero with probability null_share."""
 
     key = "student_t"
     df: Annotated[float, Field(ge=1, le=1e6), BeforeValidator(as_number)]
     scale: Positive = 1.0
+    null_share: Share | None = None
 
     @property
     def tail_index(self) -> float:  # type: ignore[override]
-        return self.df
+        return math.inf if self.null_share == 1 else self.df
 
     def components(self, se: float = 1.0) -> Components:
         t = min(0.3, 0.6 / math.sqrt(self.df)) * np.arange(-60, 300)  # the trapezoid rule in the log of the variance
         log_weights = -self.df / 2 * (t + np.expm1(-t))
-        return _mixture(np.exp(log_weights) * (log_weights > -45), 0.0, self.scale**2 * np.exp(t))
+        slab = np.exp(log_weights) * (log_weights > -45)
+        null = self.null_share or 0.0
+        weights = np.append(null * slab.sum(), (1 - null) * slab)
+        return _mixture(weights, 0.0, np.append(0.0, self.scale**2 * np.exp(t)))
 
     def sample(self, stream: Stream, out: Array) -> Array:
-        return stream.student_t(out, self.df, self.scale)
+        stream.student_t(out, self.df, self.scale)
+        if self.null_share:
+            out *= stream.uniform(np.empty(out.shape)) > self.null_share
+        return out
 
     def moments(self) -> tuple[float, float]:
-        return 0.0, self.scale**2 * self.df / (self.df - 2) if self.df > 2 else math.inf
+        share = 1 - (self.null_share or 0.0)
+        if self.df <= 2:
+            return 0.0, math.inf if share else 0.0
+        return 0.0, share * self.scale**2 * self.df / (self.df - 2)
 
 
 class Uniform(Prior):

@@ -18,7 +18,8 @@ from simstudy.engine.unseen import unseen_chance
 from simstudy.errors import InputError
 from simstudy.estimators.base import Problem
 from simstudy.streams import Stream, key_of
-from simstudy.study.config import Options, read_noise
+from simstudy.study.options import Options
+from simstudy.study.sections import read_noise
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def check_stein_identity(
     centre = as_vector(mu, "mu")
     n = centre.size
     key = key_of(options.seed, "stein")
-    law = noise if callable(noise) else read_noise(noise)
+    law = noise if callable(noise) else read_noise(noise).worked_out({"n": n, "d": n})
     sds = as_sds(sigma, "sigma", 1) * (1.0 if callable(law) else law.sds(n))
     shape = (-1,) if np.ndim(mu) == 0 else (-1, n)
     step = 0.0 if derivative else step_for(function, centre.reshape(shape), sds, vectorized)

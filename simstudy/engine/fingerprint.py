@@ -12,6 +12,7 @@ from simstudy.engine.job import Job
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import PATH, Item, annotations
 from simstudy.models.sampler import Sampler
+from simstudy.numerics.formula import Formula
 from simstudy.streams import EDITION
 
 LIBRARIES = ("numpy", "scipy", "numba", "llvmlite")
@@ -51,6 +52,8 @@ def _describe(value: Any) -> Any:
         return [_describe(part) for part in value]
     if isinstance(value, dict):
         return [(str(key), _describe(part)) for key, part in value.items()]
+    if isinstance(value, Formula):
+        return "formula", value.text
     if isinstance(value, UserCode):
         return value.reference, value.digest
     if isinstance(value, Item) and type(value).__module__.startswith("simstudy."):

@@ -39,6 +39,7 @@ def describe(simulation: Simulation, partial: bool) -> Manifest:
         config=plain(study.config),
         versions={"python": platform.python_version(), **libraries},
         design_columns=design_columns(study)[1:],
+        derived_columns=sorted({column for scenario in study.scenarios for column in scenario.derived}),
         loss=about(study.loss),
         measures={column: about(measure) for column, measure in study.measures.items()},
         estimators={name: _of_estimator(entry) for name, entry in study.estimators.items()},

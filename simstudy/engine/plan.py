@@ -67,7 +67,7 @@ class Plan:
         self.key = key_of(job.seed, job.scenario.group)
         self.loss = job.loss
         self.is_squared = job.loss.units is Units.SQUARED
-        self.measures = job.measures
+        self.measures = {column: each.worked_out(job.scenario.values) for column, each in job.measures.items()}
         self.setting = job.scenario.setting(self.model, job.loss, needs_estimates=bool(job.measures))
         self._free_rows = count(NOISE_ROW + 1)
         self.baseline_row = NOISE_ROW if self.is_squared else next(self._free_rows)  # the loss of x itself

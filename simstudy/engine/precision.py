@@ -6,7 +6,7 @@ from simstudy.engine.evidence import Evidence
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.printed import risk_of
 from simstudy.engine.quantities import Score
-from simstudy.study.config import Precision
+from simstudy.study.options import Precision
 
 FIRST, MARGIN, MOST_GROWTH = 1024, 1.2, 16
 MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail

@@ -57,6 +57,7 @@ class Estimator(Item):
     label: Annotated[str | None, SINGLE] = None
 
     role = "estimator"
+    takes_formulas = True
     unequal_variances: ClassVar[bool] = False  # whether `fit` takes a sigma for each coordinate
     knows_truth: ClassVar[bool] = False  # whether `bind` reads the true prior
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
@@ -221,6 +222,8 @@ def blame(call: Callable[[int], object], shape: tuple[int, ...], error: BaseExce
 
 
 def bind(rule: Estimator, setting: Setting) -> Estimator:
+    """Give the rule to use in this setting, with its formulas worked out. Raises InputError if there is none."""
+    rule = rule.worked_out(setting.values)
     if setting.sds.size > 1 and not rule.unequal_variances:
         raise InputError(
             "it needs equal variances. For unequal ones there are sure_linear, the thresholds and the fitted priors"
@@ -238,9 +241,9 @@ def setting_of(
     if matrix is not None and (matrix.ndim != 2 or len(matrix) != n or not matrix.any()):
         raise InputError(f"design must be a matrix with {n} rows that is not all zero, but has shape {matrix.shape}")
     truth = None if prior is None else lambda: prior
-    return Setting(
-        n, as_sds(sigma, "sigma", n), design=None if matrix is None else Design(matrix), rows=rows, truth=truth
-    )
+    sds = as_sds(sigma, "sigma", n)
+    values = {"n": n, "d": n} | ({"sigma": float(sds[0])} if sds.size == 1 else {})
+    return Setting(n, sds, design=None if matrix is None else Design(matrix), rows=rows, truth=truth, values=values)
 
 
 class Problem(NamedTuple):

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.errors import InputError
+from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import (
     COVARIANCE,
     DIVERGENCE,
@@ -27,7 +27,7 @@ from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.setting import Setting
 from simstudy.items import NonNegative, Number, as_number, show
 from simstudy.numerics import landmarks
-from simstudy.numerics.formula import Formula
+from simstudy.numerics.formula import Formula, read_as_number
 from simstudy.numerics.landmarks import Landmark
 from simstudy.numerics.quadrature import power_at_zero
 
@@ -279,8 +279,12 @@ class Strawderman(Spherical):
 
 
 class Shrink(Spherical):
-    """centre + factor (x - centre), where the factor is a formula in S = |x - centre|^2, n and sigma, the sd of x."""
+    """centre + factor (x - centre), where the factor is a formula in S = |x - centre|^2, n and sigma, the sd of x.
 
+    Any other parameters are numbers that the formula names, and may be swept.
+    """
+
+    model_config = ConfigDict(extra="allow")
     key = "shrink"
     factor: Annotated[str, BeforeValidator(show)]
     toward: Toward = "zero"
@@ -290,13 +294,33 @@ class Shrink(Spherical):
     def _formula(self) -> Formula:
         return Formula(self.factor)
 
+    def model_post_init(self, context: Any, /) -> None:
+        own = self.model_extra or {}
+        for name, value in own.items():
+            with at(name):
+                own[name] = self._checked_parameter(name, value)
+        super().model_post_init(context)
+
+    def _checked_parameter(self, name: str, value: Any) -> float | Formula:
+        if name in ("S", "n", "d", "sigma"):
+            raise InputError("has a meaning of its own in the formula, so it cannot be a parameter")
+        if name not in self._formula.names:
+            raise InputError(
+                f"the formula does not use it, so it is an {unknown('parameter', name, Shrink.model_fields)}"
+            )
+        try:
+            return (isinstance(value, str | Formula) and read_as_number(str(value))) or as_number(value)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
     def check(self) -> None:
         _ = self._formula.tree
 
     def bind(self, setting: Setting) -> Estimator:
         if setting.variance_df:
             raise InputError("it needs a known sigma")
-        bound = self.with_private(_values={**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]})
+        values = {**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]}
+        bound = self.with_private(_values=values | (self.model_extra or {}))
         return Spherical.bind(bound, setting)  # which evaluates the formula, so an unknown name is an error now
 
     def shrinkage(self, s: Array, n: int) -> Array:
@@ -304,7 +328,7 @@ class Shrink(Spherical):
 
     @property
     def depends_on_s(self) -> bool:
-        return self._formula.uses("S")
+        return "S" in self._formula.names
 
     def _hints(self, n: int) -> Array:
         factor = self._formula.of("S", self._values)

@@ -71,6 +71,7 @@ class Measure(Item):
     label: Annotated[str | None, SINGLE] = None
 
     role = "measure"
+    takes_formulas = True
     words: ClassVar[str] = ""  # that head its figure, if it has one of the usual kind
     units: ClassVar[Units] = Units.OTHER
     is_drawn_from_zero: ClassVar[bool] = True

@@ -33,6 +33,9 @@ MAX_DESIGN = 50_000_000
 
 
 class Mean(Item):
+    role = "mean"
+    takes_formulas = True
+
     @property
     def size(self) -> int | None:
         """The n that it sets, if it sets one."""

@@ -19,6 +19,7 @@ class Noise(Item):
     """A law of the noise. It gets no theory, SURE or fast sampler beyond the `facts` that its own class states."""
 
     role = "noise"
+    takes_formulas = True
 
     @property
     def size(self) -> int | None:

@@ -1,10 +1,11 @@
-"""The formula language: arithmetic on floats, some functions, sum(...) over the coordinates and E(...) over S.
+"""The formula language: arithmetic, comparisons, some functions, sum(...) over mu and E(...) over S.
 
 A formula is parsed by Python's parser but never run by it. It has no loops and no big integers, so it always ends.
 """
 
 import ast
 import math
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -24,31 +25,24 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
     ast.USub: np.negative, ast.UAdd: np.positive,
 }  # fmt: skip
+_COMPARISONS: dict[type, Callable[..., Any]] = {
+    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal,
+    ast.Eq: np.equal, ast.NotEq: np.not_equal,
+}  # fmt: skip
+_OF_NUMPY = "sqrt exp expm1 log log2 log10 log1p abs sin cos tan sinh cosh tanh"
+_ROUNDING = 1e-13  # relatively: 0.07 * 100 is 7, to a function that steps at whole numbers
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(np, name)
-        for name in [
-            "sqrt",
-            "exp",
-            "expm1",
-            "log",
-            "log2",
-            "log10",
-            "log1p",
-            "abs",
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-        ]
-    },
+    **{name: getattr(np, name) for name in _OF_NUMPY.split()},
     "atan": np.arctan,
+    "floor": lambda x: np.floor(x + _ROUNDING * np.abs(x)),
+    "ceil": lambda x: np.ceil(x - _ROUNDING * np.abs(x)),
+    "round": lambda x: np.floor(x + 0.5 + _ROUNDING * np.abs(x)),
     "erf": lambda x: scipy.special.erf(x),
     "erfc": lambda x: scipy.special.erfc(x),
     "gamma": lambda x: scipy.special.gamma(x),
     "lgamma": lambda x: scipy.special.gammaln(x),
+    "gammainc": lambda a, x: scipy.special.gammainc(a, x),
+    "gammaincc": lambda a, x: scipy.special.gammaincc(a, x),
     "Phi": lambda x: scipy.special.ndtr(x),
     "phi": lambda x: np.exp(-x * x / 2) / math.sqrt(2 * math.pi),
     "min": lambda *values: reduce(np.minimum, values),
@@ -84,8 +78,13 @@ class Formula:
         with np.errstate(all="ignore"):
             return _Evaluation(values, reductions or {}).value(self.tree, {}, [])
 
-    def uses(self, name: str) -> bool:
-        return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(self.tree))
+    def __str__(self) -> str:
+        return self.text
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those that it uses, of values and of functions."""
+        return {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
 
     def of(self, variable: str, values: Mapping[str, Any]) -> "Curve":
         """Give the formula as a function of one of its names."""
@@ -131,6 +130,8 @@ class _Evaluation:
                 right = self.value(node.right, inner, steps)
                 steps.append(_OPERATORS[type(node.op)](left, right))
                 return steps[-1]
+            case ast.Compare():
+                return self._compare(node, inner, steps)
         if node.func.id not in FUNCTIONS:
             return self._reduce(node)
         arguments = [self.value(argument, inner, steps) for argument in node.args]
@@ -138,11 +139,22 @@ class _Evaluation:
         steps.append(FUNCTIONS[node.func.id](*arguments))
         return steps[-1]
 
+    def _compare(self, node: ast.Compare, inner: Mapping[str, Any], steps: list[Any]) -> Any:
+        """Give 1 where a chain of comparisons holds, 0 where it does not, and NaN where a side has no value."""
+        sides = [self.value(side, inner, steps) for side in (node.left, *node.comparators)]
+        holds: Any = np.float64(1.0)
+        for operator, (left, right) in zip(node.ops, pairwise(sides), strict=True):
+            steps.append(left - right)
+            holds = holds * np.where(
+                np.isnan(left) | np.isnan(right), np.nan, _COMPARISONS[type(operator)](left, right)
+            )
+        return holds
+
     def _reduce(self, node: Any) -> float:
         """Work out E or sum. It sees only its own variable, so once is enough however it is nested."""
         name = node.func.id
         if not self.reductions:
-            raise InputError(f"{name}(...) cannot be used here: an estimator does not know mu")
+            raise InputError(f"{name}(...) can be used only in a check: an estimator does not know mu")
         if node not in self.reduced:
             self.reduced[node] = self.reductions[name](Curve(self, node.args[0], REDUCTIONS[name]))
         return self.reduced[node]
@@ -158,7 +170,7 @@ def _look_up(name: str, values: Mapping[str, Any]) -> Any:
 
 
 def _validate(node: ast.expr, depth: int) -> int:
-    """Returns the number of reductions."""
+    """Refuse what is outside the language, and count the reductions."""
     if depth > MAX_DEPTH:
         raise InputError(f"a formula may nest at most {MAX_DEPTH} operations")
     match node:
@@ -170,14 +182,38 @@ def _validate(node: ast.expr, depth: int) -> int:
             return _validate(operand, depth + 1)
         case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
             return _validate(left, depth + 1) + _validate(right, depth + 1)
+        case ast.Compare(left=left, ops=operators, comparators=others) if set(map(type, operators)) <= set(
+            _COMPARISONS
+        ):
+            return sum(_validate(side, depth + 1) for side in (left, *others))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             if name not in FUNCTIONS and name not in REDUCTIONS:
                 raise InputError(unknown("function", name, [*REDUCTIONS, *FUNCTIONS]))
-            if len(arguments) < 2 if name in ("min", "max") else len(arguments) != 1:
-                raise InputError(
-                    f"{name} takes {'two or more arguments' if name in ('min', 'max') else 'one argument'}"
-                )
+            _check_count(name, len(arguments))
             return (name in REDUCTIONS) + sum(_validate(argument, depth + 1) for argument in arguments)
     raise InputError(
-        f"a formula cannot hold {ast.unparse(node)!r:.60}: it has only numbers, names, + - * / ^ and functions"
+        f"a formula cannot hold {ast.unparse(node)!r:.60}: it has only numbers, names, + - * / ^ < > and functions"
     )
+
+
+def _check_count(function: str, count: int) -> None:
+    if function in ("min", "max"):
+        if count < 2:
+            raise InputError(f"{function} takes two or more arguments")
+    elif function in ("gammainc", "gammaincc"):
+        if count != 2:
+            raise InputError(f"{function} takes two arguments: the shape, and then the limit")
+    elif count != 1:
+        raise InputError(f"{function} takes one argument")
+
+
+def read_as_number(text: str) -> Formula | None:
+    """Give the formula that is meant where this text stands for a number. None if it looks like a slip instead."""
+    text = text.strip()
+    is_span = re.fullmatch(r"[\d.]+ *- *[\d.]+", text)  # 1-5 is more likely a range than -4
+    has_operator = re.search(r"[*/^(<>]|[\w)] *[-+] *[\w(]", re.sub(r"\de[-+]\d", "", text, flags=re.I))
+    if is_span or not (has_operator or text.removeprefix("-") in ("n", "d", "sigma")):
+        return None
+    formula = Formula(text)
+    _ = formula.tree
+    return formula

@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 
 Function = Callable[[Array], Array]
 _MOST_PANELS = 200_000
+_NO_MASS = 1e-290  # a density under which the function may itself have underflowed, to 0 / 0
 
 
 class DivergenceError(InputError):
@@ -156,7 +157,7 @@ class ChiSquare:
 
         def integrand(t: Array) -> Array:
             mass = density(t)
-            return np.where(mass > 0, function(self.scale * mean * np.exp(t)) * mass, 0.0)
+            return np.where(mass > _NO_MASS, function(self.scale * mean * np.exp(t)) * mass, 0.0)
 
         bulk = np.log1p(
             np.array([k * sd / mean for k in (-39, -12, -6, -3, -1.5, 0, 1.5, 3, 6, 12, 39) if k * sd > -0.9 * mean])

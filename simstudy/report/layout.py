@@ -21,40 +21,49 @@ class Panel:
 
 
 def arrange(record: Record, rows: pd.DataFrame, prefer: str = "norm") -> list[Panel]:
-    """Within each family and noise, the parameter with the most values runs along the axis, and the others make
-    panels."""
-    design = record.manifest["design_columns"]
-    varying = [column for column in design if rows[column].nunique(dropna=False) > 1]
+    """Put the parameter with the most values along the axis, within each family and noise. The others make panels."""
+    varying = [column for column in record.manifest["design_columns"] if rows[column].nunique(dropna=False) > 1]
     panels = []
-    for (family, _), group in rows.groupby(["family", "noise"], sort=False):
-        derived = family in _DERIVED_NORM or (
-            family == "constant" and "value" in group and group["value"].notna().any()
-        )
-        own = [column for column in design[2:] if group[column].notna().any() and not (column == "norm" and derived)]
-        counts = {
-            c: group[c].nunique() for c in own if pd.api.types.is_numeric_dtype(group[c]) and group[c].notna().all()
-        }
-        x = prefer if counts.get(prefer, 0) > 1 else max(reversed(counts), key=lambda column: counts[column])
-        if counts[x] < (2 if x == prefer else 3):
+    for _, group in rows.groupby(["family", "noise"], sort=False):
+        own = _parameters(record, group)
+        x = _along_axis(group, own, prefer)
+        if x is None:
             panels += [Panel(str(name), None, part) for name, part in group.groupby("scenario", sort=False)]
             continue
         keys = [column for column in own if column != x and (column in varying or column == "n")]
         for _, part in group.groupby(keys or ["family"], sort=False, dropna=False):
-            first = part.iloc[0]
-            names = [
-                str(first[column]) + " noise" * (column == "noise" and first[column] in ("normal", "student_t"))
-                for column in ("family", "noise")
-                if column in varying
-            ]
-            along = (
-                "norm"
-                if x == "value" and prefer == "norm" and part["value"].min() >= 0 and part["norm"].nunique() > 1
-                else x
-            )
-            panels.append(
-                Panel(", ".join(names + _settings(first, keys)), along, part.sort_values(along, kind="stable"))
-            )
+            sets_norm = x == "value" and prefer == "norm" and "norm" in part and part["norm"].nunique() > 1
+            along = "norm" if sets_norm and part["value"].min() >= 0 else x
+            panels.append(Panel(_title(part.iloc[0], varying, keys), along, part.sort_values(along, kind="stable")))
     return panels
+
+
+def _parameters(record: Record, group: pd.DataFrame) -> list[str]:
+    """List the columns that one family and noise has, without those that only follow from the others."""
+    own = [column for column in record.manifest["design_columns"][2:] if group[column].notna().any()]
+    family = group.family.iloc[0]
+    if family in _DERIVED_NORM or (family == "constant" and "value" in own):
+        own = [column for column in own if column != "norm"]
+    free = [column for column in own if column not in record.manifest.get("derived_columns", ())]
+    return free if len(group.drop_duplicates(free)) == group.scenario.nunique() else own
+
+
+def _along_axis(group: pd.DataFrame, columns: list[str], prefer: str) -> str | None:
+    """Choose the column for the horizontal axis. None if there is no sweep to draw."""
+    numeric = [column for column in columns if pd.api.types.is_numeric_dtype(group[column])]
+    counts = {column: group[column].nunique() for column in numeric if group[column].notna().all()}
+    if counts.get(prefer, 0) > 1:
+        return prefer
+    longest = max(reversed(counts), key=lambda column: counts[column])
+    return longest if counts[longest] > 2 else None
+
+
+def _title(row: "pd.Series[Any]", varying: list[str], keys: list[str]) -> str:
+    names = [str(row["family"])] if "family" in varying else []
+    if "noise" in varying:
+        is_also_prior = row["noise"] in ("normal", "student_t")
+        names.append(f"{row['noise']} noise" if is_also_prior else str(row["noise"]))
+    return ", ".join(names + _settings(row, keys))
 
 
 def _settings(row: "pd.Series[Any]", keys: list[str]) -> list[str]:

@@ -58,6 +58,7 @@ class Manifest(TypedDict):
     files_read: list[str]
     worst: dict[str, Worst]  # by estimator
     failures: list[Failure]
+    derived_columns: NotRequired[list[str]]  # those of the design that were worked out from formulas
     loss: NotRequired[OfMeasure]
     measures: NotRequired[dict[str, OfMeasure]]  # by column
 

@@ -28,6 +28,7 @@ def _number_or_formula(value: Any) -> float | str:
 
 
 class Check(Item):
+    role = "check"
     estimator: str
     where: Annotated[dict[str, Any] | None, SINGLE] = None
     expect: Annotated[Literal["pass", "fail"], AnyCase] = "pass"
@@ -142,7 +143,8 @@ def _value(equals: float | str, scenario: Scenario, rule: Estimator) -> float:
         terms: Array = function(model.truth.values)
         return float(np.sum(terms * model.truth.counts))
 
-    own = {key: value for key, value in rule.parameters.items() if type(value) in (int, float)}
+    parameters = rule.worked_out(scenario.open_values).parameters
+    own = {key: value for key, value in parameters.items() if type(value) in (int, float)}
     reductions: dict[str, Reduction] = {"E": expectation, "sum": total}
     values = own | scenario.values
     for key in (key for key in own if own[key] != values[key]):

@@ -29,6 +29,7 @@ class Scenario:
     observations: int
     truth: Entry[Any]  # of a Mean or a Prior
     noise: Entry[Noise]
+    derived_sizes: tuple[str, ...] = ()  # which of sigma and observations were formulas
 
     @cached_property
     def name(self) -> str:
@@ -63,7 +64,7 @@ class Scenario:
             "n": self.n,
             "sigma": self.sigma,
         }
-        given = {"prior_df" if key == "df" else key: value for key, value in self.truth.shown.items()}
+        given = {_column_of(key): value for key, value in self.truth.shown.items()}
         given |= {f"noise_{key}": value for key, value in self.noise.shown.items()}
         columns |= {key: value if isinstance(value, int | float | str) else show(value) for key, value in given.items()}
         if isinstance(self.truth.item, Mean) and "norm" not in columns:
@@ -74,6 +75,18 @@ class Scenario:
     def values(self) -> dict[str, float]:
         """The names that a formula may use."""
         return {key: value for key, value in self.columns.items() if not isinstance(value, str)} | {"d": self.n}
+
+    @property
+    def open_values(self) -> dict[str, float]:
+        """Those that an estimator's formulas may use. It may not know mu, nor a sigma that it is not told."""
+        hidden = ("norm", "sigma") if self.noise.item.variance_df else ("norm",)
+        return {key: value for key, value in self.values.items() if key not in hidden}
+
+    @property
+    def derived(self) -> list[str]:
+        """The columns that were worked out from formulas."""
+        of_noise = [f"noise_{key}" for key in self.noise.derived]
+        return [*self.derived_sizes, *map(_column_of, self.truth.derived), *of_noise]
 
     def model(self) -> Model:
         """Raises InputError if the scenario is impossible."""
@@ -90,14 +103,17 @@ class Scenario:
         return Model(self.n, sds, means, facts, noise.variance_df, design)
 
     def setting(self, model: Model, loss: Loss, needs_estimates: bool) -> Setting:
-        values = {key: value for key, value in self.values.items() if key != "norm"}  # an estimator may not know mu
         return model.setting(
             rows=self.truth.item.rows if isinstance(self.truth.item, LowRank) else None,
-            values=values,
+            values=self.open_values,
             needs_estimates=needs_estimates,
             weights=loss.known_weights,
             best_summary=loss.best_summary,
         )
+
+
+def _column_of(parameter: str) -> str:
+    return "prior_df" if parameter == "df" else parameter
 
 
 def _size(means: Levels | Prior) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal
@@ -119,6 +119,16 @@ class Entry(Generic[Kind]):
     given: dict[str, Any]
     swept: tuple[str, ...] = ()
     place: Place = ()
+    derived: tuple[str, ...] = ()  # the parameters that were formulas
+
+    def worked_out(self, values: Mapping[str, float]) -> "Entry[Kind]":
+        """Give the entry with numbers for its item's formulas."""
+        if not self.item.formulas:
+            return self
+        try:
+            return replace(self, item=self.item.worked_out(values), derived=tuple(self.item.formulas))
+        except InputError as error:
+            raise InputError(f"{error.cause} (at n = {values['n']})", (*self.place, *error.place)) from None
 
     @property
     def shown(self) -> dict[str, Any]:

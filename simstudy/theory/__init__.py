@@ -5,6 +5,7 @@ A subclass is another rule, so only an exact type counts.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,7 @@ def exact_risk(
         raise InputError("a Bayes risk needs n")
     setting = setting_of(size, sigma, **context)
     model = Model(size, setting.sds, truth, INDEPENDENT_NORMAL, design=setting.design)
-    value = risk(bind(rule, model.setting(rows=setting.rows)), model)
+    value = risk(bind(rule, replace(setting, truth=model.prior)), model)
     if value is None:
         raise InputError(f"no exact risk is known for {rule.key} here: simulate it with simstudy.run")
     return value

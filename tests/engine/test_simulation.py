@@ -7,7 +7,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.streams import Stream
-from simstudy.study.config import read_noise
+from simstudy.study.sections import read_noise
 from tests.support import config, row, run, verdicts
 
 MIXED = {

@@ -15,7 +15,8 @@ from simstudy.engine.plan import Plan
 from simstudy.engine.quantities import Over, Score
 from simstudy.measures import MEASURES
 from simstudy.measures.base import Average
-from simstudy.study.config import SECTIONS, read_study
+from simstudy.study.config import read_study
+from simstudy.study.sections import SECTIONS
 from tests.support import ROOT, block, config, dominates, python, reasons, row, run, stein, verdicts
 
 SPARSE = [{"sparse": {"count": 2, "value": 3}}]
