@@ -16,7 +16,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import simstudy
-from benchmarks import plain, yardstick
+from benchmarks import own_functions, plain, yardstick
 from benchmarks.features import features
 from benchmarks.tables import print_header, print_row
 from benchmarks.timing import best, command, duration, each, study, times
@@ -129,6 +129,17 @@ def plugins() -> None:
                 added,
             ]
         )
+
+
+def framework() -> None:
+    """A user's model, rule and loss, beside a NumPy loop over the same three functions at its best size of block."""
+    print_header(["Model, rule and loss", "n", "NumPy loop", "simstudy", "Its time over the loop's"])
+    for name, draw in own_functions.MODELS.items():
+        for n in (10, 100, 1000, 10_000):
+            loops = [partial(own_functions.loop, draw, n, max(numbers // n, 1)) for numbers in (2**14, 2**16, 2**18)]
+            theirs = min(each(loop, 0.5) for loop in loops)
+            ours = each(study(**own_functions.config(draw, n)), 1.0)
+            print_row([name, n, duration(theirs), duration(ours), f"{ours / theirs:.2f}"])
 
 
 def _config(text: str, name: str = "") -> Path:
@@ -253,7 +264,9 @@ def table() -> None:
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (targets, avx2, peers, features, plugins, python, commands, store, table)}
+    sections = {
+        f.__name__: f for f in (targets, avx2, peers, features, plugins, framework, python, commands, store, table)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", help=f"of {', '.join(sections)}; or features:TEXT for the rows that hold TEXT"

@@ -35,7 +35,7 @@ def each(work: Callable[[int], object], seconds: float = 0.25) -> float:
 
 
 def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], object]:
-    truth = {} if "priors" in config else {"means": [{"constant": {"norm": 2}}]}
+    truth = {} if config.keys() & {"priors", "models"} else {"means": [{"constant": {"norm": 2}}]}
     return lambda repetitions: simstudy.run({**truth, **config, "repetitions": repetitions}, jobs=jobs, out=out)
 
 

@@ -38,6 +38,7 @@ class Mark:
 
 VECTOR = Mark("vector")  # a list is one value, and a list of lists sweeps
 PATH = Mark("path")  # text is a file, relative to the config
+NESTED = Mark("nested")  # a mapping that is not a range is one value, and may name files
 SINGLE = Mark("single")  # never sweeps
 
 
@@ -205,6 +206,16 @@ class Item(BaseModel):
     def parameters(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
         return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def family(self) -> str:
+        """Its name in the name of a scenario."""
+        return self.key
+
+    @property
+    def design_parameters(self) -> dict[str, Any]:
+        """The parameters that the name and the columns of a scenario show."""
+        return self.parameters
 
     @property
     def given_parameters(self) -> dict[str, Any]:

@@ -44,6 +44,11 @@ class Stream:
             out.fill(0.0)
         return out
 
+    def generator(self) -> np.random.Generator:
+        """Give a NumPy generator, for the laws that have no kernel and for users' functions."""
+        self.purpose += 1
+        return np.random.default_rng([self.key % 2**64, self.block, self.purpose])
+
     def student_t(self, out: Array, df: float, scale: float) -> Array:
         spread = self.chi_square(np.empty(out.shape), df, 1 / df)
         return np.divide(self.normal(out, scale), np.sqrt(spread, out=spread), out=out)

@@ -20,7 +20,7 @@ GRID = [{"constant": {"norm": {"from": 0, "to": 10, "steps": 41}}}]
 def config(**changes):
     """A small valid study. None removes a key."""
     base = {"n": 10, "repetitions": 4000, "estimators": ["mle", "james_stein"]}
-    base |= {} if "priors" in changes else {"means": [{"constant": {"norm": 2}}]}
+    base |= {} if changes.keys() & {"priors", "models"} else {"means": [{"constant": {"norm": 2}}]}
     return {key: value for key, value in (base | changes).items() if value is not None}
 
 
@@ -34,6 +34,16 @@ def python(function, label="mine", **more):
 
 def block(function, label="mine", **more):
     return python(function, label, vectorized=True, **more)
+
+
+def measure(name, estimator, **claimed):
+    return {"measure": {"name": name, "estimator": estimator, **claimed}}
+
+
+def within(result, column, expected, errors=4.5):
+    """Whether each row's figure is that close to what is expected."""
+    summary = result.summary
+    return bool(((summary[column] - expected).abs() <= errors * summary[f"{column}_se"]).all())
 
 
 def squares(x):

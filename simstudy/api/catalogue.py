@@ -41,7 +41,7 @@ def _entries() -> Iterator[tuple[str, list[tuple[str, list[str], str]]]]:
 
 _LEGEND = (
     "A bare parameter is required, one in square brackets is optional, and name=value gives a default. "
-    "Every estimator takes label."
+    "Every estimator, model, loss and measure takes label."
 )
 
 
@@ -130,7 +130,7 @@ def json_schema() -> dict[str, Any]:
     properties |= {"d": sizes["n"], "precision": _object(Precision, False)}
     for section in SECTIONS:
         item = {"$ref": f"#/$defs/{section}"}
-        properties[section] = {"anyOf": [item, {"type": "array", "items": item}]}
+        properties[section] = item if section == "loss" else {"anyOf": [item, {"type": "array", "items": item}]}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "simstudy config",

@@ -30,6 +30,15 @@ class Prior(Item):
         """Whether theory and the oracle may rest on `components`."""
         return self.described and self.claims("described")
 
+    @property
+    def why_not_described(self) -> str:
+        return f"{self.key} does not set `described = True`"
+
+    def support(self) -> tuple[float, float]:
+        """Give the least and the greatest mean that it can draw."""
+        _, means, variances = self._own_components
+        return (-math.inf, math.inf) if variances.any() else (float(means.min()), float(means.max()))
+
     def components(self, se: float = 1.0) -> Components:
         """The prior as a mixture of normals, fine enough for observations with this standard error."""
         raise NotImplementedError
@@ -239,6 +248,9 @@ class Uniform(Prior):
     @cached_property
     def _own_components(self) -> Components:
         return self.components(math.inf)
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
 
     def sample(self, stream: Stream, out: Array) -> Array:
         return np.add(np.multiply(stream.uniform(out), self.high - self.low, out=out), self.low, out=out)

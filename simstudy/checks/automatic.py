@@ -49,11 +49,16 @@ def faults(everyone: Iterable[Evidence]) -> Iterator[CheckRow]:
         columns = map(Column, evidence.outcome.measures) if evidence.tally.failures else ()
         for what in (Score.RISK, *columns):
             if failures := evidence.failures_of(what):
-                yield _failures_row(evidence, failures)
-        is_unrepeatable = evidence.name in evidence.outcome.track.unrepeatable
-        if (is_unrepeatable or evidence.probe.mixes_rows) and evidence.name not in listed:
+                yield _failures_row(evidence, failures)._replace(measure=what.name if isinstance(what, Column) else "")
+        track = evidence.outcome.track
+        if evidence.name in listed:
+            continue
+        if evidence.name in track.unrepeatable:
             listed.add(evidence.name)
-            yield _failed("repeatable", evidence, UNREPEATABLE) if is_unrepeatable else _failed("rows", evidence, MIXED)
+            yield _failed("repeatable", evidence, f"{' or '.join(track.job.suspects(evidence.name))} {UNREPEATABLE}")
+        elif evidence.probe.mixes_rows:
+            listed.add(evidence.name)
+            yield _failed("rows", evidence, MIXED)
 
 
 def _failures_row(evidence: Evidence, failures: Failures) -> CheckRow:

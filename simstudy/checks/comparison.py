@@ -24,6 +24,7 @@ from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.summary import coordinate_name
 from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import SHARE, Gauge, Rarities
+from simstudy.errors import InputError
 from simstudy.measures.base import Units
 from simstudy.storage.record import Record
 
@@ -93,7 +94,11 @@ class _Figure(NamedTuple):
 
 def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
     """Compare every figure. Runs with the same seed share draws, which only makes them closer than is allowed for."""
-    firsts, seconds = _runs(first), _runs(second)
+    if first.loss != second.loss:
+        losses = " and ".join(record.loss or "total squared error" for record in (first, second))
+        raise InputError(f"their risks cannot be compared, since their losses are {losses}")
+    firsts = _runs(first)
+    seconds = _runs(second)
     later = dict(_figures(second, seconds))
     pairs = [
         (key, figure, later.get(key))
@@ -130,7 +135,8 @@ def _runs(record: Record) -> dict[tuple[str, str], _Run]:
             repetitions=int(row["repetitions"]),
             skew=0.0 if math.isnan(row["risk_skew"]) else row["risk_skew"],
             rarities=Rarities(**about.get("rarities", {}).get(row["estimator"], {})),
-            gauges=shares | {column: Gauge(LIGHT, likely_size=0.0, **sizes) for column, sizes in gauges.items()},
+            gauges=shares
+            | {column: Gauge(LIGHT, of["scale"], of["size"], 0.0, of["unmet"]) for column, of in gauges.items()},
         )
     return runs
 

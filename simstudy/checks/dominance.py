@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Doubt, judge_exact
+from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, ROUNDING, Doubt, judge_exact
 from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import FEWEST
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Over, Score
+
+# In standard errors. Scenarios share their noise, so a sweep of many gives no more chances to see a loss than one does.
+_LOOKS_WORSE = 2.0
 
 
 class Standing(Enum):
@@ -58,6 +61,9 @@ def _contest(evidence: Evidence, over: str, alpha: float) -> Contest:
     tail = contrast.gauge.tail
     if not tail.has_variance:  # however much better it looks, the tail that was missed may be its own
         return Contest(Standing.UNKNOWN, row._replace(reason=tail.explanation), is_exact=False)
+    if row.verdict == PASS and row.observed < -_LOOKS_WORSE * row.se - ROUNDING * contrast.gauge.scale:
+        reason = f"it looks worse, by {-row.observed:.3g}, though not surely: run more repetitions"
+        return Contest(Standing.UNKNOWN, row._replace(reason=reason), is_exact=False)
     looks_worse = row.reason is Doubt.SUSPECT and row.observed < 0
     if gain is None or looks_worse or gain.repetitions < FEWEST:
         return Contest(Standing.UNKNOWN, row, is_exact=False)

@@ -79,6 +79,17 @@ def judge(error: Estimate, alpha: float, scale: float, slack: float = 0.0, *, pa
     return Verdict(PASS, detectable, "")
 
 
+def judge_bounded(error: Estimate, alpha: float, slack: float) -> Verdict | None:
+    """Fail a mean of bounded values by Maurer and Pontil's (2009) inequality, which holds however skewed they are.
+
+    `slack` is their range times log(2 / alpha) over their number. None if the error is within the bound.
+    """
+    bound = math.sqrt(2 * math.log(4 / alpha)) * error.se + 3 * slack
+    if error.repetitions < FEWEST or not abs(error.mean) > bound:
+        return None
+    return Verdict(FAIL, bound + _POWER * error.se, f"off by {error.mean:+.4g}")
+
+
 def gross_error(error: Estimate, alpha: float, tail: Tail, slack: float) -> float:
     """Give the size of an error that even a tail of infinite variance cannot explain.
 

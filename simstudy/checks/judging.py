@@ -3,13 +3,22 @@
 import math
 from typing import NamedTuple
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge, judge_heavy, skewed_against
+from simstudy.checks.inference import (
+    FAIL,
+    INCONCLUSIVE,
+    PASS,
+    Verdict,
+    judge,
+    judge_bounded,
+    judge_heavy,
+    skewed_against,
+)
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import MOST_SKEW, Estimate
-from simstudy.engine.quantities import Score, What
+from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.unseen import Gauge
 
-NO_VALUE = "the estimator failed, so it has no figures"
+NO_VALUE = "it has no value: the estimator, the loss or the measure failed, or the rule gave no intervals"
 
 
 class CheckRow(NamedTuple):
@@ -24,6 +33,7 @@ class CheckRow(NamedTuple):
     reason: str
     requested: bool = False  # by the config
     printed_se: float = math.nan  # of an expected value that is a printed number
+    measure: str = ""  # the column that it speaks of, if that is a measure's
 
     def with_verdict(self, found: Verdict) -> "CheckRow":
         return self._replace(verdict=found.verdict, detectable=found.detectable, reason=found.reason)
@@ -78,6 +88,8 @@ def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> Chec
         if least := tail.least_skew(error.repetitions):
             error = skewed_against(error, least)
         found = judge(error, alpha, _scale(contrast), allowance)
+        if found.verdict == INCONCLUSIVE and contrast.gauge.is_bounded:
+            found = judge_bounded(error, alpha, allowance) or found
     return CheckRow(
         check=contrast.check,
         scenario=evidence.outcome.scenario.name,
@@ -88,6 +100,7 @@ def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> Chec
         detectable=found.detectable / unit,
         verdict=found.verdict,
         reason=found.reason,
+        measure=contrast.what.name if isinstance(contrast.what, Column) else "",
     )
 
 

@@ -9,6 +9,7 @@ from simstudy.checks import automatic
 from simstudy.checks.dominance import dominance_rows
 from simstudy.checks.inference import FAIL, PASS
 from simstudy.checks.judging import CheckRow, row_of
+from simstudy.checks.measure import measure_row
 from simstudy.checks.risk import risk_row
 from simstudy.engine.outcome import Outcome
 from simstudy.study.claims import Claim, Risk
@@ -17,15 +18,17 @@ from simstudy.study.config import Study
 MEANINGS = {
     "dominates": "The estimator is worse than the other in no scenario, and better in one",
     "risk": "The risk equals the config's formula or printed number",
+    "measure": "A measure equals the config's value, or keeps to its bound",
     "theory": "The simulated risk equals the exact risk",
     "sure": "The mean of SURE equals the risk",
     "divergence": "The mean divergence equals the covariance degrees of freedom (Stein's lemma)",
     "df": "The covariance degrees of freedom equal their exact value, jumps included",
     "shrinkage_factor": "1 \N{MINUS SIGN} (n \N{MINUS SIGN} 2)/S is unbiased for A/(A + 1)",
     "fdr": "The false discovery rate equals the true null share times q / null_share",
-    "failures": "The estimator gave a finite estimate in every repetition",
+    "selected_bias": "The posterior mean under the true prior has no bias where x is largest",
+    "failures": "The model, the estimator, the loss and the measures gave finite values in every repetition",
     "rows": "A function that takes a block of data sets treats each apart from the others",
-    "repeatable": "Your own code gives the same estimates when repetitions are computed again",
+    "repeatable": "Your own code gives the same values when repetitions are computed again",
 }
 
 
@@ -48,14 +51,18 @@ def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
 
 def _claimed(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
     chosen = [outcomes[index] for index in claim.scenarios]
-    if not isinstance(claim.check, Risk):
-        assert claim.over is not None
+    if claim.over is not None:
         started = [outcome for outcome in chosen if outcome.track.tally]
         yield from dominance_rows(claim.estimator, claim.over, started, alpha)
         return
     for outcome, value in zip(chosen, claim.expected, strict=True):
-        if outcome.track.tally:
-            yield risk_row(claim.check, outcome.of(claim.estimator), value, alpha)
+        if not outcome.track.tally:
+            continue
+        evidence = outcome.of(claim.estimator)
+        if isinstance(claim.check, Risk):
+            yield risk_row(claim.check, evidence, value, alpha)
+        else:
+            yield measure_row(claim, evidence, value, alpha)
 
 
 def _negated(row: CheckRow) -> CheckRow:

@@ -110,14 +110,14 @@ def init(
     configs, stem = shipped_configs(), name.lower().removesuffix(".yaml")
     if stem not in configs:
         raise InputError(unknown("config", name, configs))
-    try:
-        with open(target := f"{stem}.yaml", "xb") as file:
-            file.write(configs[stem].read_bytes())
-    except OSError as error:
-        raise InputError(
-            f"{stem}.yaml: {'it already exists' if isinstance(error, FileExistsError) else error.strerror}"
-        ) from None
-    say(f"Wrote {target}. Run it with: simstudy run {target}")
+    files = sorted(configs[stem].parent.glob(f"{stem}.*"), reverse=True)  # with its Python, if it has any
+    for file in files:
+        if Path(file.name).exists():
+            raise InputError(f"{file.name}: it already exists")
+    for file in files:
+        with open(file.name, "xb") as copy:
+            copy.write(file.read_bytes())
+    say(f"Wrote {' and '.join(file.name for file in files)}. Run it with: simstudy run {stem}.yaml")
 
 
 @command("report")
@@ -225,7 +225,9 @@ def replay(
     found = simstudy.replay(folder, scenario, repetition)
     say(found.table.rename(columns=as_text).to_csv(index=False, lineterminator="\n").removesuffix("\n"))
     for name, loss in found.losses.items():
-        warn(f"{name}: failed: {found.failures[name]}" if name in found.failures else f"{name}: loss {loss:.12g}")
+        figures = {"loss": loss} | found.measures.get(name, {})
+        listed = ", ".join(f"{column} {value:.12g}" for column, value in figures.items())
+        warn(f"{name}: failed: {found.failures[name]}" if name in found.failures else f"{name}: {listed}")
     if found.weight != 1:
         warn(f"Sampling favoured a pole, so this repetition has the weight {found.weight:.6g}")
 

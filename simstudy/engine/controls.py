@@ -20,7 +20,7 @@ class Control(Enum):
 
 def controls_of(model: Model, is_weighted: bool) -> list[Control]:
     """List the controls of this model whose means are known, and whose variances are finite."""
-    if not model.facts.has_sds or model.facts.tail_index <= 4:
+    if not model.has_known_variance or model.facts.tail_index <= 4:
         return []
     found = [Control.NOISE]
     if model.is_described and model.tail_index_of_means > 4:

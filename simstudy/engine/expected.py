@@ -12,6 +12,7 @@ from simstudy.engine.plan import Entrant, Plan
 from simstudy.engine.poles import Pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, TuningPath
+from simstudy.estimators.centres import rank_of
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Model
@@ -99,7 +100,7 @@ def _known_poles(rule: Estimator, n: int) -> list[Pole]:
     poles = [Pole(None, 1, 2 * landmark.power) for landmark in rule.landmarks if landmark.power]
     if declared := rule.pole_in(n):
         centre, power = declared
-        pole = Pole(centre, n - (centre == "mean"), 2 * (2 * power - 1))
+        pole = Pole(centre, n - rank_of(centre), 2 * (2 * power - 1))
         # A user's word is enough to distrust a standard error. To call the risk infinite, a probe must confirm it.
         if pole.dimensions > pole.power or is_spherical(rule):
             poles.append(pole)

@@ -24,17 +24,15 @@ def gauge_of(evidence: "Evidence", what: What) -> Gauge:
         return _with_what_was_seen(both, evidence, what)
     if what is Score.GAIN:
         return _with_what_was_seen(evidence.gauge(Score.RISK), evidence, what)
-    measure = (
-        outcome.loss if what is Score.RISK else outcome.measures.get(what.name) if isinstance(what, Column) else None
-    )
+    column = what.name if isinstance(what, Column) else "risk" if what is Score.RISK else ""
+    measure = outcome.loss if what is Score.RISK else outcome.measures.get(column)
     if not isinstance(measure, Average) or measure.units is Units.SQUARED:
         of_sure = what in (Score.SURE, Score.SURE_ERROR, Score.DIVERGENCE_ERROR)
         return _of_squares(evidence, outcome.scenario.n, of_sure)
     if measure.units is Units.SHARE:
         return SHARE._replace(likely_size=measure.rare_size)
-    growth = outcome.growths[id(measure)] or evidence.tally.growths.get(evidence.row_of(what)) or _UNKNOWN
-    exact = evidence.expected.risk if what is Score.RISK else None
-    return _with_what_was_seen(_of_growth(evidence, growth, exact), evidence, what)
+    growth = outcome.growths[column] or evidence.tally.growths.get(evidence.row_of(what)) or _UNKNOWN
+    return _with_what_was_seen(_of_growth(evidence, what, growth), evidence, what)
 
 
 def coordinate_gauge(evidence: "Evidence") -> Gauge:
@@ -50,22 +48,31 @@ def _of_squares(evidence: "Evidence", n: int, of_sure: bool) -> Gauge:
     return evidence.rarities.gauge(evidence.squared_tail, repetitions, n, evidence.outcome.variance, of_sure)
 
 
-def _of_growth(evidence: "Evidence", growth: Growth, exact: float | None) -> Gauge:
+def _of_growth(evidence: "Evidence", what: What, growth: Growth) -> Gauge:
     """Carry what is known of the errors over to a measure that grows with them in this way."""
     outcome = evidence.outcome
     n = outcome.scenario.n
     repetitions = evidence.tally.repetitions
-    tail = _known_tail(evidence, growth.degree, exact)
+    tail = _known_tail(evidence, growth.degree, evidence.expected.risk if what is Score.RISK else None)
     if not growth.weight:
         return Gauge(tail, scale=0.0, size=0.0, likely_size=0.0)
     if not growth.degree:  # it is bounded, as a share is
-        return Gauge(tail, scale=growth.weight, size=growth.weight, likely_size=0.0)
+        return Gauge(tail, scale=growth.weight, size=growth.weight, likely_size=0.0, is_bounded=True)
     unit = growth.weight * outcome.variance ** (growth.degree / 2)
     size = unit * evidence.rarities.squared_size(repetitions, n) ** (growth.degree / 2)
-    unmet = 0.0
-    if evidence.probe.squares:
-        unmet = unseen.unmet_risk(outcome.spread_of_prior, evidence.probe, n, repetitions, growth.degree)
-    return Gauge(tail, scale=n * unit, size=size, likely_size=size, unmet=growth.weight * unmet)
+    return Gauge(tail, scale=n * unit, size=size, likely_size=size, unmet=_unmet(evidence, what, growth))
+
+
+def _unmet(evidence: "Evidence", what: What, growth: Growth) -> float:
+    """Estimate what the parts of the prior that have not been met add to a measure."""
+    outcome = evidence.outcome
+    if not evidence.probe.squares:
+        return 0.0
+    if growth.is_root_of_sum and (sample := evidence.get(what)):
+        return math.sqrt(sample.mean**2 + growth.weight**2 * outcome.variance * evidence.rarities.prior) - sample.mean
+    n = outcome.scenario.n
+    powers = unseen.unmet_risk(outcome.spread_of_prior, evidence.probe, n, evidence.tally.repetitions, growth.degree)
+    return growth.weight * powers
 
 
 def _with_what_was_seen(gauge: Gauge, evidence: "Evidence", what: What) -> Gauge:
@@ -75,11 +82,18 @@ def _with_what_was_seen(gauge: Gauge, evidence: "Evidence", what: What) -> Gauge
     if extremes is None or not sample:
         return gauge
     tail = Tail()
-    if gauge.tail.has_variance and sample.repetitions > 1:
+    if gauge.tail.has_variance and sample.repetitions > 1 and _may_have_other_tail(evidence, what):
         root_mean_square = math.hypot(sample.mean, sample.se * math.sqrt(sample.repetitions))
         tail = tails.watched_tail(extremes.sizes, sample.repetitions, 5 * root_mean_square)
     spread = extremes.greatest - extremes.least
-    return gauge.with_that_of(Gauge(tail, scale=abs(sample.mean), size=spread, likely_size=spread))
+    is_bounded = tail.has_variance and spread <= 2 * gauge.size
+    return gauge.with_that_of(Gauge(tail, abs(sample.mean), size=spread, likely_size=spread, is_bounded=is_bounded))
+
+
+def _may_have_other_tail(evidence: "Evidence", what: What) -> bool:
+    """Say whether the rule, the model or the measure is one of which too little is known to rule that out."""
+    growth = evidence.outcome.growths[what.name if isinstance(what, Column) else "risk"]
+    return evidence.expected.position in evidence.tally.tails or growth is None or not growth.weight
 
 
 def rarities_of(evidence: "Evidence") -> Rarities:
@@ -128,6 +142,10 @@ def _known_tails(evidence: "Evidence", degree: float) -> Iterator[Tail]:
 def _tail_near(evidence: "Evidence", pole: Pole, degree: float) -> Tail:
     outcome = evidence.outcome
     order = pole.dimensions / (pole.power * degree / 2)
+    if outcome.facts.is_poisson:  # counts come no nearer to a pole than the next whole number, unless they hit it
+        return Tail()
+    if not outcome.facts.has_sds:  # it is not known that the data can come near it at all
+        order = max(order, tails.LEAST_FINITE)
     if order <= 1:
         return Tail(order, "because the rule has a pole: its estimate is unbounded near some x")
     if order > 3 or pole.centre in outcome.sampled_poles:

@@ -41,6 +41,11 @@ class Job:
         """The user's own code that draws the data."""
         return [item for item in (self.scenario.truth.item, self.scenario.noise.item) if item.is_users]
 
+    @property
+    def source(self) -> str:
+        """Names that code. It is empty if there is none."""
+        return " and ".join(item.mention for item in self.users_sources)
+
     @cached_property
     def users_shared(self) -> list[Item]:
         """The user's own code on which every estimator's figures depend."""
@@ -56,7 +61,7 @@ class Job:
         return bool(self.spotted)
 
     def suspects(self, name: str) -> list[str]:
-        """Name the user's code behind this estimator's figures."""
+        """Name each piece of the user's code that is behind this estimator's figures."""
         own = [repr(name)] if self.estimators[name].is_users else []
         return own + [item.mention for item in self.users_shared]
 

@@ -41,7 +41,7 @@ def describe(simulation: Simulation, partial: bool) -> Manifest:
         design_columns=design_columns(study)[1:],
         derived_columns=sorted({column for scenario in study.scenarios for column in scenario.derived}),
         loss=about(study.loss),
-        measures={column: about(measure) for column, measure in study.measures.items()},
+        measures={column: about(measure, column) for column, measure in study.measures.items()},
         estimators={name: _of_estimator(entry) for name, entry in study.estimators.items()},
         scenarios={outcome.scenario.name: _of_scenario(outcome) for outcome in simulation.outcomes},
         files_read=sorted({digest for outcome in started for digest in file_digests(outcome.tally.reads)}),
@@ -66,6 +66,7 @@ def _of_scenario(outcome: Outcome) -> OfScenario:
     everyone = [outcome.of(name) for name in outcome.expected] if tally else []
     spot = tally.spots[0] if tally and tally.spots else None  # by which a replay can tell a change
     return OfScenario(
+        truth=outcome.scenario.truth.item.role,
         method=outcome.method,
         repetitions=tally.repetitions if tally else 0,
         mle_risk=outcome.mle_risk,
@@ -127,7 +128,8 @@ def file_digests(reads: Mapping[str, str]) -> list[str]:
 def plain(value: Any) -> Any:
     """As JSON can hold it. A live Python object is only named."""
     if isinstance(value, Item):
-        return {value.key: plain(value.given_parameters)}
+        parameters = plain(value.given_parameters)
+        return {value.key: parameters} if value.key else parameters
     value = as_columns(value)
     if isinstance(value, Mapping):
         return {str(key): plain(part) for key, part in value.items()}

@@ -6,6 +6,7 @@ from functools import cached_property
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.expected import Expected
 from simstudy.engine.fingerprint import Digests, draws_digest
+from simstudy.engine.moments import Estimate
 from simstudy.engine.plan import Plan
 from simstudy.engine.quantities import Quantity, Score
 from simstudy.engine.tally import Tally
@@ -27,14 +28,15 @@ class Outcome:
         self.sampled_poles = plan.sampler.poles
         self.facts = model.facts
         self.tail_index_of_means = model.tail_index_of_means
+        self.has_df = not (model.facts.is_poisson or model.sds_are_drawn)  # which are in units of one sigma^2
         self.loss = plan.loss
         self.is_squared = plan.is_squared
         self.mle_risk = plan.loss.of_data(model)
         self.measures = {
             column: each for entrant in plan.entrants.values() for column, each in entrant.measures.items()
         }
-        averages = [plan.loss, *(each for each in self.measures.values() if isinstance(each, Average))]
-        self.growths = {id(measure): measure.growth(model) for measure in averages}
+        averages = {"risk": plan.loss, **self.measures}
+        self.growths = {column: each.growth(model) for column, each in averages.items() if isinstance(each, Average)}
         self.controls = plan.controls
         self.expected = {name: Expected.of(plan, entrant) for name, entrant in plan.entrants.items()}
         self.rows: dict[Quantity, int] = plan.moment_rows
@@ -50,10 +52,13 @@ class Outcome:
     @property
     def variance(self) -> float:
         """The mean variance of the noise: as the model states it, or else as it was simulated."""
-        if self.facts.has_sds or self.track.tally is None:
+        row = self.rows.get((next(iter(self.expected)), Score.NOISE))
+        if row is None or self.track.tally is None:
             return self._stated_variance
-        _, mean, *_ = self.tally.moments[self.rows[next(iter(self.expected)), Score.NOISE]].tolist()
-        return mean / self.scenario.n if 0 < mean < math.inf else self._stated_variance
+        seen = Estimate.of(*self.tally.moments[row].tolist()).mean / self.scenario.n
+        if not 0 < seen < math.inf:
+            return self._stated_variance
+        return max(seen, 1.0) if self.facts.is_poisson else seen  # however small its mean, a count moves by 1
 
     @cached_property
     def spread_of_prior(self) -> Spread:

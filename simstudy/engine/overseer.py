@@ -36,8 +36,8 @@ def _compare(track: Track, own: Spot, theirs: Spot, is_trial: bool) -> None:
     differing = sorted(own.differing(theirs) - track.unrepeatable)
     if differing:
         error = WorkerError(
-            f"a worker gives other estimates for {differing[0]!r} than this process does. Its code may keep state, "
-            "or depend on a file, a module or an environment variable that differs there"
+            f"a worker gives other values for {' or '.join(track.job.suspects(differing[0]))} than this process does. "
+            "Its code may keep state, or depend on a file, a module or an environment variable that differs there"
         )
         has_failed = any(math.isnan(spot.sums[differing[0]][0]) for spot in (own, theirs))  # which may pass
         error.tainted = () if is_trial or has_failed else tuple(differing)

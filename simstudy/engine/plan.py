@@ -15,7 +15,9 @@ import numpy as np
 from simstudy.engine.controls import controls_of
 from simstudy.engine.job import Job, Unit
 from simstudy.engine.quantities import Column, OnPath, Over, Quantity, Rows, Score, What
-from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, TuningPath, bind
+from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, TuningPath, bind
+from simstudy.estimators.drawn_sds import fit_with_drawn_sds
+from simstudy.estimators.draws import Draws
 from simstudy.measures import AUTOMATIC
 from simstudy.measures.base import Average, Measure, OfErrors, OfTuning, Subject, Units
 from simstudy.models.sampler import Ramp, sampler_for
@@ -65,7 +67,7 @@ class Plan:
         self.job = job
         self.model = job.scenario.model()
         self.key = key_of(job.seed, job.scenario.group)
-        self.loss = job.loss
+        self.loss = job.loss.worked_out(job.scenario.values)
         self.is_squared = job.loss.units is Units.SQUARED
         self.measures = {column: each.worked_out(job.scenario.values) for column, each in job.measures.items()}
         self.setting = job.scenario.setting(self.model, job.loss, needs_estimates=bool(job.measures))
@@ -90,13 +92,13 @@ class Plan:
                 self.quantities[name, what] = rows
         for name, rival in self.job.pairs:
             self.quantities[name, Over(rival)] = Rows(self.entrants[rival].loss, self.entrants[name].loss)
-        if not self.model.facts.has_sds:
+        if not self.model.has_known_variance:
             self.quantities[next(iter(self.entrants)), Score.NOISE] = Rows(NOISE_ROW)
 
     def _entrant(self, position: int, name: str, rule: Estimator) -> Entrant:
         subject = Subject(bind(rule, self.setting), self.model, self.setting)
         first, *_ = [next(self._free_rows) for _ in (LOSS, COVARIANCE, RESIDUAL, DIVERGENCE)]
-        loss = first if self.is_squared else next(self._free_rows)
+        loss = first if self.is_squared else self.baseline_row if subject.rule.is_identity else next(self._free_rows)
         measures = {column: measure for column, measure in self.measures.items() if measure.applies(subject)}
         for measure in AUTOMATIC:
             if measure not in measures.values() and measure.applies(subject) and measure.exact(subject) is not None:
@@ -168,7 +170,8 @@ class Plan:
         self.sampler = sampler_for(self.model, self.job.scenario.noise.item, rules, needs_estimates=passes > 0)
         self.controls = controls_of(self.model, is_weighted=bool(self.sampler.poles))
         self.controlled = list(self._controlled()) if self.controls else []
-        self.is_compiled = all(rule.is_compiled for rule in rules) and not self.job.users_shared
+        is_ours = not self.job.users_shared and not self.model.sds_are_drawn
+        self.is_compiled = is_ours and all(rule.is_compiled for rule in rules)
         rules += [rule for entrant in entrants for rule in entrant.path_rows.values()]
         users_measures = [measure for measure in (self.loss, *self.measures.values()) if measure.is_users]
         self.cost = self.sampler.cost + sum(rule.cost(n) for rule in rules) + 20 * n * passes
@@ -198,6 +201,12 @@ class Plan:
         for name, rival in self.job.pairs:
             if exact[name] is None or exact[rival] is None:
                 yield Controlled(rows[name, Over(rival)])
+
+    def fit(self, entrant: Entrant, draws: Draws) -> Fit:
+        """Give a rule's estimates, written out."""
+        if self.model.sds_are_drawn:
+            return fit_with_drawn_sds(self.job.estimators[entrant.name], entrant.rule, self.setting, draws)
+        return entrant.rule.attempt(draws.observe(), draws.sigma, draws.seed, draws.given)
 
     def units(self, start: int, stop: int) -> Iterator[Unit]:
         """List the units from a boundary between two. Only the last can be cut short."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.engine.trials import each
-from simstudy.estimators.base import Centre, Estimator
+from simstudy.estimators.base import Estimator
+from simstudy.estimators.centres import Centre
 from simstudy.theory.model import Model
 
 _MOST_DIMENSIONS = 64  # beyond them, no pole at a point matters
@@ -49,7 +50,7 @@ def _approaches(rule: Estimator, model: Model) -> list[_Approach]:
     found.append(_Approach(0.0, n, np.zeros(n), typical))
     found.append(_Approach("mean", n - 1, np.full(n, typical[0]), typical - typical.mean()))
     centre, _ = rule.pole_in(n) or (0.0, 0.0)
-    if centre != "mean" and centre != 0:
+    if isinstance(centre, float) and centre != 0:
         beyond_rounding = 1 + 1e-3 * abs(centre) / model.sds.min()
         found.append(_Approach(centre, n, np.full(n, centre), typical * beyond_rounding))
     return found

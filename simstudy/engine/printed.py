@@ -13,6 +13,7 @@ from simstudy.measures.base import Average, Units
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
 _LIKELY = 0.1  # the alpha of the rare events that a standard error allows for
+_UNSEEN = 13.0  # events beyond WITHIN times the root of the number seen, that a run may have been short of
 
 TOO_FEW = "there are too few repetitions"
 NO_VARIATION = "it was the same in every repetition, but events too rare to have been seen may change it"
@@ -43,6 +44,7 @@ class Context(NamedTuple):
     unmet: float = 0.0  # the part of that which is the prior's
     is_charted: bool = True  # theory knows the rule's risk, and so its rare events
     tail: Tail = LIGHT
+    bound: float = 0.0  # on the difference between two values, if there is one
 
 
 def figure_of(evidence: Evidence, what: What) -> Printed:
@@ -64,7 +66,8 @@ def is_constant(evidence: Evidence, what: Column, seen: float) -> bool:
     measure = evidence.outcome.measures.get(what.name)
     if not isinstance(measure, Average):
         return evidence.is_linear
-    return measure.is_constant(seen, evidence.outcome.scenario.model(), evidence.is_linear)
+    is_linear = evidence.expected.is_linear if measure.units is Units.SHARE else evidence.is_linear
+    return measure.is_constant(seen, evidence.outcome.scenario.model(), is_linear)
 
 
 def risk_of(evidence: Evidence, reduced: bool) -> Printed:
@@ -94,6 +97,7 @@ def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:
         unmet=gauge.unmet,
         is_charted=is_charted,
         tail=gauge.tail,
+        bound=gauge.size if gauge.is_bounded else 0.0,
     )
 
 
@@ -118,7 +122,10 @@ def judged(sample: Estimate, context: Context) -> Printed:
     is_flat = not sample.varies(context.scale) and not sample.is_explained
     if not context.tail.has_variance and not (is_flat and context.is_constant):
         return Printed(sample.mean, math.nan, sample, context.tail.explanation)
-    if reason := _doubt(sample, context, is_flat):
+    reason = _doubt(sample, context, is_flat)
+    if reason is SKEWED and context.bound:  # a few events were seen, and it is known how much more of them could add
+        return Printed(sample.mean, sample.se + _UNSEEN * context.bound / sample.repetitions / WITHIN, sample)
+    if reason:
         return Printed(sample.mean, math.nan, sample, reason)
     if is_flat:
         return Printed(sample.mean, 0.0, sample)

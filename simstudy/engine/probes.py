@@ -16,7 +16,9 @@ from simstudy.engine import rows
 from simstudy.engine.poles import Pole, find_poles
 from simstudy.engine.trials import each, estimates_of
 from simstudy.estimators.base import Estimator
+from simstudy.estimators.drawn_sds import takes_them_at_once
 from simstudy.estimators.draws import Draws
+from simstudy.estimators.given import Given
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.theory.model import Model
 
@@ -52,10 +54,11 @@ def habits_of(rule: Estimator, model: Model) -> Habits:
     """Try a user's rule on data of our own. Scenarios that differ only in their means can share the answer."""
     if is_spherical(rule):  # its landmarks say more of its poles than a probe could
         return Habits(rows.depends_on_company(partial(_moves, rule, model.n), 1, np.ones((1, 1)), False), [])
-    sigma = model.sds[None] * (np.linspace(0.6, 1.4, 5)[:, None] if model.variance_df else 1.0)
+    sigma_varies = model.variance_df or (model.sds_are_drawn and takes_them_at_once(rule))
+    sigma = model.sds[None] * (np.linspace(0.6, 1.4, 5)[:, None] if sigma_varies else 1.0)
     apply = partial(estimates_of, rule)
     mixes_rows = rule.takes_blocks and rows.depends_on_company(apply, model.n, sigma, rule.is_random)
-    return Habits(mixes_rows, find_poles(rule, model))
+    return Habits(mixes_rows, [] if model.facts.is_poisson else find_poles(rule, model))
 
 
 def probe(rule: Estimator, model: Model, draws: Draws, squared_errors: Array, habits: Habits | None) -> Probe:
@@ -95,13 +98,16 @@ def _is_trivial(rule: Estimator, model: Model) -> bool:
 
 
 def _depends_on_place(rule: Estimator, model: Model, draws: Draws) -> bool:
-    if isinstance(rule, Spherical) and is_spherical(rule):
+    if model.sds_are_drawn and not takes_them_at_once(rule):  # it is given one row at a time
+        return False
+    if isinstance(rule, Spherical) and rule.has_plane:
         lengths = np.sqrt(rule.squared_distances(draws)[:4, None])
         return rows.depends_on_place(partial(_moves, rule, model.n), lengths, np.ones((1, 1)))
-    return rows.depends_on_place(partial(estimates_of, rule), draws.mu[:4] + draws.z[:4], draws.sigma[:4])
+    first = draws.part(0, min(draws.rows, 4))
+    return rows.depends_on_place(partial(estimates_of, rule), first.data, first.sigma, first.given)
 
 
-def _moves(rule: Estimator, n: int, lengths: Array, sigma: Array, seed: int) -> Array | None:
+def _moves(rule: Estimator, n: int, lengths: Array, sigma: Array, seed: int, given: Given) -> Array | None:
     """Give how far a spherical rule moves x, from a column of its distances from the centre. None if it fails."""
     assert isinstance(rule, Spherical)
     moves = lengths * rule.tried_at(lengths[:, 0] ** 2, n)[:, None]

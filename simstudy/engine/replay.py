@@ -2,20 +2,23 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy.arrays import Array
 from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import repeat
 from simstudy.engine.fingerprint import digests_of, draws_digest
 from simstudy.engine.job import jobs_of
 from simstudy.engine.manifest import file_digests
-from simstudy.engine.plan import Plan
+from simstudy.engine.plan import Entrant, Plan
 from simstudy.engine.scores import seed_of
 from simstudy.errors import InputError
+from simstudy.estimators.base import LOSS, RESIDUAL, Fit, score_fit
+from simstudy.estimators.draws import Draws
+from simstudy.measures.base import Average, OfTuning, Scored
 from simstudy.models.sampler import Span
 from simstudy.storage.manifest import Manifest
 from simstudy.study.config import Study
@@ -29,12 +32,16 @@ log = logging.getLogger("simstudy")
 
 @dataclass(frozen=True)
 class Replay:
-    """`table` has mu, x and a column for each estimator. `weight` is not 1 where sampling favoured a pole."""
+    """`table` has mu, x, whatever else a model drew for each mean, and each estimator's estimates and intervals.
+
+    `measures` are by estimator and column. `weight` is not 1 where sampling favoured a pole.
+    """
 
     table: pd.DataFrame
     losses: dict[str, float]
     failures: dict[str, str]
     weight: float
+    measures: dict[str, dict[str, float]]
 
 
 def replay_stored(study: Study, manifest: Manifest, scenario: str, repetition: int) -> Replay:
@@ -68,14 +75,54 @@ def _replay(plan: Plan, repetition: int, repetitions: int) -> Replay:
     """Run the repetition's whole unit again, since a random estimator's stream runs through the unit."""
     offset = repetition - repetition % plan.sampler.rows
     start, stop = next(unit for unit in plan.units(offset, repetitions) if unit[1] > repetition)
-    draws, at = plan.sampler.in_full(plan.key, Span(start, stop), repetition)
-    mu = draws.mu[at % len(draws.mu)].copy()
-    estimates: dict[str, Array] = {}
-    failures: dict[str, str] = {}
+    draws, row = plan.sampler.in_full(plan.key, Span(start, stop), repetition)
+    weight = 1.0 if draws.weights is None else float(draws.weights[row])
+    if row in draws.failures:
+        causes = dict.fromkeys(plan.entrants, draws.failures[row])
+        return Replay(pd.DataFrame(columns=["mu", "x"]), dict.fromkeys(plan.entrants, math.nan), causes, weight, {})
+    columns = _data_columns(plan, draws.part(row, row + 1))
+    found = Replay(pd.DataFrame(), {}, {}, weight, {})
     for name, entrant in plan.entrants.items():
-        fit = entrant.rule.attempt(draws.observe(), draws.sigma, seed_of(plan.key, name, start))
-        estimates[name] = fit.estimate[at].copy()
-        failures |= {name: fit.failures[at]} if at in fit.failures else {}
-    table = pd.DataFrame(np.column_stack([mu, mu + draws.z[at], *estimates.values()]), columns=["mu", "x", *estimates])
-    losses = {name: float(np.sum((estimate - mu) ** 2)) for name, estimate in estimates.items()}
-    return Replay(table, losses, failures, 1.0 if draws.weights is None else float(draws.weights[at]))
+        draws.seed = seed_of(plan.key, name, start)
+        fit = plan.fit(entrant, draws)
+        columns.append(pd.Series(fit.estimate[row].copy(), name=name))
+        if fit.lower is not None and fit.upper is not None:
+            columns += [
+                pd.Series(fit.lower[row], name=f"{name} lower"),
+                pd.Series(fit.upper[row], name=f"{name} upper"),
+            ]
+        _measure(plan, entrant, draws, fit, row, found)
+    return replace(found, table=pd.concat(columns, axis=1))
+
+
+def _data_columns(plan: Plan, draws: Draws) -> list["pd.Series[Any]"]:
+    """Give what one repetition has for each coordinate."""
+    values = {"mu": draws.mu[0], "x": draws.data[0]}
+    if plan.model.sds_are_drawn:
+        values["sigma"] = np.broadcast_to(draws.sigma[0], draws.n)
+    covariates = {name: each[0] for name, each in draws.given.each.items()} | dict(draws.given.shared)
+    values |= {name: each for name, each in covariates.items() if getattr(each, "shape", ()) == (draws.n,)}
+    return [pd.Series(np.array(each), name=name) for name, each in values.items()]
+
+
+def _measure(plan: Plan, entrant: Entrant, draws: Draws, fit: Fit, row: int, found: Replay) -> None:
+    """Note a rule's loss and measures in this row, or why it has none."""
+    name = entrant.name
+    if not np.isfinite(fit.estimate[row]).all():
+        found.losses[name] = math.nan
+        found.failures[name] = fit.failures.get(row, "the estimate is not finite")
+        return
+    scores = np.empty((4, draws.rows))
+    score_fit(fit, draws, scores)
+    scored = Scored(draws, plan.model, scores[LOSS], scores[RESIDUAL], fit, plan.setting)
+    averages = {column: each for column, each in plan.measures.items() if column in entrant.measure_rows}
+    numbers = {}
+    for column, measure in {"risk": plan.loss, **averages}.items():
+        assert isinstance(measure, Average)
+        values, causes = measure.attempt(scored)
+        if values is not None and not isinstance(measure, OfTuning):
+            numbers[column] = float(values[row])
+        if row in causes:
+            found.failures.setdefault(name, causes[row])
+    found.losses[name] = numbers.pop("risk")
+    found.measures[name] = numbers

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.estimators.given import NOTHING_MORE, Given
+from simstudy.numerics.ranks import share_between
 
-Apply = Callable[[Array, Array, int], Array | None]  # from x, sigma and a seed to the estimates; None if it failed
+Apply = Callable[[Array, Array, int, Given], Array | None]  # x, sigma, a seed and covariates -> estimates, or None
 MIXED = (
     "its rows are not independent: one data set's estimate depends on the others in the block. Give each sum or mean "
     "its axis, as in x.mean(axis=1, keepdims=True); take n from x.shape[1]; and make each row's random draws apart"
@@ -25,19 +27,24 @@ class _Block(NamedTuple):
     x: Array
     sigma: Array
     compared: list[int]
+    covariates: Given = NOTHING_MORE
 
     def pick(self, rows: list[int], compared: list[int]) -> "_Block":
         """Give a copy of some rows, going round again where there are too few."""
         chosen = np.array(rows) % len(self.x)
-        return _Block(self.x[chosen], self.sigma[chosen] if len(self.sigma) > 1 else self.sigma, compared)
+        sigma = self.sigma[chosen] if len(self.sigma) > 1 else self.sigma
+        return _Block(self.x[chosen], sigma, compared, self.covariates.pick(chosen))
+
+    def estimates(self, apply: Apply, seed: int) -> Array | None:
+        return apply(self.x.copy(), self.sigma, seed, self.covariates)
 
 
-def depends_on_place(apply: Apply, x: Array, sigma: Array) -> bool:
+def depends_on_place(apply: Apply, x: Array, sigma: Array, covariates: Given = NOTHING_MORE) -> bool:
     """Say whether some rows on which the function has worked get other estimates when the block is rearranged.
 
     `sigma` has one row, or one for each row of x.
     """
-    given = _Block(x, sigma, [])
+    given = _Block(x, sigma, [], covariates)
     # It has worked on these rows all together, so failing on fewer of them is a dependence too.
     if _differ(apply, given.pick([1, 0], [1, 0]), given.pick([0, 2, 3, 1], [0, 3]), if_it_fails=True):
         return True
@@ -84,13 +91,11 @@ def _shares_draws(apply: Apply, copies: _Block) -> bool:
     direction = np.random.default_rng(0).standard_normal(copies.x.shape[1])
     estimates = []
     for seed in range(_COPIES):
-        found = apply(copies.x.copy(), copies.sigma, seed)
+        found = copies.estimates(apply, seed)
         if found is None:
             return False
         estimates.append(np.sum(found * direction, axis=1))
-    ordered = np.sort(estimates, axis=None)
-    ranks = np.searchsorted(ordered, estimates, "left") + np.searchsorted(ordered, estimates, "right")
-    return bool(ranks.mean(axis=1).var() > _SHARED * ranks.var())
+    return share_between(np.array(estimates)) > _SHARED
 
 
 def _differ(apply: Apply, first: _Block, second: _Block, if_it_fails: bool) -> bool:
@@ -104,7 +109,7 @@ def _differ(apply: Apply, first: _Block, second: _Block, if_it_fails: bool) -> b
     for seed in range(_SEEDS):
         estimates = {}
         for side in (seed % 2, 1 - seed % 2):  # in turn, so that a function that keeps state drifts both ways
-            found = apply(blocks[side].x.copy(), blocks[side].sigma, seed)
+            found = blocks[side].estimates(apply, seed)
             if found is None:
                 return if_it_fails
             estimates[side] = found[blocks[side].compared]

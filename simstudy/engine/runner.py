@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import cache
+from itertools import chain
 
 from simstudy import guard
 from simstudy.engine.batch import Part, WorkerError, one_blas_thread
@@ -61,8 +62,10 @@ class Runner:
         """Take each scenario's stored work, unless the user's code no longer gives it."""
         found = {index: tally for index in self._waiting() if (tally := self._stored(self.tracks[index]))}
         changed = self._changed({index: tally for index, tally in found.items() if tally.spots})
-        for name in changed:
-            log.warning("%r no longer gives its stored results to the last bit, so they are computed again", name)
+        suspects = (self.tracks[index].job.suspects(name) for index in found for name in changed)
+        if changed:
+            who = " or ".join(dict.fromkeys(chain.from_iterable(suspects)))
+            log.warning("%s no longer gives its stored results to the last bit, so they are computed again", who)
         if changed:  # one that now fails may do so only in passing, and its work stays for a later run
             self._begin_again([name for name, loss in changed.items() if math.isfinite(loss)])
         else:

@@ -11,7 +11,7 @@ from simstudy.engine.quantities import NO_ROW, Column, Score, What
 from simstudy.engine.spots import Spot
 from simstudy.engine.tails import Extremes, largest
 from simstudy.engine.tally import Failures
-from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Fit
+from simstudy.estimators.base import DIVERGENCE, LOSS, RESIDUAL, Fit, score_fit
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.measures.base import Average, ByCoordinate, Growth, OfErrors, Scored
 from simstudy.streams import key_of
@@ -26,7 +26,7 @@ def seed_of(key: int, name: str, start: int) -> int:
 
 def of_data(plan: Plan, draws: Draws) -> Scored:
     """Give x itself as an estimate."""
-    return Scored(draws, plan.model, draws.noise_squares, np.zeros(draws.rows), Fit(draws.observe()))
+    return Scored(draws, plan.model, draws.noise_squares, np.zeros(draws.rows), Fit(draws.data), plan.setting)
 
 
 class Scores:
@@ -48,6 +48,9 @@ class Scores:
         self.growths: dict[int, Growth] = {}
         self.coordinates: list[Array] = []
         self._probes = start == 0 and not is_repeat
+        if draws.failures:
+            self._fail_everyone()
+            return
         self.rows[NOISE_ROW] = draws.noise_squares
         for name in plan.job.spotted if is_repeat else plan.entrants:
             self._score(plan.entrants[name])
@@ -103,10 +106,20 @@ class Scores:
             found[row] = CoMoments.of(self.rows, (first, less), values if sure_of else values[:-1], self.start)
         return found
 
+    def _fail_everyone(self) -> None:
+        """Record the repetitions that could not be drawn as every estimator's failures."""
+        self.rows[:] = np.nan
+        causes = {self.start + row: cause for row, cause in sorted(self.draws.failures.items())}
+        for entrant in self.plan.entrants.values():
+            self.failures[self.plan.moment_rows[entrant.name, Score.RISK]] = Failures.of(causes)
+            if any(isinstance(measure, ByCoordinate) for measure in entrant.measures.values()):
+                self.coordinates.append(self._moments_of_rows(np.full((self.draws.n, self.draws.rows), np.nan)))
+
     def _score_baselines(self) -> None:
         """Score x itself, and the rules on each tuned rule's path."""
         plan = self.plan
-        if not plan.is_squared:  # where x has no loss there is no gain, which is no estimator's failure
+        if not plan.is_squared and all(entrant.loss != plan.baseline_row for entrant in plan.entrants.values()):
+            # Where x has no loss there is no gain, which is no estimator's failure.
             values = plan.loss.attempt(of_data(plan, self.draws)).values
             self.rows[plan.baseline_row] = np.nan if values is None else values
         for entrant in plan.entrants.values():
@@ -127,24 +140,46 @@ class Scores:
         rule = entrant.rule
         out = self.rows[entrant.first : entrant.first + 4]
         draws.seed = seed_of(plan.key, entrant.name, self.start) if rule.is_users else 0
-        fit = rule.score_estimates(draws, out) if entrant.passes else rule.score(draws, out)
+        fit = self._fill(entrant, out)
         if not out[LOSS].max() < np.inf:
             self._record(entrant, Score.RISK, out[LOSS], fit.failures if fit else {}, f"the estimate {_NOT_FINITE}")
             out[:, ~np.isfinite(out[LOSS])] = np.nan
-        if rule.is_erratic or not plan.model.is_described:
+        has_known_law = plan.model.is_described or (plan.model.facts.is_poisson and plan.model.has_known_means)
+        if rule.is_erratic or not has_known_law:
             self.tails[entrant.position] = largest(self._watched(out))
         if fit and fit.fallbacks is not None:
             self.fallbacks[entrant.position] = fit.fallbacks.sum()
         if entrant.measures or not plan.is_squared:
-            self._measure(entrant, Scored(draws, plan.model, out[LOSS], out[RESIDUAL], fit))
+            self._measure(entrant, Scored(draws, plan.model, out[LOSS], out[RESIDUAL], fit, plan.setting))
         worst = self.rows[entrant.loss].argmax()
         self.worst[entrant.position] = self.rows[entrant.loss, worst], self.start + worst
-        kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], plan.model.variance, draws.n)
+        self._turn_into_sure(out)
+
+    def _fill(self, entrant: Entrant, out: Array) -> Fit | None:
+        """Fill a rule's four rows: by its shortcut, if the data are mu plus a plain noise and nothing needs more."""
+        draws = self.draws
+        if not entrant.passes and draws.x is None and not self.plan.model.sds_are_drawn:
+            return entrant.rule.score(draws, out)
+        fit = self.plan.fit(entrant, draws)
+        score_fit(fit, draws, out)
+        return fit
+
+    def _turn_into_sure(self, out: Array) -> None:
+        """Turn the residual into SURE, and the divergence into the covariance that it estimates."""
+        model = self.plan.model
+        if not model.sds_are_drawn:
+            kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], model.variance, model.n)
+            return
+        sigma = self.draws.sigma
+        variances = np.einsum("ij,ij->i", sigma, sigma) / sigma.shape[1]
+        out[RESIDUAL] /= variances
+        kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], 1.0, model.n)
+        out[RESIDUAL:] *= variances
 
     def _watched(self, out: Array) -> Array:
         """Give the values whose tail is watched: the squared error, less the part of its tail that is known."""
         model = self.plan.model
-        watched: Array = out[RESIDUAL] if model.facts.has_sds else out[LOSS]
+        watched: Array = out[RESIDUAL] if model.has_known_variance else out[LOSS]
         if model.has_rare_part:
             centre = model.spread_of_prior.centre
             squares = np.empty(self.draws.rows)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 
 from simstudy.engine import precision, workers
 from simstudy.engine.batch import one_blas_thread
@@ -42,9 +43,17 @@ class Simulation:
         names = list(self.study.estimators)
         probes = [found for outcome in self.started for found in outcome.tally.probes.items()]
         mixers = [names[position] for position, probe in probes if probe.mixes_rows]
-        unsound = frozenset(mixers).union(*(outcome.track.unrepeatable for outcome in self.started))
+        tracks = [outcome.track for outcome in self.started]
+        unsound = frozenset(mixers).union(*(track.unrepeatable for track in tracks if not track.job.users_sources))
+        by_source: dict[str, set[str]] = defaultdict(
+            set
+        )  # where a user's code draws the data, the fault may be its own
+        for track in tracks:
+            by_source[track.job.source] |= track.unrepeatable
+        users = {name for name, entry in self.study.estimators.items() if entry.item.is_users}
+        unsound |= users.intersection(set().union(*by_source.values()))
         for outcome in self.outcomes:
-            outcome.distrust(unsound)
+            outcome.distrust(unsound | by_source[outcome.track.job.source])
 
     def _targets(self) -> list[int]:
         if self.study.precision:

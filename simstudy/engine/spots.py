@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.streams import key_of
 
 UNREPEATABLE = (
-    "it gave other estimates when the same repetitions were computed again. Draw random numbers only from a parameter "
+    "gave other values when the same repetitions were computed again. Draw random numbers only from a parameter "
     "named `rng`, not from np.random or random, and keep no state between calls"
 )
 _HERE = 1e-12  # a library's sums may depend on where an array lies in memory
@@ -25,7 +25,7 @@ def _this_machine() -> str:
 class Spot:
     start: int
     stop: int
-    sums: dict[str, list[float]]  # for each of the user's estimators: of its losses, covariances and SUREs
+    sums: dict[str, list[float]]  # by estimator: of its losses, and of its other scores and its measures
     draws: float  # a sum over the data, if a user's code drew them
     machine: str
 
@@ -40,10 +40,9 @@ class Spot:
     def differing(self, other: "Spot", to_the_bit: bool = False) -> set[str]:
         """Name the estimators whose sums differ, by more than rounding unless one machine is held to the bit."""
         share = _ELSEWHERE if self.machine != other.machine else 0.0 if to_the_bit else _HERE
+        if not _agree([self.draws], [other.draws], share):
+            return set(self.sums)
         return {name for name, sums in self.sums.items() if not _agree(sums, other.sums[name], share)}
-
-    def has_the_draws_of(self, other: "Spot") -> bool:
-        return _agree([self.draws], [other.draws], _ELSEWHERE)
 
 
 def _agree(first: list[float], second: list[float], share: float) -> bool:

@@ -15,6 +15,7 @@ from simstudy.engine.outcome import Outcome
 from simstudy.engine.printed import EMPTY, Printed
 from simstudy.engine.quantities import Column, OnPath, Score, What
 from simstudy.engine.tails import Tail
+from simstudy.items import show
 from simstudy.measures.base import Average, ByCoordinate, Measure, OfErrors, OfTuning
 from simstudy.study.config import Study
 
@@ -57,6 +58,9 @@ class Tables:
             described = {key: outcome.scenario.columns.get(key, math.nan) for key in design}
             rows += [described | self._row(outcome.of(name)) for name in outcome.expected]
         self.summary = pd.DataFrame(rows)
+        for column in design:
+            if self.summary[column].dtype == object:  # it may hold both words and numbers
+                self.summary[column] = [cell if pd.isna(cell) else show(cell) for cell in self.summary[column]]
         self.coordinates = None
         if any(isinstance(measure, ByCoordinate) for measure in study.measures.values()):
             parts = [self._coordinates(outcome.of(name)) for outcome in outcomes for name in outcome.expected]
@@ -93,7 +97,7 @@ class Tables:
         row["theory"] = math.nan if evidence.exact_risk is None else evidence.exact_risk
         put("gain", Score.GAIN)
         put("sure", Score.SURE)
-        put("df", Score.COVARIANCE, unit=evidence.outcome.scenario.sd**2)
+        put("df", Score.COVARIANCE, None if evidence.outcome.has_df else EMPTY, unit=evidence.outcome.scenario.sd**2)
         row["fallbacks"] = int(evidence.tally.fallbacks[evidence.expected.position])
         row["failures"] = evidence.failures.number if evidence.failures else 0
         for column, figure in _measures(evidence, self._study.measures).items():

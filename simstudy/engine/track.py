@@ -6,7 +6,6 @@ from simstudy.engine.job import Job, Unit
 from simstudy.engine.plan import plan_of
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
-from simstudy.errors import InputError
 
 
 @dataclass(eq=False)
@@ -52,9 +51,6 @@ class Track:
         """Hold the user's code to what it gave before, in the first or the last unit."""
         assert self.tally is not None
         before = next(spot for spot in self.tally.spots if spot.unit == again.unit)
-        if not before.has_the_draws_of(again):
-            culprits = " or ".join(item.key for item in self.job.users_sources)
-            raise InputError(f"{culprits} drew other data from the same stream. Draw only from it, and keep no state")
         self.unrepeatable |= before.differing(again) - self._failed
 
     @property

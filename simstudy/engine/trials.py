@@ -6,14 +6,15 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.estimators.base import Estimator
+from simstudy.estimators.given import Given
 from simstudy.theory.model import Model
 
 _SHORT = 2**14  # vectors up to this length are tried together, in one call
 
 
-def estimates_of(rule: Estimator, x: Array, sigma: Array, seed: int) -> Array | None:
+def estimates_of(rule: Estimator, x: Array, sigma: Array, seed: int, given: Given) -> Array | None:
     """Give the rule's estimates for a block, or None if it fails on any row."""
-    fit = rule.attempt(x, sigma, seed)
+    fit = rule.attempt(x, sigma, seed, given)
     return fit.estimate if np.isfinite(fit.estimate).all() else None
 
 

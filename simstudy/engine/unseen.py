@@ -46,6 +46,7 @@ class Gauge(NamedTuple):
     size: float  # the most that an event too rare to have been seen adds to one value
     likely_size: float  # the part of that which a standard error allows for
     unmet: float = 0.0  # what parts of the prior that have not been met add to the mean
+    is_bounded: bool = False  # no two values differ by more than `size`
 
     def with_that_of(self, other: "Gauge") -> "Gauge":
         """Give the gauge of a difference of the two."""
@@ -55,6 +56,7 @@ class Gauge(NamedTuple):
             size=max(self.size, other.size),
             likely_size=max(self.likely_size, other.likely_size),
             unmet=max(self.unmet, other.unmet),
+            is_bounded=self.is_bounded and other.is_bounded,
         )
 
     def allowance(self, repetitions: int, alpha: float) -> float:
@@ -62,7 +64,7 @@ class Gauge(NamedTuple):
         return self.size * unseen_chance(repetitions, alpha) + self.unmet
 
 
-SHARE = Gauge(Tail(), scale=1e3, size=1.0, likely_size=0.0)  # its rounding is that of a sum of many terms
+SHARE = Gauge(Tail(), scale=1e3, size=1.0, likely_size=0.0, is_bounded=True)  # it rounds as a sum of many terms does
 
 
 def unseen_chance(repetitions: int, alpha: float) -> float:

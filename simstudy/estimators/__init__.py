@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from simstudy.estimators import bayes, matrix, plugin, regression, spherical, threshold, tweedie
+from simstudy.estimators import (
+    bayes,
+    correlated,
+    counts,
+    matrix,
+    normal_prior,
+    plugin,
+    regression,
+    spherical,
+    threshold,
+    tweedie,
+)
 from simstudy.estimators.base import Estimator
 from simstudy.items import look_up, table
 
@@ -13,6 +24,8 @@ ESTIMATORS: dict[str, type[Estimator]] = table(
     spherical.Linear,
     spherical.Strawderman,
     regression.SureLinear,
+    correlated.Berger,
+    correlated.Bock,
     threshold.SoftThreshold,
     threshold.HardThreshold,
     threshold.LimitedTranslation,
@@ -27,11 +40,14 @@ ESTIMATORS: dict[str, type[Estimator]] = table(
     matrix.ReducedRank,
     tweedie.Tweedie,
     tweedie.Oracle,
+    normal_prior.NormalPrior,
     bayes.Deconvolution,
     bayes.NPMLE,
     bayes.PointNormal,
     bayes.PointLaplace,
     bayes.ScaleMixture,
+    counts.ClevensonZidek,
+    counts.Robbins,
     spherical.Shrink,
     plugin.Python,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,19 +10,16 @@ from numpy.typing import ArrayLike
 from simstudy import kernels
 from simstudy.arrays import Array, as_floats, as_sds
 from simstudy.bayes.priors import Prior
-from simstudy.errors import InputError
+from simstudy.errors import InputError, at
+from simstudy.estimators.centres import Centre
 from simstudy.estimators.draws import Draws
+from simstudy.estimators.given import NOTHING_MORE, Given
 from simstudy.estimators.setting import Design, Setting
-from simstudy.items import SINGLE, Item, number_or
+from simstudy.items import SINGLE, Item
+from simstudy.numerics.covariance import Factored
 from simstudy.numerics.landmarks import Landmark
 
 LOSS, COVARIANCE, RESIDUAL, DIVERGENCE = range(4)  # the rows of a block's scores
-Toward = Annotated[float | str, number_or("zero", "mean")]
-Centre = float | Literal["mean"]
-
-
-def as_centre(toward: float | str) -> Centre:
-    return "mean" if toward == "mean" else 0.0 if toward == "zero" else float(toward)
 
 
 @dataclass
@@ -40,7 +37,16 @@ class Fit:
     fixed_divergence: Array | None = None  # its divergence with that choice held fixed, which gives the minimised SURE
     priors: Sequence[Prior] | None = None  # behind the posterior intervals: one, or one for each row
     known_sigma: Array | None = None  # behind them too, for a rule that knows better than the sigma that it is told
+    kept_variance: Array | None = None  # of a normal posterior, as a share of sigma^2, shaped to broadcast against x
+    lower: Array | None = None  # the ends of intervals that the rule gives as they are
+    upper: Array | None = None
     failures: dict[int, str] = field(default_factory=dict)  # row -> what went wrong
+
+    def fail(self, causes: dict[int, str]) -> None:
+        """Leave these rows with no estimate. A row that has already failed keeps its cause."""
+        if causes:
+            self.estimate[list(causes)] = np.nan
+            self.failures = causes | self.failures
 
 
 class TuningPath(NamedTuple):
@@ -59,6 +65,10 @@ class Estimator(Item):
     role = "estimator"
     takes_formulas = True
     unequal_variances: ClassVar[bool] = False  # whether `fit` takes a sigma for each coordinate
+    needs_sigma: ClassVar[bool] = True  # so that it is refused where the data are counts
+    takes_any_sigma: ClassVar[bool] = False  # whether `fit` also takes a sigma of shape (rows, n)
+    binds_sigma: ClassVar[bool] = False  # whether it takes sigma from `bind`, and not from `fit`
+    knows_covariance: ClassVar[bool] = False  # whether its divergence allows for correlated noise
     knows_truth: ClassVar[bool] = False  # whether `bind` reads the true prior
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
 
@@ -90,13 +100,12 @@ class Estimator(Item):
 
     def score_estimates(self, draws: Draws, out: Array) -> Fit:
         """Fill the scores from the estimates that `fit` gives."""
-        fit = self.attempt(draws.observe(), draws.sigma, draws.seed)
-        kernels.sums.score_estimates(draws.mu, draws.z, fit.estimate, out)
-        out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+        fit = self.attempt(draws.observe(), draws.sigma, draws.seed, draws.given)
+        score_fit(fit, draws, out)
         return fit
 
-    def attempt(self, x: Array, sigma: Array, seed: int) -> Fit:
-        """`fit`, with its exceptions and wrong shapes recorded against the rows that cause them."""
+    def attempt(self, x: Array, sigma: Array, seed: int, given: Given = NOTHING_MORE) -> Fit:
+        """Call `fit`, with its exceptions and wrong shapes recorded against the rows that cause them."""
         original = x.copy() if self.is_users else x
         try:
             return self._checked(x, sigma)
@@ -109,7 +118,11 @@ class Estimator(Item):
 
     def _checked(self, x: Array, sigma: Array) -> Fit:
         fit = self.fit(x, sigma.copy())
-        fit.estimate = as_estimate(fit.estimate, x.shape)
+        fit.estimate = as_numbers(fit.estimate, x.shape)
+        if fit.lower is not None or fit.upper is not None:
+            fit.lower = as_numbers(fit.lower, x.shape, "lower")
+            fit.upper = as_numbers(fit.upper, x.shape, "upper")
+            check_intervals(fit)
         if fit.divergence is not None:
             fit.divergence = np.zeros(len(x)) + fit.divergence
         return fit
@@ -146,6 +159,11 @@ class Estimator(Item):
         return False
 
     @property
+    def may_give_intervals(self) -> bool:
+        """Whether its fit has intervals. Of a user's rule, only a run can tell."""
+        return self.is_users
+
+    @property
     def takes_blocks(self) -> bool:
         """Whether its code is given many data sets at once, and so could mix them up."""
         return True
@@ -174,34 +192,57 @@ class Estimator(Item):
     def __call__(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array:
         """The estimate for one vector x, or for each row. `sigma` is one sd, or one for each coordinate.
 
-        The context, for rules that need it, is `design` (a matrix), `rows` or `prior`.
+        The context, for rules that need it, is `design` or `covariance` (matrices), `weights`, `rows` or `prior`.
         """
         problem = Problem.of(x, sigma, **context)
         return problem.solve(self).estimate.reshape(problem.shape)
 
     def divergence(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
         problem = Problem.of(x, sigma, **context)
-        return problem.each(self._divergence_of(problem.solve(self)))
+        return problem.each(self._divergence_of(problem.solve(self), problem))
 
     def sure(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
         """Stein's unbiased estimate of the total squared error."""
         problem = Problem.of(x, sigma, **context)
         fit = problem.solve(self)
-        return problem.each(problem.sure(fit.estimate, self._divergence_of(fit)))
+        return problem.each(problem.sure(fit.estimate, self._divergence_of(fit, problem)))
 
-    def _divergence_of(self, fit: Fit) -> Array:
+    def _divergence_of(self, fit: Fit, problem: "Problem") -> Array:
+        if problem.setting.correlation and not self.knows_covariance:
+            raise InputError(f"{self.key} has no divergence and no SURE under a covariance that is not diagonal")
         if fit.divergence is None:
             raise InputError(f"{self.key} has no divergence and no SURE: it jumps, or its slope is not known")
         return fit.divergence
 
 
-def as_estimate(result: Any, shape: tuple[int, ...]) -> Array:
-    estimate = np.asarray(result)
-    if estimate.dtype.kind not in "fiub":
-        raise TypeError(f"returned {result!r:.40}, not real numbers")
-    if estimate.shape != shape:
-        raise ValueError(f"returned shape {estimate.shape} for data of shape {shape}")
-    return np.require(estimate, np.float64, ["C", "A", "W"])
+def score_fit(fit: Fit, draws: Draws, out: Array) -> None:
+    """Fill the four rows of scores from estimates that were written out."""
+    kernels.sums.score_estimates(draws.mu, draws.z, fit.estimate, out)
+    out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+
+
+def as_numbers(result: Any, shape: tuple[int, ...], name: str = "") -> Array:
+    """Give what a user's code returned as floats. Raises if it is not real numbers of this shape."""
+    numbers = np.asarray(np.ma.filled(result, np.nan) if np.ma.isMaskedArray(result) else result)
+    part = f" for {name}" if name else ""
+    if numbers.dtype.kind not in "fiub":
+        raise TypeError(f"returned {result!r:.40}{part}, not real numbers")
+    if numbers.shape != shape:
+        raise ValueError(
+            f"returned shape {numbers.shape}{part}, where {f'shape {shape}' if shape else 'one number'} was due"
+        )
+    return np.require(numbers, np.float64, ["C", "A", "W"])
+
+
+def check_intervals(fit: Fit) -> None:
+    """Fail each row with an interval that is missing, is not finite, or has its ends the wrong way round."""
+    if fit.lower is None or fit.upper is None:
+        return
+    widths = fit.upper - fit.lower
+    if not (widths.min() >= 0 and widths.max() < np.inf):
+        is_wrong = ~np.all((widths >= 0) & (widths < np.inf), axis=1)
+        cause = "an interval is missing, is not finite, or has its lower end above its upper"
+        fit.fail(dict.fromkeys(np.flatnonzero(is_wrong).tolist(), cause))
 
 
 def describe_error(error: BaseException) -> str:
@@ -224,26 +265,47 @@ def blame(call: Callable[[int], object], shape: tuple[int, ...], error: BaseExce
 def bind(rule: Estimator, setting: Setting) -> Estimator:
     """Give the rule to use in this setting, with its formulas worked out. Raises InputError if there is none."""
     rule = rule.worked_out(setting.values)
+    if rule.needs_sigma and not setting.has_sigma:
+        raise InputError("it needs normal noise with a sigma. For counts there are clevenson_zidek and robbins")
     if setting.sds.size > 1 and not rule.unequal_variances:
-        raise InputError(
-            "it needs equal variances. For unequal ones there are sure_linear, the thresholds and the fitted priors"
-        )
+        others = "sure_linear, berger, the thresholds and the fitted priors"
+        raise InputError(f"it needs equal variances. For unequal ones there are {others}")
     bound = rule.bind(setting)
     is_replaced = not isinstance(bound, type(rule)) and not type(rule).fit.__module__.startswith("simstudy.")
     return rule if is_replaced else bound  # a parent's `bind` must not swap out the `fit` that a user has written
 
 
 def setting_of(
-    n: int, sigma: ArrayLike, design: ArrayLike | None = None, rows: int | None = None, prior: Prior | None = None
+    n: int,
+    sigma: ArrayLike,
+    design: ArrayLike | None = None,
+    rows: int | None = None,
+    prior: Prior | None = None,
+    covariance: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> Setting:
-    """The setting of a call from Python."""
+    """Give the setting of a call from Python. A covariance is in units of sigma^2."""
     matrix = None if design is None else as_floats(design, "design")
     if matrix is not None and (matrix.ndim != 2 or len(matrix) != n or not matrix.any()):
         raise InputError(f"design must be a matrix with {n} rows that is not all zero, but has shape {matrix.shape}")
-    truth = None if prior is None else lambda: prior
     sds = as_sds(sigma, "sigma", n)
     values = {"n": n, "d": n} | ({"sigma": float(sds[0])} if sds.size == 1 else {})
-    return Setting(n, sds, design=None if matrix is None else Design(matrix), rows=rows, truth=truth, values=values)
+    correlation = None
+    if covariance is not None:
+        with at("covariance"):
+            factored = Factored.of(as_floats(covariance, "it"))
+            sds = as_sds(sds * factored.sds_for(n), "sigma", n)
+        correlation = factored.correlation_for if factored.is_correlated else None
+    return Setting(
+        n=n,
+        sds=sds,
+        correlation=correlation,
+        design=None if matrix is None else Design(matrix),
+        rows=rows,
+        truth=None if prior is None else lambda: prior,
+        values=values,
+        weights=None if weights is None else as_sds(weights, "weights", n) + np.zeros(n),
+    )
 
 
 class Problem(NamedTuple):

@@ -18,6 +18,7 @@ from simstudy.items import AnyCase, Numbers, Positive, as_integer, look_up, tabl
 
 class EmpiricalBayes(Estimator):
     unequal_variances = True
+    takes_any_sigma = True
     summary: Annotated[Literal["mean", "median"], AnyCase] = "mean"
 
     def fit_prior(self, x: Array, se: Array) -> PriorFit:
@@ -29,6 +30,8 @@ class EmpiricalBayes(Estimator):
         failures = {}
         for row, values in enumerate(x):
             se = sigma[row % len(sigma)]
+            if se.size > 1 and se.min() == se.max():  # the fits are quicker when they know that
+                se = se[:1]
             try:
                 priors.append(self.fit_prior(values, se).prior)
             except FitError as error:
@@ -45,6 +48,10 @@ class EmpiricalBayes(Estimator):
     @property
     def is_selective(self) -> bool:
         return self.summary == "median"
+
+    @property
+    def may_give_intervals(self) -> bool:
+        return True
 
 
 class Deconvolution(EmpiricalBayes):

@@ -1,13 +1,14 @@
 """A block of simulated data, as estimators score it."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
+from simstudy.estimators.given import NOTHING_MORE, Given
 
 LANES = 8  # in the kernels' vectors
 _buffers = threading.local()
@@ -64,10 +65,14 @@ class Draws:
     axes: tuple[Array, Array] | None = None  # for a fixed mu: Plane.means, and the second direction in the layout of mu
     weights: Array | None = None
     known_plane: Plane | None = None
+    x: Array | None = None  # where that was drawn, and not the noise: mu + z would round it
+    given: Given = NOTHING_MORE  # a model's covariates
+    failures: dict[int, str] = field(default_factory=dict)  # row -> why it could not be drawn
     seed: int = 0  # for estimators that are random
     # Not cached_property: in Python 3.11 its one lock would make the threads take turns.
     _plain: Layout | None = None
     _squares: Array | None = None
+    _data: Array | None = None
 
     @property
     def _by_rows(self) -> Layout:
@@ -88,8 +93,18 @@ class Draws:
     def observe(self) -> Array:
         """x, written anew for each estimator, so that none can change what another sees."""
         x = scratch("x", self.rows, self.n)
-        kernels.sums.observe(self.mu, self.z, x)
+        if self.x is None:
+            kernels.sums.observe(self.mu, self.z, x)
+        else:
+            x[:] = self.x
         return x
+
+    @property
+    def data(self) -> Array:
+        """x, to be read and not changed."""
+        if self._data is None:
+            self._data = self.mu + self.z if self.x is None else self.x
+        return self._data
 
     @property
     def plane(self) -> Plane:
@@ -119,12 +134,15 @@ class Draws:
         return self._squares
 
     def part(self, start: int, stop: int) -> "Draws":
-        """Some of the rows, never interleaved."""
+        """Give some of the rows, never interleaved."""
 
         def cut(values: Array) -> Array:
             return values[start:stop] if len(values) > 1 else values
 
         part = Draws(stop - start, self.n, cut(self.sigma), weights=None if self.weights is None else cut(self.weights))
+        part.x = None if self.x is None else self.x[start:stop]
+        part.given = self.given.pick(slice(start, stop))
+        part.failures = {row - start: cause for row, cause in self.failures.items() if start <= row < stop}
         if self.layout is None:
             part.known_plane = Plane(*(np.ascontiguousarray(cut(values.T).T) for values in self.plane))
         else:

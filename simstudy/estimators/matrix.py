@@ -80,6 +80,7 @@ class ReducedRank(OfMatrix):
     """The nearest matrix of this rank. Its degrees of freedom are by covariance only."""
 
     key = "reduced_rank"
+    needs_sigma = False
     rank: Whole
 
     def bind(self, setting: Setting) -> Estimator:

@@ -9,7 +9,8 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.estimators import smoothers
-from simstudy.estimators.base import Estimator, Fit, Toward, TuningPath, as_centre
+from simstudy.estimators.base import Estimator, Fit, TuningPath
+from simstudy.estimators.centres import Toward, as_centre, check_fits, rank_of
 from simstudy.estimators.setting import Design, Setting
 from simstudy.estimators.spherical import JamesSteinPlus, Linear
 from simstudy.items import number_or
@@ -22,6 +23,10 @@ class Penalised(Estimator):
 
     penalty: Annotated[float | str, number_or("sure", least=0)] = "sure"
     _context: Any = None  # what `bind` prepared
+
+    @property
+    def needs_sigma(self) -> bool:  # type: ignore[override]
+        return self.penalty == "sure"
 
     def grid(self, setting: Setting) -> Array:
         """Penalties that span the useful range."""
@@ -105,9 +110,10 @@ class SureLinear(Estimator):
 
     def bind(self, setting: Setting) -> Estimator:
         centre = as_centre(self.toward)
+        check_fits(centre, setting.n)
         if setting.sds.size > 1:
             return NormalShrinkage().with_private(_context=smoothers.Diagonal(setting.sds**-2, centre=centre))
-        return TunedLinear(toward=self.toward, constant=setting.n - (centre == "mean"))
+        return TunedLinear(toward=self.toward, constant=setting.n - rank_of(centre))
 
 
 class Lasso(Penalised):
@@ -149,6 +155,7 @@ class Isotonic(Estimator):
     """The nearest non-decreasing vector. Its divergence is the number of its levels."""
 
     key = "isotonic"
+    needs_sigma = False
     compiled = True
 
     def fit(self, x: Array, sigma: Array) -> Fit:

@@ -12,7 +12,8 @@ import numpy as np
 import scipy
 
 from simstudy.arrays import Array, Indices
-from simstudy.estimators.base import Centre, Fit
+from simstudy.estimators.base import Fit
+from simstudy.estimators.centres import Centre, leverages, nearest
 
 Product = Callable[[Array, Array], Array]
 STEP = 0.4  # of the grid, in the log of the penalty
@@ -91,12 +92,12 @@ class Diagonal:
         self.eigenvalues, self.basis, self.centre = eigenvalues, basis, centre
         self.limits = 1e-7 * eigenvalues.min(), 1e7 * eigenvalues.max()
         weights = np.ones(eigenvalues.size) if basis is not None else 1 / eigenvalues / np.mean(1 / eigenvalues)
-        self._weights = weights * (1 - (centre == "mean") / eigenvalues.size)
+        self._weights = weights * (1 - leverages(centre, eigenvalues.size))
 
     def transform(self, x: Array) -> Array:
         if self.basis is not None:
             return x @ self.basis
-        return np.asarray(x - (x.mean(axis=1, keepdims=True) if self.centre == "mean" else self.centre))
+        return x - nearest(self.centre, x)
 
     def coarsen(self, coefficients: Array) -> tuple[Smoother, Array]:
         if self.eigenvalues.size <= 2000:

@@ -11,18 +11,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
-from simstudy.estimators.base import (
-    COVARIANCE,
-    DIVERGENCE,
-    LOSS,
-    RESIDUAL,
-    Centre,
-    Estimator,
-    Fit,
-    Toward,
-    as_centre,
-    blame,
-)
+from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, blame
+from simstudy.estimators.centres import Centre, Flat, Toward, as_centre, check_fits, nearest, rank_of
 from simstudy.estimators.draws import Draws, scratch
 from simstudy.estimators.setting import Setting
 from simstudy.items import NonNegative, Number, as_number, show
@@ -43,7 +33,7 @@ class Spherical(Estimator):
     _landmarks: tuple[Landmark, ...] = ()
 
     def shrinkage(self, s: Array, n: int) -> Array:
-        """g(S). `n` is the number of directions that are shrunk, which is one fewer toward the mean."""
+        """g(S). `n` is the number of directions that are shrunk, which is fewer toward the mean or a design."""
         raise NotImplementedError
 
     def decay(self, s: Array, n: int, g: Array) -> Array:
@@ -58,7 +48,12 @@ class Spherical(Estimator):
         return as_centre(getattr(self, "toward", 0.0))
 
     def dimension(self, n: int) -> int:
-        return n - (self.centre == "mean")
+        return n - rank_of(self.centre)
+
+    @property
+    def has_plane(self) -> bool:
+        """Whether it sees the data only through their `Plane`, since its centre is on the diagonal."""
+        return is_spherical(self) and not isinstance(self.centre, Flat)
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
         power = power_at_zero(partial(self.tried_at, n=n)) if self.is_erratic and is_spherical(self) else 0.0
@@ -83,6 +78,9 @@ class Spherical(Estimator):
         return np.empty(0)
 
     def bind(self, setting: Setting) -> Estimator:
+        check_fits(self.centre, setting.n)
+        if setting.sds.size > 1 and isinstance(self.centre, Flat) and rank_of(self.centre):
+            raise InputError("toward a design it needs equal variances. For unequal ones there is normal_prior")
         if not is_spherical(self):
             return self
         if (pole := self.pole_in(setting.n)) and self.dimension(setting.n) <= 4 * pole[1] - 2:
@@ -104,7 +102,7 @@ class Spherical(Estimator):
         return self.with_private(_landmarks=found, _jumps=is_broken and not has_own_decay)
 
     def cost(self, n: int) -> float:
-        return 5.0
+        return n * (5.0 + rank_of(self.centre)) if isinstance(self.centre, Flat) else 5.0
 
     def _shrink(self, s: Array, n: int, divergence: Array) -> Array:
         dimension = self.dimension(n)
@@ -114,7 +112,7 @@ class Spherical(Estimator):
         return g
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        centre = x.mean(axis=1, keepdims=True) if self.centre == "mean" else self.centre
+        centre = nearest(self.centre, x)
         x -= centre
         divergence = np.empty(len(x))
         g = self._shrink(np.einsum("ij,ij->i", x, x) / sigma[:, 0] ** 2, x.shape[1], divergence)
@@ -127,11 +125,16 @@ class Spherical(Estimator):
 
     @property
     def is_compiled(self) -> bool:
-        return is_spherical(self)
+        return self.has_plane
+
+    @property
+    def may_give_intervals(self) -> bool:
+        return not is_spherical(self)
 
     def _place(self, n: int) -> tuple[float, float]:
         """Give the centre as the kernels take it: its place along the diagonal, and whether that direction shrinks."""
         centre = self.centre
+        assert not isinstance(centre, Flat)
         return (0.0, 0.0) if centre == "mean" else (centre * math.sqrt(n), 1.0)
 
     def squared_distances(self, draws: Draws) -> Array:
@@ -143,6 +146,8 @@ class Spherical(Estimator):
         return s
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
+        if isinstance(self.centre, Flat):
+            return self.score_estimates(draws, out)
         if self.claims("shortcut") or not is_spherical(self):
             return super().score(draws, out)
         return Spherical.shortcut(self, draws, out)  # which needs only the subclass's `shrinkage`
@@ -178,6 +183,8 @@ class MLE(Spherical):
     """x itself: the maximum likelihood estimate."""
 
     key = "mle"
+    needs_sigma = False
+    takes_any_sigma = True
     unequal_variances = True
 
     def shrinkage(self, s: Array, n: int) -> Array:
@@ -202,6 +209,8 @@ class Linear(Spherical):
     """centre + factor (x - centre)."""
 
     key = "linear"
+    needs_sigma = False
+    takes_any_sigma = True
     unequal_variances = True
     factor: Number
     toward: Toward = "zero"
@@ -214,7 +223,7 @@ class Linear(Spherical):
 
 
 class JamesStein(Spherical):
-    """g = constant / S. The constant is n - 2 by default, and n - 3 toward the mean.
+    """g = constant / S. By default the constant is n - 2; n - 3 toward the mean; n - p - 2 toward a design of rank p.
 
     Where sigma^2 is estimated on nu degrees of freedom, the constant is multiplied by nu / (nu + 2).
     """
@@ -231,6 +240,11 @@ class JamesStein(Spherical):
             raise InputError(
                 f"James-Stein needs n >= 3, since its constant is n - 2, but n is {setting.n}. Below that, "
                 "use james_stein_plus with a constant"
+            )
+        check_fits(self.centre, setting.n)
+        if self.constant is None and isinstance(self.centre, Flat) and self.dimension(setting.n) < 3:
+            raise InputError(
+                f"James-Stein needs 3 directions to shrink, but the design leaves {self.dimension(setting.n)}"
             )
         bound = super().bind(setting)
         if df := setting.variance_df:
@@ -286,6 +300,8 @@ class Shrink(Spherical):
 
     model_config = ConfigDict(extra="allow")
     key = "shrink"
+    needs_sigma = False  # unless its formula does
+    binds_sigma = True
     factor: Annotated[str, BeforeValidator(show)]
     toward: Toward = "zero"
     _values: Mapping[str, float] = {}
@@ -317,7 +333,7 @@ class Shrink(Spherical):
         _ = self._formula.tree
 
     def bind(self, setting: Setting) -> Estimator:
-        if setting.variance_df:
+        if setting.variance_df or ("sigma" in self._formula.names and not setting.has_sigma):
             raise InputError("it needs a known sigma")
         values = {**setting.values, "n": setting.n, "d": setting.n, "sigma": setting.sds[0]}
         bound = self.with_private(_values=values | (self.model_extra or {}))

@@ -109,6 +109,7 @@ class LimitedTranslation(FixedThreshold):
 
     key = "limited_translation"
     unequal_variances = False
+    binds_sigma = True
     variance: NonNegative = 1.0
     limit: NonNegative = 1.0
 

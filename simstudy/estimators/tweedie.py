@@ -73,8 +73,10 @@ class Tweedie(Estimator):
 
 
 class Oracle(Estimator):
-    """The posterior mean under the true prior and sigma. For a fixed mu, the prior is the distribution of its
-    coordinates."""
+    """Each coordinate's posterior mean under the true prior and sigma, or under absolute loss its posterior median.
+
+    For a fixed mu, the prior is the distribution of its coordinates.
+    """
 
     key = "oracle"
     knows_truth = True
@@ -85,11 +87,14 @@ class Oracle(Estimator):
             raise InputError("the oracle needs the true prior: pass prior=")
         prior = setting.truth()
         if not prior.is_described:
-            raise InputError(f"the oracle needs the true prior, and {prior.key} does not set `described = True`")
+            raise InputError(f"the oracle needs the true prior, and {prior.why_not_described}")
+        if setting.best_summary is None:
+            raise InputError("the oracle is known only under the squared, weighted and absolute losses")
         if type(prior) is Normal and setting.sds.size == 1 and not setting.needs_estimates:
             return Linear(factor=prior.variance / (prior.variance + setting.sds[0] ** 2), toward=prior.mean)
         prior.components(setting.sds.min())  # raises if the prior is beyond the limits
-        return PosteriorMean(prior=prior, sds=tuple(setting.sds))
+        is_mean = setting.best_summary == "mean" or type(prior) is Normal
+        return (PosteriorMean if is_mean else PosteriorMedian)(prior=prior, sds=tuple(setting.sds))
 
 
 class PosteriorMean(Estimator):
@@ -129,3 +134,19 @@ class PosteriorMean(Estimator):
 
     def cost(self, n: int) -> float:
         return n * (3.0 if len(self.sds) == 1 else 200.0)
+
+    @property
+    def may_give_intervals(self) -> bool:
+        return True
+
+
+class PosteriorMedian(PosteriorMean):
+    """The oracle under absolute loss."""
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        sds = np.array(self.sds)
+        posterior = self.prior.posterior(x.reshape(-1), np.broadcast_to(sds, x.shape).reshape(-1))
+        return Fit(posterior.quantile(0.5).reshape(x.shape), priors=[self.prior], known_sigma=sds)
+
+    def cost(self, n: int) -> float:
+        return 1000.0 * n

@@ -4,59 +4,67 @@ import math
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Indices
 from simstudy.kernels.elementary import exp
-from simstudy.kernels.jit import kernel
+from simstudy.kernels.jit import inline, kernel
 
-SHARE = 0.2  # of the repetitions are drawn near a pole
+
+@inline
+def _across(values: Array, basis: Array) -> float:
+    """Take off a vector its parts along the rows of `basis`, and give the squared length of what is left."""
+    for k in range(basis.shape[0]):
+        along = 0.0
+        for i in range(values.size):
+            along += basis[k, i] * values[i]
+        for i in range(values.size):
+            values[i] -= along * basis[k, i]
+    square = 0.0
+    for i in range(values.size):
+        square += values[i] * values[i]
+    return square
 
 
 @kernel
-def resample(mu: Array, z: Array, sigma: float, poles: Array, uniform: Array, radius: Array, weights: Array) -> None:
-    """Move a share of the rows to x = pole + |radius| * (the direction of z), and give every row its exact weight.
+def move(mu: Array, z: Array, offset: Array, basis: Array, chosen: Indices, radius: Array) -> None:
+    """Move the chosen rows to the distance |radius| from a pole, in the direction of their own noise.
 
-    A pole is a number t, for the point (t, ..., t); or NaN, for the diagonal, at right angles to which all this is
-    done. In d dimensions, the density of such an x over that of the ordinary x is (2 / S)^((d - 1) / 2) Gamma(d / 2) /
-    sqrt(pi) exp((|z|^2 - S) / 2), with S its squared distance from the pole.
+    The pole is the points offset + (any sum of the rows of `basis`). Along those rows nothing changes.
+    """
+    n, last = z.shape[1], mu.shape[0] - 1
+    noise, away = np.empty(n), np.empty(n)
+    for row in chosen:
+        for i in range(n):
+            noise[i] = z[row, i]
+            away[i] = mu[min(row, last), i] - offset[i]
+        _across(away, basis)
+        scale = abs(radius[row]) / math.sqrt(_across(noise, basis))
+        for i in range(n):
+            z[row, i] = (z[row, i] - noise[i]) - away[i] + scale * noise[i]
+
+
+@kernel
+def add_density(mu: Array, z: Array, sigma: float, offset: Array, basis: Array, share: float, out: Array) -> None:
+    """Add `share` times the density of an x that `move` has placed, over that of the ordinary x.
+
+    In d dimensions that is (2 / S)^((d - 1) / 2) Gamma(d / 2) / sqrt(pi) exp((|z|^2 - S) / 2), with S the squared
+    distance of x from the pole, and all in sigmas and at right angles to it.
     """
     rows, n = z.shape
     last, unit = mu.shape[0] - 1, 1 / (sigma * sigma)
-    for row in range(rows):
-        weights[row] = 1 - SHARE
-        if uniform[row] >= SHARE:
-            continue
-        pole = poles[min(int(uniform[row] / SHARE * poles.size), poles.size - 1)]
-        noise_mean, centre, square = 0.0, 0.0 if math.isnan(pole) else pole, 0.0
-        for i in range(n if math.isnan(pole) else 0):
-            noise_mean, centre = noise_mean + z[row, i] / n, centre + mu[min(row, last), i] / n
-        for i in range(n):
-            square += (z[row, i] - noise_mean) ** 2
-        scale = abs(radius[row]) / math.sqrt(square)
-        for i in range(n):
-            z[row, i] = noise_mean + scale * (z[row, i] - noise_mean) + (centre - mu[min(row, last), i])
+    noise, away = np.empty(n), np.empty(n)
     distances, excess, powers = np.empty(rows), np.empty(rows), np.empty(rows)
-    for pole in poles:
-        line = math.isnan(pole)
-        for row in range(rows):
-            noise_mean, centre, s, square = 0.0, 0.0 if line else pole, 0.0, 0.0
-            for i in range(n if line else 0):
-                noise_mean, centre = (
-                    noise_mean + z[row, i] * (1 / n),
-                    centre + (mu[min(row, last), i] + z[row, i]) * (1 / n),
-                )
-            for i in range(n):
-                s, square = (
-                    s + (mu[min(row, last), i] + z[row, i] - centre) ** 2,
-                    square + (z[row, i] - noise_mean) ** 2,
-                )
-            distances[row], excess[row] = s * unit, (square - s) * unit / 2
-        constant = SHARE / poles.size * math.gamma((n - line) / 2) / math.sqrt(math.pi)
-        for row in range(rows):
-            powers[row], distances[row] = constant * exp(min(excess[row], 500.0)), math.sqrt(2 / distances[row])
-        for _ in range(n - line - 1):
-            for row in range(rows):
-                powers[row] *= distances[row]
-        for row in range(rows):
-            weights[row] += powers[row]
     for row in range(rows):
-        weights[row] = 1 / weights[row]
+        for i in range(n):
+            noise[i] = z[row, i]
+            away[i] = mu[min(row, last), i] - offset[i] + z[row, i]
+        distances[row] = _across(away, basis) * unit
+        excess[row] = (_across(noise, basis) * unit - distances[row]) / 2
+    dimensions = n - basis.shape[0]
+    constant = share * math.gamma(dimensions / 2) / math.sqrt(math.pi)
+    for row in range(rows):
+        powers[row], distances[row] = constant * exp(min(excess[row], 500.0)), math.sqrt(2 / distances[row])
+    for _ in range(dimensions - 1):
+        for row in range(rows):
+            powers[row] *= distances[row]
+    for row in range(rows):
+        out[row] += powers[row]

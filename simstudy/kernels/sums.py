@@ -164,3 +164,18 @@ def unbiased_risk(residual: Array, divergence: Array, variance: float, n: int) -
     for row in range(residual.size):
         residual[row] += variance * (2 * divergence[row] - n)
         divergence[row] *= variance
+
+
+@kernel
+def correlate(root: Array, z: Array) -> None:
+    """Replace each row of z by root times it, for a lower triangular root. BLAS's bits would depend on the rows."""
+    n = z.shape[1]
+    for row in range(0, z.shape[0], 4):
+        second, third, fourth = min(row + 1, z.shape[0] - 1), min(row + 2, z.shape[0] - 1), min(row + 3, z.shape[0] - 1)
+        for i in range(n - 1, -1, -1):  # from the last, which no earlier coordinate needs
+            a, b, c, d = vector(0.0), vector(0.0), vector(0.0), vector(0.0)
+            for k in range(0, i + 1, WIDTH):
+                weights = load(root, i, k, 0.0)
+                a, b = fma(weights, load(z, row, k, 0.0), a), fma(weights, load(z, second, k, 0.0), b)
+                c, d = fma(weights, load(z, third, k, 0.0), c), fma(weights, load(z, fourth, k, 0.0), d)
+            z[row, i], z[second, i], z[third, i], z[fourth, i] = total(a), total(b), total(c), total(d)

@@ -1,17 +1,28 @@
 """The losses, what else can be measured of an estimator, and the tables of their names."""
 
 from simstudy.items import table
+from simstudy.measures import bias, coordinates, errors, intervals, losses, optimism, selection, shrinkage, users
 from simstudy.measures.base import Average, Loss, Measure
-from simstudy.measures.bias import SquaredBias, Variance
-from simstudy.measures.coordinates import CoordinateRisk
-from simstudy.measures.intervals import Coverage
-from simstudy.measures.losses import Squared
-from simstudy.measures.optimism import Optimism
-from simstudy.measures.selection import FalseDiscoveryRate, Power
-from simstudy.measures.shrinkage import ShrinkageFactor
 
-MEASURES: dict[str, type[Measure]] = table(
-    CoordinateRisk, SquaredBias, Variance, Optimism, FalseDiscoveryRate, Power, Coverage
+LOSSES: dict[str, type[Loss]] = table(
+    losses.Squared,
+    losses.Absolute,
+    losses.Normalised,
+    losses.Weighted,
+    users.PythonLoss,
 )
-AUTOMATIC: tuple[Average, ...] = (FalseDiscoveryRate(), ShrinkageFactor())  # checked wherever theory knows them
-LOSSES: dict[str, type[Loss]] = table(Squared)
+MEASURES: dict[str, type[Measure]] = table(
+    coordinates.CoordinateRisk,
+    bias.SquaredBias,
+    bias.Variance,
+    errors.RootMeanSquaredError,
+    errors.SelectedBias,
+    optimism.Optimism,
+    selection.FalseDiscoveryRate,
+    selection.Power,
+    intervals.Coverage,
+    intervals.IntervalWidth,
+    users.PythonMeasure,
+)
+# These are measured unasked, and checked, wherever theory knows them.
+AUTOMATIC: tuple[Average, ...] = (selection.FalseDiscoveryRate(), shrinkage.ShrinkageFactor())

@@ -1,7 +1,7 @@
 """What every measure is. The engine knows these kinds, and no measure by name."""
 
 from enum import StrEnum, auto
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Growth(NamedTuple):
 
     degree: float
     weight: float
+    is_root_of_sum: bool = False  # of the squared errors, so that beside the others one adds far less than that
 
 
 class Subject(NamedTuple):
@@ -47,6 +48,7 @@ class Scored(NamedTuple):
     squared_error: Array
     residual: Array  # |estimate - x|^2
     estimates: Fit | None  # None unless a measure needs them
+    setting: Setting
 
     @property
     def fit(self) -> Fit:
@@ -87,7 +89,11 @@ class Measure(Item):
     def title(self) -> str:
         return self.words
 
-    def check_in(self, model: Model, loss: "Loss") -> None:
+    def at_level(self, level: float) -> Self:
+        """Give the measure to use in a study that asks for intervals of just this level."""
+        return self
+
+    def check_in(self, model: Model, setting: Setting, loss: "Loss") -> None:
         """Raise an InputError if it cannot be measured in this scenario, under this loss."""
         if self.most_n and model.n > self.most_n:
             raise InputError(f"{self.key} is limited to n = {self.most_n:,}")
@@ -127,7 +133,7 @@ class Average(Measure):
 
     def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
         """Say whether a value that never varied in a run never can. `is_linear` is of the rule."""
-        return is_linear
+        return False
 
 
 class Loss(Average):
@@ -135,6 +141,9 @@ class Loss(Average):
 
     role = "loss"
     best_summary: ClassVar[Summary | None] = None  # of a posterior: the one that has the least risk, if it is known
+
+    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
+        return is_linear and not self.is_users
 
     def terms(self, scored: Scored) -> Array:
         """Give each coordinate's part of the loss, with a row for each repetition."""
@@ -168,12 +177,15 @@ class OfTuning(Average):
     values_column: ClassVar[str]
     best_column: ClassVar[str]
 
-    def check_in(self, model: Model, loss: Loss) -> None:
+    def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
         if loss.units is not Units.SQUARED:
             raise InputError(f"{self.key} needs the squared loss, which is what SURE estimates")
 
     def applies(self, subject: Subject) -> bool:
-        return self.path(subject) is not None
+        return not subject.model.sds_are_drawn and self.path(subject) is not None
+
+    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
+        return is_linear
 
     def path(self, subject: Subject) -> TuningPath | None:
         return subject.rule.path(subject.setting) if subject.rule.claims("path") else None

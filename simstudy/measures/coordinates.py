@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
+from simstudy.estimators.setting import Setting
 from simstudy.measures.base import ByCoordinate, Loss, Scored, Subject
 from simstudy.theory.model import Model
 
@@ -13,8 +14,8 @@ class CoordinateRisk(ByCoordinate):
 
     key = "coordinate_risk"
 
-    def check_in(self, model: Model, loss: Loss) -> None:
-        super().check_in(model, loss)
+    def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
+        super().check_in(model, setting, loss)
         if not loss.has_terms:
             raise InputError(f"{self.key} needs a loss that is known to be a sum over the coordinates")
 

@@ -39,10 +39,13 @@ class Power(Average):
     units = Units.SHARE
 
     def applies(self, subject: Subject) -> bool:
-        return subject.rule.is_selective and subject.model.is_described and subject.model.null_share() < 1
+        return subject.rule.is_selective and subject.model.has_known_means and subject.model.null_share() < 1
 
     def values(self, scored: Scored) -> Array:
         """Divide by the expected number of signals, which is defined even in a repetition that has none."""
         found = np.count_nonzero((scored.fit.estimate != 0) & (scored.draws.mu != 0), axis=1)
         signals = scored.draws.n * (1 - scored.model.null_share())
         return np.asarray(found / signals)
+
+    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
+        return is_linear and model.is_fixed

@@ -18,7 +18,7 @@ class ShrinkageFactor(Average):
     def applies(self, subject: Subject) -> bool:
         rule = subject.rule
         prior = subject.model.truth
-        is_plain = type(rule) is JamesStein and rule.centre == 0 and rule.constant is None
+        is_plain = type(rule) is JamesStein and rule.centre == 0.0 and rule.constant is None
         return is_plain and type(prior) is Normal and prior.mean == 0 and subject.model.is_independent_normal
 
     def values(self, scored: Scored) -> Array:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import numpy as np
 
 from simstudy import tables
-from simstudy.arrays import Array, as_floats
-from simstudy.errors import InputError
-from simstudy.estimators.setting import Design
+from simstudy.arrays import Array
+from simstudy.errors import InputError, at
+from simstudy.estimators.setting import Design, read_or_take
 from simstudy.items import (
     PATH,
     AnyCase,
@@ -210,13 +210,12 @@ class Regression(Mean):
         """The design, which is empty if it is Gaussian, and the coefficients."""
         if isinstance(self.design, str) and self.design.lower() == "gaussian":
             matrix = np.empty((0, 0))
-        elif isinstance(self.design, str) or is_table(self.design):
-            matrix = tables.read_matrix(self.design, self.sheet)
-        elif isinstance(self.design, dict):
+        elif isinstance(self.design, dict) and not is_table(self.design):
             raise InputError("must be a file or `gaussian`; put `columns` and `correlation` beside it", ("design",))
         else:
-            matrix = as_floats(self.design, "design")
-        if matrix.ndim != 2 or (matrix.size and not matrix.any()):
+            with at("design"):
+                matrix = read_or_take(self.design, self.sheet)
+        if matrix.size and not matrix.any():
             raise InputError("must be a matrix that is not all zero", ("design",))
         if isinstance(self.coefficients, str):
             return matrix, tables.read_vector(self.coefficients, self.coefficients_sheet)

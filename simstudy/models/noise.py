@@ -2,15 +2,17 @@
 
 import math
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simstudy import kernels, tables
 from simstudy.arrays import Array
-from simstudy.errors import InputError
-from simstudy.items import Correlation, File, Item, Positive, Sheet, as_number, show, table
+from simstudy.errors import InputError, at
+from simstudy.estimators.setting import MOST_CORRELATED, read_or_take
+from simstudy.items import Correlation, File, Item, Matrix, Positive, Sheet, as_number, show, table
+from simstudy.numerics.covariance import Factored
 from simstudy.streams import Stream
 from simstudy.theory.model import INDEPENDENT_NORMAL, Facts
 
@@ -20,6 +22,7 @@ class Noise(Item):
 
     role = "noise"
     takes_formulas = True
+    means_allowed: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     @property
     def size(self) -> int | None:
@@ -44,8 +47,21 @@ class Noise(Item):
         if sds.size > 1:
             out *= sds
 
+    def observe(self, stream: Stream, mu: Array, sds: Array, z: Array) -> Array | None:
+        """Fill z with x - mu. If it is x that was drawn, give that too."""
+        self.draw(stream, sds, z)
+        return None
+
+    def cost(self, n: int) -> float:
+        """Give roughly the nanoseconds that a repetition takes, beyond those of n normals."""
+        return 0.0
+
+    def correlation(self, n: int) -> Array:
+        """Give the matrix. It is asked for only if the facts say that there are sds, and may be correlation."""
+        raise InputError(f"the noise {self.key} does not state its correlation")
+
     def reported_sigma(self, stream: Stream, sds: Array, rows: int) -> Array:
-        """What estimators are told."""
+        """Give what estimators are told."""
         return sds[None]
 
 
@@ -137,6 +153,9 @@ class Equicorrelated(Noise):
     def draw(self, stream: Stream, sds: Array, out: Array) -> None:
         equicorrelate(stream.normal(out, sds[0]), self.rho)
 
+    def correlation(self, n: int) -> Array:
+        return np.where(np.eye(n, dtype=bool), 1.0, self.rho)
+
 
 class AR1(Noise):
     """Normal, with the correlation rho^k between coordinates k apart."""
@@ -150,6 +169,58 @@ class AR1(Noise):
 
     def draw(self, stream: Stream, sds: Array, out: Array) -> None:
         kernels.random.autoregress(self.rho, stream.normal(out, sds[0]))
+
+    def correlation(self, n: int) -> Array:
+        places = np.arange(n)
+        return np.asarray((self.rho**places)[np.abs(places[:, None] - places)])
+
+
+class Covariance(Noise):
+    """Normal, with the covariance matrix in a file, times sigma^2."""
+
+    key = "covariance"
+    file: Matrix
+    sheet: Sheet | None = None
+
+    def check(self) -> None:
+        _ = self._factored
+
+    @cached_property
+    def content(self) -> Array:
+        with at("file"):
+            return read_or_take(self.file, self.sheet)
+
+    @cached_property
+    def _factored(self) -> Factored:
+        name = f"{self.file}: " if isinstance(self.file, str) else ""
+        if len(self.content) > MOST_CORRELATED:
+            raise InputError(f"{name}a covariance matrix is limited to n = {MOST_CORRELATED:,}", ("file",))
+        try:
+            return Factored.of(self.content)
+        except InputError as error:
+            raise InputError(f"{name}{error}", ("file",)) from None
+
+    @property
+    def size(self) -> int | None:
+        return len(self.content)
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(has_sds=True, is_normal=True, is_uncorrelated=not self._factored.is_correlated)
+
+    def sds(self, n: int) -> Array:
+        with at("file"):
+            return self._factored.sds_for(n)
+
+    def draw(self, stream: Stream, sds: Array, out: Array) -> None:
+        kernels.sums.correlate(self._factored.root, stream.normal(out))
+        out *= sds
+
+    def correlation(self, n: int) -> Array:
+        return self._factored.correlation
+
+    def cost(self, n: int) -> float:
+        return 0.05 * n * n
 
 
 class StudentNoise(Noise):
@@ -166,4 +237,28 @@ class StudentNoise(Noise):
         stream.student_t(out, self.df, sds[0] * math.sqrt(1 - 2 / self.df))
 
 
-NOISES: dict[str, type[Noise]] = table(NormalNoise, Unequal, Estimated, Equicorrelated, AR1, StudentNoise)
+class Poisson(Noise):
+    """Each x is an independent Poisson count with the mean mu. Estimators are told no sigma."""
+
+    key = "poisson"
+    means_allowed = (0.0, 1e9)
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(is_poisson=True)
+
+    def draw(self, stream: Stream, sds: Array, out: Array) -> None:
+        raise InputError("counts are not mu plus a noise that can be drawn alone")
+
+    def observe(self, stream: Stream, mu: Array, sds: Array, z: Array) -> Array:
+        x = stream.generator().poisson(mu, z.shape).astype(np.float64)
+        np.subtract(x, mu, out=z)
+        return x
+
+    def cost(self, n: int) -> float:
+        return 40.0 * n
+
+
+NOISES: dict[str, type[Noise]] = table(
+    NormalNoise, Unequal, Estimated, Equicorrelated, AR1, Covariance, StudentNoise, Poisson
+)

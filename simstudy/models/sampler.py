@@ -11,16 +11,21 @@ import numpy as np
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
-from simstudy.estimators.base import Centre, Estimator
+from simstudy.estimators.base import Estimator
+from simstudy.estimators.centres import Centre, as_flat, rank_of
 from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
-from simstudy.estimators.spherical import is_spherical
+from simstudy.estimators.spherical import Spherical
+from simstudy.models.joint import JointModel
 from simstudy.models.noise import Noise
 from simstudy.streams import Stream, key_of
 from simstudy.theory.model import Levels, Model
 
 NUMBERS = 2**19  # in a block: few enough to stay in cache, and enough that threads seldom wait for the interpreter
 MOST_ROWS = 2**15
+LOT = 2**17  # numbers that a model draws at a time: its own arrays must stay in cache too
+MOST_SINGLY = 256  # repetitions in a lot of a model that draws one at a time
 SHORT = 32  # rows up to this length are interleaved
+NEAR_POLES = 0.2  # the share of the repetitions that are drawn there
 NOISE, SIGMA, PRIOR, POLES = 0, 100, 200, 300  # the first substream of each
 
 
@@ -102,7 +107,7 @@ class FullSampler(Sampler):
         self.poles = poles
         self.method = "full, importance-sampled near poles" if poles else "full"
         self.rows = block_rows(NUMBERS, model.n)
-        self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles)
+        self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles) + noise.cost(model.n)
         is_plain = model.is_spherical and not model.variance_df and model.is_fixed
         self._interleaves = is_plain and model.n <= SHORT and not poles
 
@@ -125,21 +130,91 @@ class FullSampler(Sampler):
         else:
             mu, draws.axes = self._fixed
         z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
-        self.noise.draw(Stream(key, block, NOISE), model.sds, z)
         draws.layout = Layout(mu, z, self._interleaves)
+        self._add_noise(draws, key, block, model.sds)
+        return draws
+
+    @property
+    def recipe(self) -> list[object]:
+        return [*super().recipe, np.__version__] if self.model.facts.is_poisson else super().recipe
+
+    def _add_noise(self, draws: Draws, key: int, block: int, sds: Array) -> None:
+        """Fill in the noise of draws that have their means."""
+        assert draws.layout is not None
+        mu, z, _ = draws.layout
+        least, most = self.noise.means_allowed
+        if least > -math.inf and not self.model.has_known_means:
+            is_outside = (mu < least) | (mu > most)
+            cause = f"{self.noise.key} noise needs means from {least:g} to {most:g}"
+            draws.failures |= dict.fromkeys(np.flatnonzero(is_outside.any(axis=1)).tolist(), cause)
+            mu[is_outside] = least
+        draws.x = self.noise.observe(Stream(key, block, NOISE), mu, sds, z)
         if self.poles:
             draws.weights = self._move_toward_poles(Stream(key, block, POLES), mu, z)
-        return draws
 
     def _move_toward_poles(self, stream: Stream, mu: Array, z: Array) -> Array:
         """Move a share of the rows of z, and give every row's weight."""
         sd = self.model.sds[0]
         uniform = stream.uniform(np.empty(len(z)))
         radius = stream.normal(np.empty(len(z)), sd)
-        weights = np.empty(len(z))
-        poles = np.array([math.nan if centre == "mean" else centre for centre in self.poles])
-        kernels.poles.resample(mu, z, sd, poles, uniform, radius, weights)
-        return weights
+        flats = [as_flat(centre, self.model.n) for centre in self.poles]
+        share = NEAR_POLES / len(flats)
+        for position, flat in enumerate(flats):
+            chosen = np.flatnonzero((position * share <= uniform) & (uniform < (position + 1) * share))
+            kernels.poles.move(mu, z, flat.offset, flat.basis, chosen, radius)
+        densities = np.full(len(z), 1 - NEAR_POLES)
+        for flat in flats:
+            kernels.poles.add_density(mu, z, sd, flat.offset, flat.basis, share, densities)
+        return np.asarray(1 / densities)
+
+
+class JointSampler(FullSampler):
+    """Draws from a model, in lots. Their sizes depend on the model alone, so adding an estimator changes no draw."""
+
+    def __init__(self, model: Model, noise: Noise, poles: Sequence[Centre]) -> None:
+        super().__init__(model, noise, poles)
+        assert isinstance(model.truth, JointModel)
+        self.source = model.truth
+        example = self.source.form.example
+        self.rows = block_rows(LOT, example.width if example else model.n)
+        if not self.source.draws_blocks:
+            self.rows = min(self.rows, MOST_SINGLY)
+        self.cost += self.source.cost(model.n)
+        self.ramp = Ramp.for_cost(self.source.cost(1))
+
+    @property
+    def recipe(self) -> list[object]:
+        return [*super().recipe, np.__version__]
+
+    def each(self, key: int, spans: Sequence[Span]) -> Iterator[Draws]:
+        for (start, stop, _), group in groupby(spans, self._lot_of):
+            inside = list(group)
+            end = stop if self.source.draws_blocks else inside[-1].stop  # the rows of a block depend on its size
+            draws = self.draw(key, start, end - start)
+            for span in inside:
+                yield draws.part(span.start - start, span.stop - start)
+
+    def _lot_of(self, span: Span) -> Span:
+        assert self.ramp is not None
+        size = min(self.ramp.size_at(span.start), self.rows)
+        start = span.start - span.start % size
+        return Span(start, start + size)
+
+    def draw(self, key: int, block: int, rows: int) -> Draws:
+        """Give the rows of a lot. Here `block` is the first of its repetitions."""
+        n = self.model.n
+        lot = self.source.lot(Stream(key, block, PRIOR).generator(), rows)
+        sigma = self._told_sigma(key, block, rows) if lot.sigma is None else lot.sigma
+        z = scratch("z", rows, n)
+        draws = Draws(rows, n, sigma, Layout(lot.mu, z), x=lot.x, given=lot.covariates, failures=lot.failures)
+        if lot.x is not None:
+            np.subtract(lot.x, lot.mu, out=z)
+        elif lot.sigma is None:
+            self._add_noise(draws, key, block, self.model.sds)
+        else:
+            self._add_noise(draws, key, block, np.ones(1))
+            z *= lot.sigma
+        return draws
 
 
 class PlaneSampler(Sampler):
@@ -204,7 +279,10 @@ class PlaneSampler(Sampler):
 def sampler_for(model: Model, noise: Noise, rules: Sequence[Estimator], needs_estimates: bool) -> Sampler:
     """Choose the quickest sampler that the model's facts, the rules and the measures allow."""
     poles = _poles_to_sample(model, rules) if model.is_spherical else []
-    has_plane = model.is_spherical and type(model.truth) in (Levels, Normal) and all(map(is_spherical, rules))
+    if isinstance(model.truth, JointModel):
+        return JointSampler(model, noise, poles)
+    is_simple = model.is_spherical and type(model.truth) in (Levels, Normal)
+    has_plane = is_simple and all(isinstance(rule, Spherical) and rule.has_plane for rule in rules)
     if has_plane and not poles and not needs_estimates:
         return PlaneSampler(model, noise)
     return FullSampler(model, noise, poles)
@@ -216,7 +294,7 @@ def _poles_to_sample(model: Model, rules: Sequence[Estimator]) -> list[Centre]:
     for rule in rules:
         if pole := rule.pole_in(model.n):
             centre, power = pole
-            is_heavy = model.n - (centre == "mean") <= 8 * (2 * power - 1)  # near it the loss is S^(1 - 2 power)
+            is_heavy = model.n - rank_of(centre) <= 8 * (2 * power - 1)  # near it the loss is S^(1 - 2 power)
             if is_heavy and (not model.is_fixed or model.squared_distance(centre) < 64 * model.variance):
                 found.add(centre)
     return sorted(found, key=str)

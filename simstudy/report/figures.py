@@ -1,5 +1,6 @@
 """The figures of a study."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -33,6 +34,7 @@ _AXES = {
     "noise_rho": "correlation of the noise",
     "noise_df": "degrees of freedom of the noise",
 }
+_TAKEN_STEMS = r"coordinates|path|agreement|dominance|con|prn|aux|nul|com\d|lpt\d|.*_by_(norm|estimator)"
 _POINTS = "Points are simulated, with 95% intervals (often smaller than the marker)."
 
 
@@ -55,7 +57,7 @@ def study_figures(record: Record) -> Iterator[Chart]:
         yield Chart("optimism", caption, partial(_optimism, record))
     rest = summary[~summary.estimator.isin([name for _, values in swept.values() for name in values])]
     titles = {column: about["title"] for column, about in record.measures.items() if about["title"]}
-    for column, words in {"risk": "Risk", **titles}.items():
+    for column, words in {"risk": _risk_words(record), **titles}.items():
         if column in rest and rest[column].notna().any():
             yield from _measure_charts(
                 record, rest[rest[column].notna()], rest.estimator.unique().tolist(), column, words
@@ -67,15 +69,28 @@ def study_figures(record: Record) -> Iterator[Chart]:
     yield Chart("agreement", caption, partial(_agreement, record))
 
 
+def _risk_words(record: Record) -> str:
+    return "Risk" if record.loss is None else f"Risk: {record.loss}"
+
+
+def _file_stem(record: Record, column: str) -> str:
+    """Give a name for a column's figures that is safe as that of a file, and is no other figure's."""
+    if re.fullmatch(r"[a-z][a-z0-9_]{0,50}", column) and not re.fullmatch(_TAKEN_STEMS, column):
+        return column
+    return f"{list(record.measures).index(column) + 1}_{re.sub('[^a-z0-9]+', '_', column.lower())[:50]}".rstrip("_")
+
+
 def _measure_charts(
     record: Record, rows: pd.DataFrame, everyone: list[str], column: str, words: str
 ) -> Iterator[Chart]:
     """An estimator keeps its colour from one figure to the next, while there are colours enough."""
-    arranged, present = arrange(record, rows), rows.estimator.unique().tolist()
+    arranged = arrange(record, rows)
+    present = rows.estimator.unique().tolist()
+    stem = _file_stem(record, column)
     kinds = {
-        "dominance" if column == "risk" else f"{column}_by_norm": [panel for panel in arranged if panel.x == "norm"],
-        column: [panel for panel in arranged if panel.x not in ("norm", None)],
-        f"{column}_by_estimator": [panel for panel in arranged if panel.x is None],
+        "dominance" if column == "risk" else f"{stem}_by_norm": [panel for panel in arranged if panel.x == "norm"],
+        stem: [panel for panel in arranged if panel.x not in ("norm", None)],
+        f"{stem}_by_estimator": [panel for panel in arranged if panel.x is None],
     }
     for name, found in kinds.items():
         if not found:
@@ -83,7 +98,7 @@ def _measure_charts(
         caption = f"{words} of each estimator. {_POINTS}"
         if column == "risk":
             exact = "Bars mark" if found[0].x is None else "Curves are" if found[0].x == "norm" else "Lines join"
-            caption += f" {exact} the exact risks, and a dotted line is the MLE's."
+            caption += f" {exact} the exact risks, and a dotted line is the MLE's, where those are known."
         if rows[f"{column}_se"].isna().any():
             caption += " Some points have no standard error, and so no interval."
         if column == "risk" and record.summary.risk.isna().any():
@@ -126,13 +141,14 @@ def _mle_risk(record: Record, rows: pd.DataFrame) -> "pd.Series[float]":
 
 def _finish(axis: Axes, panel: Panel, ylabel: str) -> None:
     assert panel.x is not None
-    axis.set(title=literal(panel.title), xlabel=_AXES.get(panel.x, panel.x), ylabel=ylabel)
+    axis.set(title=literal(panel.title), xlabel=_AXES.get(panel.x) or literal(panel.x), ylabel=ylabel)
     if is_logarithmic(panel.rows[panel.x].tolist()):
         axis.set_xscale("log")
 
 
 def _is_drawn_from_zero(record: Record, column: str) -> bool:
-    return column not in record.measures or record.measures[column]["is_drawn_from_zero"]
+    about = record.manifest.get("loss") if column == "risk" else record.measures[column]
+    return about is None or about["is_drawn_from_zero"]
 
 
 def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, words: str) -> Figure:
@@ -167,7 +183,7 @@ def _sweeps(record: Record, found: list[Panel], names: list[str], column: str, w
                         _mle_risk(record, rows) if relative else 1.0,
                         curve,
                     )
-            _finish(axis, panel, f"{words} / MLE's risk" if relative else words)
+            _finish(axis, panel, literal(f"{words} / MLE's risk" if relative else words, 32))
             values = panel.rows[column]
             if len(names) > 4 and not relative and values.max() > 8 * values.min() > 0:
                 axis.set_yscale("log")
@@ -193,16 +209,15 @@ def _dots(record: Record, found: list[Panel], names: list[str], column: str, wor
             if column == "risk":
                 axis.plot(rows.theory, places, "|", color=COLOURS[1], markersize=10)
                 axis.axvline(level := _mle_risk(record, rows).iloc[0], color=GREY, linestyle=":")
-                axis.set(
-                    **{"xscale": "log"}
-                    if rows.risk.max() > 20 * level and rows.risk.min() > 0
-                    else {"xlim": (0, 1.06 * np.fmax(level, rows.risk.max()))}
-                )
+                if rows.risk.max() > 20 * level and rows.risk.min() > 0:
+                    axis.set_xscale("log")
+                elif _is_drawn_from_zero(record, column):
+                    axis.set_xlim(0, 1.06 * np.fmax(level, rows.risk.max()) or 1.0)
             elif _is_drawn_from_zero(record, column):
                 axis.set_xlim(0, 1.1 * axis.get_xlim()[1])
             leftmost = axis.get_subplotspec().is_first_col()  # type: ignore[union-attr]
             axis.set_yticks(range(len(names)), [literal(name) * leftmost for name in names])
-            axis.set(title=literal(panel.title, 34), xlabel=words, ylim=(len(names) - 0.4, -0.6))
+            axis.set(title=literal(panel.title, 34), xlabel=literal(words, 34), ylim=(len(names) - 0.4, -0.6))
             axis.grid(axis="y", color="#eeeeee")
     return figure
 

@@ -2,6 +2,7 @@
 
 import base64
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     from simstudy.report.style import Chart
 
 MOST_ROWS = 400
+_TRUTHS = {
+    "mean": "Fixed means",
+    "prior": "Means drawn anew in each repetition, from the prior",
+    "model": "Drawn anew in each repetition, with any sds, data and covariates of its own, by the model",
+}
 
 
 @cache
@@ -93,6 +99,8 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         {"check": name, "that": words, **counts.loc[name]} for name, words in MEANINGS.items() if name in counts.index
     ]
     columns = list(checks.columns[:9])
+    if "measure" in checks and checks.measure.any():
+        columns.insert(1, "measure")
     notable = pd.concat(
         [record.problems, checks[checks.requested & (checks.verdict == "pass") & ~(checks.printed_se > 0)]]
     )
@@ -147,42 +155,40 @@ def _values(column: "pd.Series[Any]") -> str:
 
 
 def _design(record: Record) -> list[str]:
-    """The study in words."""
-    summary, manifest = record.summary, record.manifest
-    scenarios, columns = summary.drop_duplicates("scenario"), manifest["design_columns"][4:]
-    least, most = scenarios.repetitions.min(), scenarios.repetitions.max()
+    """Give the study in words: a paragraph, and then a line for each of its parts."""
+    manifest = record.manifest
+    scenarios = record.summary.drop_duplicates("scenario")
+    columns = manifest["design_columns"][4:]
+    of_noise = [column for column in columns if column.startswith("noise_")]
+    lines = [_opening(record, scenarios)]
+    for family, group in scenarios.groupby("family", sort=False):
+        is_fixed = "norm" in group and group["norm"].notna().any()
+        truth = manifest["scenarios"][group.scenario.iloc[0]].get("truth", "mean" if is_fixed else "prior")
+        lines.append(_part(_TRUTHS[truth], family, group, [column for column in columns if column not in of_noise]))
+    lines += [_part("Noise", noise, group, of_noise) for noise, group in scenarios.groupby("noise", sort=False)]
+    lines.append(f"Estimators: {terminal.listed(list(manifest['estimators']), 20)}.")
+    methods = Counter(about["method"] for about in manifest["scenarios"].values())
+    counts = [f"{method} in {plural(count, 'scenario')}" for method, count in methods.most_common()]
+    return [*lines, f"Sampling: {'; '.join(counts)}."]
+
+
+def _opening(record: Record, scenarios: pd.DataFrame) -> str:
+    planned = len(record.manifest["scenarios"])
+    least = scenarios.repetitions.min()
+    most = scenarios.repetitions.max()
     each = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-    begun = f" ({len(scenarios):,} begun)" * (len(scenarios) < len(manifest["scenarios"]))
-    lines = [
-        f"{plural(len(manifest['scenarios']), 'scenario')}{begun}, with {each} repetitions each, "
-        f"from the seed {manifest['config']['seed']}. "
-        f"Each repetition draws x = \N{GREEK SMALL LETTER MU} + noise, "
-        f"with n = {_values(scenarios.n)} and sigma = {_values(scenarios.sigma)}, "
-        "and gives the same x to every estimator. Risk is the mean total squared error."
-    ]
-    for key, owned in (
-        ("family", [c for c in columns if not c.startswith("noise_")]),
-        ("noise", [c for c in columns if c.startswith("noise_")]),
-    ):
-        for name, group in scenarios.groupby(key, sort=False):
-            fixed = "norm" in group and group["norm"].notna().any()
-            kind = (
-                "Noise"
-                if key == "noise"
-                else "Fixed means"
-                if fixed
-                else "Means drawn anew in each repetition, from the prior"
-            )
-            settings = [
-                f"{column.removeprefix('noise_')}: {_values(group[column])}"
-                for column in owned
-                if group[column].notna().any()
-            ]
-            lines.append(f"{kind}: {name}" + (f" ({'; '.join(settings)})." if settings else "."))
-    names = list(manifest["estimators"])
-    lines.append(f"Estimators: {', '.join(names[:20])}{f', and {len(names) - 20:,} more' * (len(names) > 20)}.")
-    methods = pd.Series([about["method"] for about in manifest["scenarios"].values()]).value_counts()
-    return [
-        *lines,
-        "Sampling: " + "; ".join(f"{method} in {plural(count, 'scenario')}" for method, count in methods.items()) + ".",
-    ]
+    begun = f" ({len(scenarios):,} begun)" if len(scenarios) < planned else ""
+    has_sigma = (scenarios.sigma != 1).any() or scenarios.df.notna().all()
+    sigma = f" and sigma = {_values(scenarios.sigma)}" if has_sigma else ""
+    return (
+        f"{plural(planned, 'scenario')}{begun}, with {each} repetitions each, "
+        f"from the seed {record.manifest['config']['seed']}. "
+        f"Each repetition draws x about the means \N{GREEK SMALL LETTER MU}, with n = {_values(scenarios.n)}{sigma}, "
+        f"and gives the same x to every estimator. The loss is {record.loss or 'total squared error'}."
+    )
+
+
+def _part(kind: str, name: object, group: pd.DataFrame, columns: list[str]) -> str:
+    used = [column for column in columns if group[column].notna().any()]
+    settings = "; ".join(f"{column.removeprefix('noise_')}: {_values(group[column])}" for column in used)
+    return f"{kind}: {name} ({settings})." if settings else f"{kind}: {name}."

@@ -1,7 +1,9 @@
-"""Simulated risks beside printed ones, laid out as papers do: a row for each method and a column for each design."""
+"""Simulated figures beside printed ones, laid out as papers do: a row for each method and a column for each design."""
 
 import re
 from dataclasses import dataclass
+
+import pandas as pd
 
 from simstudy.items import show
 from simstudy.report.terminal import number, printable
@@ -59,10 +61,12 @@ def printed_table(record: Record) -> PrintedTable | None:
         for key in keys or ["n"]
     ]
     rows = []
-    for name, group in cells.groupby("estimator", sort=False):
+    measures = cells.get("measure", pd.Series("", cells.index)).replace("risk", "")
+    methods = cells.estimator.where(measures == "", cells.estimator + ": " + measures)
+    for name, group in cells.groupby(methods, sort=False):
         found = group.drop_duplicates("scenario").set_index("scenario").reindex(scenarios.scenario)
         simulated = [
-            number(value, 3) + "*" * (verdict == "fail")
+            number(value, 3 if value > 10 else 4) + "*" * (verdict == "fail")
             for value, verdict in zip(found.observed, found.verdict, strict=True)
         ]
         rows += [[str(name), "simulated", *simulated], ["", "printed", *(number(value, 6) for value in found.expected)]]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from simstudy.checks.comparison import Comparison
 
 MOST_ROWS = 24
+MOST_MEASURES = 3
 
 
 def number(value: Any, digits: int = 5) -> str:
@@ -39,7 +40,7 @@ def grid(table: pd.DataFrame, most: int = MOST_ROWS) -> list[str]:
     columns = []
     for name, values in table.head(most).items():
         cells = [
-            str(name),
+            printable(str(name)),
             *(printable(number(value, 3 if str(name).endswith("se") else 5)) for value in values.tolist()),
         ]
         width = max(map(len, cells))
@@ -54,19 +55,27 @@ def overview(record: Record) -> pd.DataFrame:
     """Every row of a small study. Of a large one, the range for each n and estimator, or else for each estimator."""
     summary = record.summary
     if len(summary) <= MOST_ROWS:
-        counts = ["repetitions"] * (record.is_partial or "precision_met" in summary) + [
-            c for c in ("fallbacks", "failures") if summary[c].any()
-        ]
-        return summary[["scenario", "estimator", "risk", "risk_se", "theory", "sure", *counts]]
+        columns = ["scenario", "estimator", "risk", "risk_se"]
+        columns += [column for column in ("theory", "sure") if summary[column].notna().any()]
+        for column in list(record.measures)[:MOST_MEASURES]:
+            columns += [column, f"{column}_se"]
+        if record.is_partial or "precision_met" in summary:
+            columns.append("repetitions")
+        return summary[columns + [column for column in ("fallbacks", "failures") if summary[column].any()]]
     keys = ["n", "estimator"] if summary.n.nunique() * summary.estimator.nunique() <= MOST_ROWS else ["estimator"]
     errors = (summary.risk - summary.theory).abs() / summary.risk_se.where(summary.risk_se > 1e-9 * summary.risk)
-    columns = {
+    ranges = {
         "scenarios": ("risk", "size"),
         "least risk": ("risk", "min"),
         "greatest risk": ("risk", "max"),
         "most |risk - theory|/se": ("error", "max"),
     }
-    return summary.assign(error=errors).groupby(keys, sort=False).agg(**columns).reset_index()
+    grouped = summary.groupby(keys, sort=False)
+    table = summary[[*keys, "risk"]].assign(error=errors).groupby(keys, sort=False).agg(**ranges)
+    for column in list(record.measures)[: MOST_MEASURES - 1]:
+        table[f"least {column}"] = grouped[column].min()
+        table[f"greatest {column}"] = grouped[column].max()
+    return table.dropna(axis=1, how="all").reset_index()
 
 
 def problem_lines(record: Record, most: int) -> list[str]:
@@ -78,12 +87,13 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
     for row in checks.head(most).to_dict("records"):
         values = (
             ""
-            if row["check"] in ("dominates", "failures", "rows")
+            if row["check"] in ("dominates", "failures", "rows", "repeatable")
             else f"observed {number(row['observed'], 6)}, expected {number(row['expected'], 6)}"
         )
         details = "; ".join(filter(None, [values, row["reason"]]))
+        check = f"measure {row['measure']}" if row["check"] == "measure" else row["check"]
         lines.append(
-            printable(f"{row['verdict'].upper()}  {row['check']}  {row['estimator']}  [{row['scenario']}]  {details}")
+            printable(f"{row['verdict'].upper()}  {check}  {row['estimator']}  [{row['scenario']}]  {details}")
         )
     return lines + [f"... and {len(checks) - most:,} more in checks.csv"] * (len(checks) > most)
 
@@ -149,6 +159,7 @@ def describe(record: Record, extra: Sequence[str] = ()) -> str:
     ]
     lines = [
         printable(record.manifest["title"]),
+        *([] if record.loss is None else [printable(f"The loss is {record.loss}")]),
         "",
         *grid(overview(record)),
         "",

@@ -24,6 +24,7 @@ class OfScenario(TypedDict):
     repetitions: int
     mle_risk: float | None
     inputs: str | None  # a digest of all that the user gave for it
+    truth: NotRequired[str]  # whether it has a mean, a prior or a model
     variance: NotRequired[float]  # of the noise, on average
     rarities: NotRequired[dict[str, dict[str, float]]]  # by estimator: what is known of its squared error's
     gauges: NotRequired[dict[str, dict[str, dict[str, float]]]]  # by estimator and column, where that does not apply
@@ -63,13 +64,15 @@ class Manifest(TypedDict):
     measures: NotRequired[dict[str, OfMeasure]]  # by column
 
 
-def about(measure: Measure) -> OfMeasure:
-    return OfMeasure(title=measure.title, units=measure.units.value, is_drawn_from_zero=measure.is_drawn_from_zero)
+def about(measure: Measure, column: str | None = None) -> OfMeasure:
+    """Describe a measure. If it has a title, but a column of another name than its usual one, that name is shown."""
+    title = column if measure.title and column not in (None, measure.column) else measure.title
+    return OfMeasure(title=title or "", units=measure.units.value, is_drawn_from_zero=measure.is_drawn_from_zero)
 
 
 def measures_of(manifest: Manifest) -> dict[str, OfMeasure]:
     """Give the measures by column. A manifest that does not list them is of a study that had none with parameters."""
     if "measures" in manifest:
         return manifest["measures"]
-    plain = [kind() for kind in MEASURES.values() if not any(f.is_required() for f in kind.model_fields.values())]
+    plain = [kind() for kind in MEASURES.values() if "function" not in kind.model_fields]
     return {measure.column: about(measure) for measure in plain}

@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import pandas as pd
 
 from simstudy.errors import InputError
+from simstudy.measures.base import Units
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
 from simstudy.storage.manifest import Manifest, OfMeasure, measures_of
@@ -52,6 +53,12 @@ class Record:
         return {column: about for column, about in measures_of(self.manifest).items() if column in self.summary}
 
     @property
+    def loss(self) -> str | None:
+        """The loss in words, unless it is squared error."""
+        about = self.manifest.get("loss")
+        return None if about is None or about["units"] == Units.SQUARED else about["title"]
+
+    @property
     def problems(self) -> pd.DataFrame:
         """The checks that failed, then those that the config asked for and are inconclusive."""
         verdict = self.checks.verdict
@@ -85,7 +92,8 @@ class Record:
                     k: cells.map({cell: as_text(str(cell)) for cell in cells.dropna().unique()})
                     for k, cells in text.items()
                 }
-                table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
+                header = [as_text(column) for column in table]
+                table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, header=header, lineterminator="\n")
                 layout[name] = {"rows": len(table), "columns": kinds}
         return layout
 
@@ -132,12 +140,17 @@ def _read_table(path: Path, digests: dict[str, str], rows: int, columns: dict[st
     try:
         if digests and folders.digest_of(path) != digests[path.name]:
             raise ValueError("it is not as the run wrote it. Run the study again, which sets this file aside")
-        cells = pd.read_csv(path, dtype=str, na_filter=False)
+        cells = pd.read_csv(path, dtype=str, na_filter=False).rename(columns=from_text)
         if len(cells) != rows or list(cells) != list(columns):
             raise ValueError(f"it should have {rows} rows of {len(columns)} columns")
         table = pd.DataFrame(
             {
-                name: list(map(from_text if name == "reason" else readers[kind], cells[name]))
+                name: list(
+                    map(
+                        from_text if path.stem != "summary" and name in ("reason", "measure") else readers[kind],
+                        cells[name],
+                    )
+                )
                 for name, kind in columns.items()
             }
         )

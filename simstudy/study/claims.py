@@ -3,16 +3,18 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
-from simstudy.estimators.base import Estimator
+from simstudy.estimators.base import Estimator, bind
 from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_number, show, table
+from simstudy.measures.base import ByCoordinate, Loss, Measure, Subject
 from simstudy.numerics import landmarks
 from simstudy.numerics.formula import Curve, Formula, Reduction
 from simstudy.study.scenario import Scenario
@@ -27,11 +29,58 @@ def _number_or_formula(value: Any) -> float | str:
     return as_number(value)
 
 
+Claimed = Annotated[float | str, PlainValidator(_number_or_formula, json_schema_input_type=float | str)]
+
+
+class Subjects(NamedTuple):
+    """What a check can speak of."""
+
+    scenarios: Sequence[Scenario]
+    estimators: Mapping[str, Estimator]
+    loss: Loss
+    measures: Mapping[str, Measure]  # by column
+
+
+class Relation(StrEnum):
+    EQUALS = auto()
+    AT_LEAST = auto()
+    AT_MOST = auto()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A check, for one estimator, with its scenarios picked out and its formula worked out."""
+
+    check: "Check"
+    estimator: str
+    scenarios: list[int]
+    over: str | None = None
+    expected: Sequence[float] = ()
+    column: str = "risk"
+    relation: Relation = Relation.EQUALS
+
+    @property
+    def rival(self) -> str | None:
+        """The estimator with whose losses it is paired, unless that is the MLE, which is always scored."""
+        return None if self.over == "mle" else self.over
+
+
 class Check(Item):
     role = "check"
     estimator: str
     where: Annotated[dict[str, Any] | None, SINGLE] = None
     expect: Annotated[Literal["pass", "fail"], AnyCase] = "pass"
+
+    def claims_on(self, subjects: Subjects) -> list[Claim]:
+        with at("where"):
+            chosen = _select(self.where or {}, subjects.scenarios)
+        with at("estimator"):
+            names = _match(self.estimator, subjects.estimators)
+        return self.spelled_out([Claim(self, name, chosen) for name in names], subjects)
+
+    def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
+        """Complete the claims, which so far have only their estimators and scenarios."""
+        raise NotImplementedError
 
 
 class Dominates(Check):
@@ -40,60 +89,108 @@ class Dominates(Check):
     key = "dominates"
     over: str = "mle"
 
+    def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
+        with at("over"):
+            others = ["mle"] if self.over == "mle" else _match(self.over, subjects.estimators)
+            found = [replace(claim, over=other) for claim in claims for other in others if claim.estimator != other]
+            if not found:
+                raise InputError("an estimator cannot dominate itself")
+        return found
+
 
 class Risk(Check):
     """The risk equals a formula, or a printed number whose own standard error is `se`. An exact risk decides."""
 
     key = "risk"
-    equals: Annotated[float | str, PlainValidator(_number_or_formula, json_schema_input_type=float | str)]
+    equals: Claimed
     se: NonNegative = 0.0
 
-
-CHECKS: dict[str, type[Check]] = table(Dominates, Risk)
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A check, for one estimator, with its scenarios picked out and its formula worked out."""
-
-    check: Check
-    estimator: str
-    scenarios: list[int]
-    over: str | None = None
-    expected: Sequence[float] = ()
-
-    @property
-    def rival(self) -> str | None:
-        """The estimator with whose losses it is paired, unless that is the MLE, which is always scored."""
-        return None if self.over == "mle" else self.over
-
-
-def resolve(check: Check, scenarios: Sequence[Scenario], estimators: Mapping[str, Estimator]) -> list[Claim]:
-    with at("where"):
-        chosen = _select(check.where or {}, scenarios)
-    with at("estimator"):
-        names = _match(check.estimator, estimators)
-    if isinstance(check, Risk):
+    def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
         with at("equals"):
-            return [
-                Claim(check, name, chosen, None, [_value(check.equals, scenarios[k], estimators[name]) for k in chosen])
-                for name in names
-            ]
-    assert isinstance(check, Dominates)
-    with at("over"):
-        others = ["mle"] if check.over == "mle" else _match(check.over, estimators)  # the MLE is always scored
-        if names == others and len(names) == 1:
-            raise InputError("an estimator cannot dominate itself")
-    return [Claim(check, name, chosen, other) for name in names for other in others if name != other]
+            return [_with_values(claim, self.equals, subjects) for claim in claims]
 
 
-def _match(reference: str, estimators: Mapping[str, Estimator]) -> list[str]:
-    """A full name; else every estimator with that label; else every one of that kind."""
-    for fold in (str, lambda text: text.lower().replace(" ", "").replace("[", "(").replace("]", ")")):
-        for aspect in (lambda name, _: name, lambda _, rule: rule.label or "", lambda _, rule: rule.key):
-            if found := [name for name, rule in estimators.items() if fold(aspect(name, rule)) == fold(reference)]:
+class MeasureCheck(Check):
+    """The measure of this `name` (or `risk`, or `gain`) equals a number or a formula, or is at least or at most one.
+
+    `se` is the standard error of a printed number.
+    """
+
+    key = "measure"
+    name: Annotated[str, BeforeValidator(show)]
+    equals: Claimed | None = None
+    at_least: Claimed | None = None
+    at_most: Claimed | None = None
+    se: NonNegative = 0.0
+
+    def check(self) -> None:
+        is_bounded = self.at_least is not None or self.at_most is not None
+        if is_bounded == (self.equals is not None):
+            raise InputError("needs either 'equals', or one or both of 'at_least' and 'at_most'")
+
+    def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
+        with at("name"):
+            claims = [replace(claim, column=column) for column in self._columns(subjects) for claim in claims]
+            for claim in claims:
+                _check_applies(claim, subjects)
+        found = []
+        for relation in Relation:
+            if (claimed := getattr(self, relation)) is not None:
+                with at(relation.value):
+                    found += [_with_values(replace(claim, relation=relation), claimed, subjects) for claim in claims]
+        return found
+
+    def _columns(self, subjects: Subjects) -> list[str]:
+        if self.name.lower() in ("risk", "gain"):
+            return [self.name.lower()]
+        single = {column: each for column, each in subjects.measures.items() if not isinstance(each, ByCoordinate)}
+        try:
+            return _match(self.name, single)
+        except InputError:
+            hint = unknown("measure", self.name, ["risk", "gain", *single])
+            raise InputError(f"{hint}. A measure must be listed under `measures`") from None
+
+
+CHECKS: dict[str, type[Check]] = table(Dominates, Risk, MeasureCheck)
+
+
+def _with_values(claim: Claim, claimed: float | str, subjects: Subjects) -> Claim:
+    items = [subjects.estimators[claim.estimator], *filter(None, [subjects.measures.get(claim.column)])]
+    return replace(claim, expected=[_value(claimed, subjects.scenarios[index], *items) for index in claim.scenarios])
+
+
+def _check_applies(claim: Claim, subjects: Subjects) -> None:
+    """Raise an InputError if the claim is about a measure that its estimator cannot have."""
+    measure = subjects.measures.get(claim.column)
+    for index in claim.scenarios if measure else ():
+        scenario = subjects.scenarios[index]
+        model = scenario.model()
+        setting = scenario.setting(model, subjects.loss, needs_estimates=True)
+        subject = Subject(bind(subjects.estimators[claim.estimator], setting), model, setting)
+        if measure and not measure.applies(subject):
+            raise InputError(f"{claim.estimator} has no {claim.column} in the scenario {scenario.name}")
+
+
+def _match(reference: str, items: Mapping[str, Estimator | Measure]) -> list[str]:
+    """Find a full name; else every item with that label, or whose sweep has that name; else every one of that kind."""
+    aspects = [
+        {name: name for name in items},
+        {
+            name: item.label or name.partition("(")[0]
+            for name, item in items.items()
+            if item.label or item.role != "estimator"
+        },
+        {name: item.key for name, item in items.items()},
+    ]
+    for fold in (str, _loosely):
+        for aspect in aspects:
+            if found := [name for name, text in aspect.items() if fold(text) == fold(reference)]:
                 return found
-    raise InputError(unknown("estimator", reference, estimators))
+    raise InputError(unknown("estimator", reference, items))
+
+
+def _loosely(name: str) -> str:
+    return name.lower().replace(" ", "").replace("[", "(").replace("]", ")")
 
 
 def _select(where: Mapping[str, Any], scenarios: Sequence[Scenario]) -> list[int]:
@@ -124,7 +221,8 @@ def _rounded(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, int | float) else show(value).lower()
 
 
-def _value(equals: float | str, scenario: Scenario, rule: Estimator) -> float:
+def _value(equals: float | str, scenario: Scenario, rule: Item, measure: Item | None = None) -> float:
+    """Work out what is claimed. A formula may name the parameters of the scenario, the rule and the measure."""
     if not isinstance(equals, str):
         return equals
     model = scenario.model()
@@ -146,7 +244,8 @@ def _value(equals: float | str, scenario: Scenario, rule: Estimator) -> float:
     parameters = rule.worked_out(scenario.open_values).parameters
     own = {key: value for key, value in parameters.items() if type(value) in (int, float)}
     reductions: dict[str, Reduction] = {"E": expectation, "sum": total}
-    values = own | scenario.values
+    of_measure = measure.worked_out(scenario.values).parameters if measure else {}
+    values = {key: value for key, value in of_measure.items() if type(value) in (int, float)} | own | scenario.values
     for key in (key for key in own if own[key] != values[key]):
         if re.search(rf"\b{re.escape(key)}\b", equals):
             raise InputError(

@@ -11,9 +11,9 @@ from simstudy.errors import InputError, Place, at
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.user_code import new_edition
 from simstudy.items import named
-from simstudy.measures import LOSSES, MEASURES
-from simstudy.measures.base import Loss, Measure
-from simstudy.study.claims import Claim, resolve
+from simstudy.measures.base import Loss, Measure, Subject
+from simstudy.study.claims import Claim, Subjects
+from simstudy.study.columns import check_columns, loss_and_measures
 from simstudy.study.design import MAX_SCENARIOS, scenarios_of
 from simstudy.study.document import Document, read_document
 from simstudy.study.options import Options, Precision, Sizes
@@ -72,25 +72,21 @@ def _build(config: dict[str, Any], folder: Path) -> Study:
     if "precision" in config:
         with at("precision"):
             precision = Precision(**fold_keys(config["precision"], Precision.model_fields))
-    loss = LOSSES["squared"]()
-    measures = _measures(config, folder)
+    loss, measure_entries = loss_and_measures(config, folder)
     estimators = _estimators(config, folder)
     scenarios = scenarios_of(config, folder, len(estimators))
     for scenario in scenarios:
-        _validate(scenario, estimators, loss, measures)
+        _validate(scenario, estimators, loss, measure_entries)
+    check_columns(measure_entries, scenarios)
+    measures = {column: entry.item for column, entry in measure_entries.items()}
+    subjects = Subjects(scenarios, {name: entry.item for name, entry in estimators.items()}, loss.item, measures)
     claims = []
     for entry in entries_of(listed(config, "checks"), folder, MAX_SCENARIOS):
         with at(*entry.place):
-            claims += resolve(entry.item, scenarios, {name: rule.item for name, rule in estimators.items()})
+            claims += entry.item.claims_on(subjects)
     defaults = {key: value for key, value in options.parameters.items() if not (precision and key == "repetitions")}
-    config = {"sigma": 1, "observations": 1, "noise": "normal"} | config | defaults
-    return Study(options, precision, scenarios, estimators, loss, measures, claims, config, folder)
-
-
-def _measures(config: Mapping[str, Any], folder: Path) -> dict[str, Measure]:
-    """Give each measure once, in the order of their table, so that the order of typing changes nothing."""
-    found = {entry.item.key: entry.item for entry in entries_of(listed(config, "measures"), folder, MAX_ESTIMATORS)}
-    return {found[key].column: found[key] for key in dict.fromkeys([*MEASURES, *found]) if key in found}
+    config = {"sigma": 1, "observations": 1, "noise": "normal", "loss": "squared"} | config | defaults
+    return Study(options, precision, scenarios, estimators, loss.item, measures, claims, config, folder)
 
 
 def _estimators(config: Mapping[str, Any], folder: Path) -> dict[str, Entry[Estimator]]:
@@ -110,16 +106,21 @@ def _estimators(config: Mapping[str, Any], folder: Path) -> dict[str, Entry[Esti
 
 
 def _validate(
-    scenario: Scenario, estimators: Mapping[str, Entry[Estimator]], loss: Loss, measures: Mapping[str, Measure]
+    scenario: Scenario,
+    estimators: Mapping[str, Entry[Estimator]],
+    loss: Entry[Loss],
+    measures: Mapping[str, Entry[Measure]],
 ) -> None:
     model = scenario.model()
-    for measure in measures.values():
-        with _in(scenario, ("measures",)):
-            measure.worked_out(scenario.values).check_in(model, loss)
-    setting = scenario.setting(model, loss, needs_estimates=True)
-    for entry in estimators.values():
+    setting = scenario.setting(model, loss.item, needs_estimates=True)
+    measured: list[Entry[Any]] = [loss, *measures.values()]
+    for entry in measured:
         with _in(scenario, entry.place):
-            bind(entry.item, setting)
+            entry.item.worked_out(scenario.values).check_in(model, setting, loss.item)
+    for rule in estimators.values():
+        with _in(scenario, rule.place):
+            if not loss.item.applies(Subject(bind(rule.item, setting), model, setting)):
+                raise InputError("the loss needs intervals, and this rule gives none")
 
 
 @contextmanager

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError, at
-from simstudy.items import annotations
+from simstudy.items import Item, annotations
+from simstudy.models.joint import JointModel
+from simstudy.models.means import Mean
 from simstudy.models.noise import Noise
 from simstudy.numerics.formula import Formula
 from simstudy.study.options import Sizes
@@ -21,20 +24,27 @@ MAX_ROWS = 10**6
 
 def scenarios_of(config: Mapping[str, Any], folder: Path, estimators: int) -> list[Scenario]:
     sizes = _sizes(config)
-    truths = listed(config, "means") + listed(config, "priors")
+    truths = listed(config, "means") + listed(config, "priors") + listed(config, "models")
     noises = listed(config, "noise", "normal")
     if not noises:
         raise InputError("`noise` is empty")
     if not truths:
-        raise InputError("the config needs `means` or `priors`, such as means: [zero]")
+        raise InputError("the config needs `means`, `priors` or `models`, such as means: [zero]")
     _check_count(sizes, truths, noises, estimators)
     scenarios: dict[str, Scenario] = {}
     for noise, truth in product(entries_of(noises, folder, MAX_SCENARIOS), entries_of(truths, folder, MAX_SCENARIOS)):
         for scenario in _at_each_size(truth, noise, sizes):
-            scenarios.setdefault(scenario.name, scenario)  # overlapping sweeps give the same draws, so once is enough
+            first = scenarios.setdefault(scenario.name, scenario)  # overlapping sweeps give the same draws
+            if not _draws_alike(first.truth.item, truth.item):
+                raise InputError(f"two scenarios are named {scenario.name!r}; give one model a label", truth.place)
     for scenario in scenarios.values():
         scenario.model()
     return list(scenarios.values())
+
+
+def _draws_alike(first: Item, second: Item) -> bool:
+    """Say whether two truths whose scenarios have one name are one truth."""
+    return type(first) is type(second) and list(map(str, first.code)) == list(map(str, second.code))
 
 
 def _sizes(config: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -67,7 +77,9 @@ def _check_count(sizes: dict[str, list[Any]], truths: list[Listed], noises: list
 
 
 def _at_each_size(truth: Entry[Any], noise: Entry[Noise], sizes: dict[str, list[Any]]) -> Iterator[Scenario]:
-    own = getattr(truth.item, "size", None) or (None if sizes["n"] else noise.item.size)
+    own = truth.item.size if isinstance(truth.item, Mean) else None
+    if not own and not sizes["n"]:
+        own = noise.item.size
     with at(*truth.place):
         lengths = [_checked("n", own)] if own else sizes["n"]
     if not lengths:
@@ -81,4 +93,7 @@ def _at_each_size(truth: Entry[Any], noise: Entry[Noise], sizes: dict[str, list[
             sigma = found.sigma
             observations = found.observations
         values = {"n": n, "d": n, "sigma": sigma, "observations": observations}
-        yield Scenario(n, sigma, observations, truth.worked_out(values), noise.worked_out(values), derived)
+        worked_out = truth.worked_out(values)
+        if isinstance(worked_out.item, JointModel):
+            worked_out = replace(worked_out, item=worked_out.item.tried(n, sigma / math.sqrt(observations)))
+        yield Scenario(n, sigma, observations, worked_out, noise.worked_out(values), derived)

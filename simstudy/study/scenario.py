@@ -1,7 +1,7 @@
 """One n, sigma, noise and mean or prior."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,18 @@ from simstudy.errors import InputError, at
 from simstudy.estimators.setting import Setting
 from simstudy.items import named, show
 from simstudy.measures.base import Loss
+from simstudy.models.joint import JointModel
+from simstudy.models.lots import Lot
 from simstudy.models.means import LowRank, Mean
-from simstudy.models.noise import Noise
+from simstudy.models.noise import Noise, NormalNoise
 from simstudy.study.sweeps import Entry
 from simstudy.theory.model import Facts, Levels, Model
 
 MAX_SIGNAL = 1e12  # in sigmas: beyond it, x = mu + noise keeps under four digits of the noise
+TAKEN_COLUMNS = frozenset(
+    "scenario family noise n d sigma observations estimator repetitions risk theory gain sure df fallbacks failures "  # noqa: SIM905
+    "variance_reduction precision_met risk_skew partial".split()
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +33,14 @@ class Scenario:
     n: int
     sigma: float
     observations: int
-    truth: Entry[Any]  # of a Mean or a Prior
+    truth: Entry[Any]  # of a Mean, a Prior or a JointModel
     noise: Entry[Noise]
     derived_sizes: tuple[str, ...] = ()  # which of sigma and observations were formulas
 
     @cached_property
     def name(self) -> str:
         """Made from its content alone."""
-        return f"{named(self.truth.item.key, self.truth.shown.items())}, {self.group}"
+        return f"{named(self.truth.item.family, self.truth.shown.items())}, {self.group}"
 
     @cached_property
     def group(self) -> str:
@@ -59,14 +65,14 @@ class Scenario:
         parameters."""
         columns = {
             "scenario": self.name,
-            "family": self.truth.item.key,
+            "family": self.truth.item.family,
             "noise": self.noise.item.key,
             "n": self.n,
             "sigma": self.sigma,
         }
-        given = {_column_of(key): value for key, value in self.truth.shown.items()}
+        given = {self._column_of(key): value for key, value in self.truth.shown.items()}
         given |= {f"noise_{key}": value for key, value in self.noise.shown.items()}
-        columns |= {key: value if isinstance(value, int | float | str) else show(value) for key, value in given.items()}
+        columns |= {key: _as_cell(value) for key, value in given.items()}
         if isinstance(self.truth.item, Mean) and "norm" not in columns:
             columns["norm"] = math.sqrt(self.truth.item.levels(self.n).squared_distance(0.0))
         return columns | {"observations": self.observations}
@@ -79,17 +85,28 @@ class Scenario:
     @property
     def open_values(self) -> dict[str, float]:
         """Those that an estimator's formulas may use. It may not know mu, nor a sigma that it is not told."""
-        hidden = ("norm", "sigma") if self.noise.item.variance_df else ("norm",)
+        example = self._example
+        is_told = not self.noise.item.variance_df and (example is None or example.sigma is None)
+        hidden = ("norm",) if is_told else ("norm", "sigma")
         return {key: value for key, value in self.values.items() if key not in hidden}
 
     @property
     def derived(self) -> list[str]:
         """The columns that were worked out from formulas."""
         of_noise = [f"noise_{key}" for key in self.noise.derived]
-        return [*self.derived_sizes, *map(_column_of, self.truth.derived), *of_noise]
+        return [*self.derived_sizes, *map(self._column_of, self.truth.derived), *of_noise]
+
+    def _column_of(self, parameter: str) -> str:
+        """Give the column for a parameter of the means, which must not be one that the summary has anyway."""
+        is_taken = parameter in TAKEN_COLUMNS or parameter.startswith("noise_") or parameter.endswith("_se")
+        return f"{self.truth.item.role}_{parameter}" if is_taken else parameter
+
+    @property
+    def _example(self) -> Lot | None:
+        return self.truth.item.form.example if isinstance(self.truth.item, JointModel) else None
 
     def model(self) -> Model:
-        """Raises InputError if the scenario is impossible."""
+        """Give the law of its data. Raises InputError if the scenario is impossible."""
         truth = self.truth.item
         noise = self.noise.item
         with at(*self.noise.place):
@@ -100,7 +117,44 @@ class Scenario:
             if _size(means) > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
         facts = noise.facts if noise.claims("facts") else Facts()
-        return Model(self.n, sds, means, facts, noise.variance_df, design)
+        correlation = noise.correlation if facts.has_sds and not facts.is_uncorrelated else None
+        model = Model(self.n, sds, means, facts, noise.variance_df, design, correlation)
+        if facts.is_poisson:
+            self._check_counts(model)
+        if not isinstance(truth, JointModel):
+            return model
+        with at(*self.truth.place):
+            return self._as_drawn(model, truth)
+
+    def _check_counts(self, model: Model) -> None:
+        if self.sigma != 1 or self.observations != 1:
+            raise InputError("counts have no `sigma` or `observations`: their variance is their mean", self.noise.place)
+        least, most = self.noise.item.means_allowed
+        low, high = model.range_of_means() if model.has_known_means else (least, most)
+        if low < least or high > most:
+            cause = f"counts need means from {least:g} to {most:g}, but these can be from {low:g} to {high:g}"
+            raise InputError(cause, self.truth.place)
+
+    def _as_drawn(self, model: Model, source: JointModel) -> Model:
+        """Give the model with what the source draws for itself in place of what the config states."""
+        example = self._example
+        if example is None:  # every repetition will fail, and the run will say why
+            return replace(model, facts=Facts(is_poisson=model.facts.is_poisson), example=None)
+        model = replace(model, example=example.covariates)
+        noise = self.noise.item
+        if example.x is not None:
+            if type(noise) is not NormalNoise:
+                raise InputError(f"it draws x itself, so the noise {noise.key} would not be used")
+            model = replace(model, facts=Facts())
+        if example.sigma is None:
+            return model
+        if noise.variance_df or model.facts.is_poisson or not np.array_equal(noise.sds(self.n), [1.0]):
+            raise InputError(f"it draws sigma itself, and the noise {noise.key} sets that too")
+        if self.sd != 1 and not source.reads_sigma:
+            raise InputError("it draws sigma itself, so the config's would not be used. Give it a parameter `sigma`")
+        is_unequal = np.ptp(example.sigma, axis=1) > 0
+        sds = example.sigma[is_unequal.argmax()] if is_unequal.any() else example.sigma[0, :1]
+        return replace(model, sds=sds, sds_are_drawn=True)
 
     def setting(self, model: Model, loss: Loss, needs_estimates: bool) -> Setting:
         return model.setting(
@@ -112,8 +166,9 @@ class Scenario:
         )
 
 
-def _column_of(parameter: str) -> str:
-    return "prior_df" if parameter == "df" else parameter
+def _as_cell(value: Any) -> int | float | str:
+    """Give a parameter as the summary holds it."""
+    return value if type(value) in (int, float, str) else show(value)
 
 
 def _size(means: Levels | Prior) -> float:

@@ -9,8 +9,9 @@ from simstudy.errors import InputError, Place, at
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import Estimator
 from simstudy.items import Item
-from simstudy.measures import MEASURES
-from simstudy.measures.base import Measure
+from simstudy.measures import LOSSES, MEASURES
+from simstudy.measures.base import Loss, Measure
+from simstudy.models.joint import MODELS, JointModel
 from simstudy.models.means import MEANS, Mean
 from simstudy.models.noise import NOISES, Noise
 from simstudy.study.claims import CHECKS, Check
@@ -27,8 +28,10 @@ class Section(NamedTuple):
 SECTIONS = {
     "means": Section(Mean, MEANS),
     "priors": Section(Prior, PRIORS),
+    "models": Section(JointModel, MODELS),
     "noise": Section(Noise, NOISES),
     "estimators": Section(Estimator, ESTIMATORS),
+    "loss": Section(Loss, LOSSES),
     "measures": Section(Measure, MEASURES),
     "checks": Section(Check, CHECKS),
 }

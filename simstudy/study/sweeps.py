@@ -14,6 +14,7 @@ from simstudy import tables
 from simstudy.errors import InputError, Place, unknown
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import (
+    NESTED,
     PATH,
     SINGLE,
     VECTOR,
@@ -85,10 +86,20 @@ def _expand(value: Any, whole: bool) -> list[Any]:
         raise InputError(error.cause, ("from",) if error.place == ("start",) else error.place) from None
 
 
+def _is_range(value: Any, marks: tuple[Any, ...]) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    if NESTED in marks:
+        return any(str(key).lower() in ("from", "to", "steps") for key in value)
+    return bool(marks) or "from" in value
+
+
 def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
     """The values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
-    if is_table(value) and VECTOR in marks:
+    if is_table(value) and VECTOR in marks and NESTED not in marks:
         return [tables.read_vector(value).tolist()]
+    if NESTED in marks and isinstance(value, np.ndarray):
+        return [value]
     if SINGLE in marks or (is_table(value) and PATH in marks):
         return [as_columns(value) if PATH in marks else value]
     parts = [part.item() if isinstance(part, np.generic) else part for part in (value if is_list(value) else [value])]
@@ -100,7 +111,7 @@ def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
         return [_expand(part, False) if isinstance(part, Mapping) else part for part in parts]
     values: list[Any] = []
     for part in parts:
-        if isinstance(part, Mapping) and (marks or "from" in part):
+        if _is_range(part, marks):
             found = _expand(part, int in marks)
             integers = not marks and isinstance(part["from"], int) and all(number.is_integer() for number in found)
             values += list(map(int, found)) if integers else found
@@ -139,7 +150,7 @@ class Entry(Generic[Kind]):
             for name, value in self.given.items()
             if PATH in annotations(kind, name) and isinstance(value, str)
         }
-        return self.item.parameters | typed
+        return {name: typed.get(name, value) for name, value in self.item.design_parameters.items()}
 
 
 @dataclass(frozen=True)
@@ -184,13 +195,17 @@ class Sweep(Generic[Kind]):
         resolved: dict[tuple[str, str], Any] = {}
         for combination in product(*self.values.values()):
             given = dict(zip(self.values, combination, strict=True))
-            parameters, key = dict(given), None
+            parameters = dict(given)
+            key = None
             try:
                 for key, value in given.items():
+                    marks = annotations(self.kind, key)
                     if isinstance(value, str | Path):
                         if (key, str(value)) not in resolved:
-                            resolved[key, str(value)] = _resolve(str(value), annotations(self.kind, key), folder)
+                            resolved[key, str(value)] = _resolve(str(value), marks, folder)
                         parameters[key] = resolved[key, str(value)]
+                    elif NESTED in marks and isinstance(value, Mapping):
+                        parameters[key] = {name: _resolve_nested(name, part, folder) for name, part in value.items()}
                 key = None
                 item = self.kind(**parameters)
             except InputError as error:
@@ -201,6 +216,11 @@ class Sweep(Generic[Kind]):
 def _is_sweep(raw: Any, only: Any) -> bool:
     """Whether a single value was written as a sweep, so that its name stays the same as the sweep grows."""
     return is_list(raw) and not is_list(only) and not is_table(raw)
+
+
+def _resolve_nested(name: Any, value: Any, folder: Path) -> Any:
+    is_path = str(name).lower() in ("file", "design") and isinstance(value, str | Path)
+    return _resolve(str(value), (PATH,), folder) if is_path else value
 
 
 def _resolve(text: str, marks: tuple[Any, ...], folder: Path) -> Any:

@@ -14,10 +14,12 @@ from numpy.typing import ArrayLike
 from simstudy.arrays import Array, as_vector
 from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError
-from simstudy.estimators import regression, spherical, threshold, tweedie
+from simstudy.estimators import normal_prior, regression, spherical, threshold, tweedie
 from simstudy.estimators.base import Estimator, bind, setting_of
+from simstudy.estimators.centres import Flat, as_flat, rank_of
+from simstudy.estimators.correlated import Berger, Bock
 from simstudy.numerics.quadrature import DivergenceError
-from simstudy.theory import bayes, coordinatewise, linear, radial
+from simstudy.theory import bayes, coordinatewise, correlated, counts, linear, radial
 from simstudy.theory.model import INDEPENDENT_NORMAL, Levels, Model
 
 RISKS: dict[type, Callable[[Any, Model], float | None]] = {
@@ -29,6 +31,9 @@ RISKS: dict[type, Callable[[Any, Model], float | None]] = {
     spherical.JamesStein: radial.james_stein,
     spherical.JamesSteinPlus: radial.positive_part,
     regression.TunedLinear: radial.positive_part,
+    normal_prior.EqualNormalPrior: radial.positive_part,
+    Berger: correlated.berger,
+    Bock: correlated.bock,
     spherical.Strawderman: radial.strawderman,
     threshold.SoftThreshold: coordinatewise.risk,
     threshold.HardThreshold: coordinatewise.risk,
@@ -38,7 +43,9 @@ RISKS: dict[type, Callable[[Any, Model], float | None]] = {
 
 
 def risk(rule: Estimator, model: Model) -> float | None:
-    """The exact risk of a bound rule, or None where none is known."""
+    """Give the mean squared error of a bound rule, in all, or None where it is not known."""
+    if model.facts.is_poisson:
+        return weighted_risk(rule, model, np.ones(model.n))
     if not model.is_described:
         return None
     formula = RISKS.get(spherical.Spherical if type(rule) not in RISKS and spherical.is_spherical(rule) else type(rule))
@@ -51,9 +58,30 @@ def risk(rule: Estimator, model: Model) -> float | None:
     return None if value is None else float(value)
 
 
+def weighted_risk(rule: Estimator, model: Model, weights: Array) -> float | None:
+    """Give the mean of the weighted sum of its squared errors, or None where that is not known."""
+    if type(rule) is Berger and model.is_described:
+        return correlated.berger(rule, model, weights)
+    risks = coordinate_risks(rule, model)
+    if risks is not None:
+        return float(np.sum(weights[weights > 0] * risks[weights > 0]))
+    is_exchangeable = not model.is_fixed and model.is_spherical and not isinstance(getattr(rule, "centre", 0), Flat)
+    if model.facts.is_poisson or not (is_exchangeable or weights.min() == weights.max()):
+        return None
+    total = risk(rule, model)
+    return None if total is None else total * float(weights.mean())
+
+
 def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
+    if model.facts.is_poisson and model.has_known_means:
+        return counts.coordinate_risks(rule, model)
     if not model.is_described:
         return None
+    if type(rule) is Bock:
+        return correlated.bock_coordinates(rule, model)
+    if type(rule) is spherical.Linear and model.is_fixed and not rank_of(rule.centre):
+        bias = (1 - rule.factor) * (model.fixed_means - as_flat(rule.centre, model.n).offset)
+        return bias**2 + (rule.factor * model.sds) ** 2
     if type(rule) is spherical.MLE:
         return np.zeros(model.n) + model.sds**2
     if type(rule) is spherical.JamesStein:
@@ -76,6 +104,8 @@ def is_linear(rule: Estimator, model: Model) -> bool:
         return not rule.depends_on_s
     if isinstance(rule, threshold.SoftThreshold | threshold.HardThreshold):
         return threshold.in_sigmas(rule.threshold, model.n) == 0
+    if isinstance(rule, Berger | Bock):
+        return rule.constant == 0
     return isinstance(rule, tweedie.PosteriorMean) and rule.prior.components().weights.size == 1
 
 
@@ -100,6 +130,8 @@ def exact_risk(
 ) -> float:
     """E|estimate - mu|^2 for x ~ N(mu, sigma^2). With a prior and n in place of the vector mu, the Bayes risk.
 
+    With `covariance`, x has that matrix times sigma^2. With `weights`, each squared error has its own.
+
     >>> from simstudy import estimator
     >>> exact_risk(estimator("james_stein"), [0.0] * 10)
     2.0
@@ -112,8 +144,10 @@ def exact_risk(
     if (size := n if isinstance(truth, Prior) else truth.values.size) is None:
         raise InputError("a Bayes risk needs n")
     setting = setting_of(size, sigma, **context)
-    model = Model(size, setting.sds, truth, INDEPENDENT_NORMAL, design=setting.design)
-    value = risk(bind(rule, replace(setting, truth=model.prior)), model)
+    facts = replace(INDEPENDENT_NORMAL, is_uncorrelated=setting.correlation is None)
+    model = Model(size, setting.sds, truth, facts, design=setting.design, correlation=setting.correlation)
+    bound = bind(rule, replace(setting, truth=model.prior, may_be_counts=False))
+    value = risk(bound, model) if setting.weights is None else weighted_risk(bound, model, setting.weights)
     if value is None:
         raise InputError(f"no exact risk is known for {rule.key} here: simulate it with simstudy.run")
     return value

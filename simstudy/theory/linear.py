@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.estimators.centres import rank_of
 from simstudy.estimators.regression import Ridge, SmoothingSpline
 from simstudy.estimators.spherical import MLE, Linear
 from simstudy.theory.model import Levels, Model
@@ -17,7 +18,7 @@ def mle(rule: MLE, model: Model) -> float:
 
 
 def linear(rule: Linear, model: Model) -> float | None:
-    free = rule.centre == "mean"
+    free = rank_of(rule.centre)
     if free and not model.facts.is_uncorrelated:
         return None
     bias = 0.0 if rule.factor == 1 else (1 - rule.factor) ** 2 * model.squared_distance(rule.centre)

@@ -1,6 +1,7 @@
 """The law of the data, as far as theory needs it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,9 @@ import numpy as np
 from simstudy.arrays import Array, Indices
 from simstudy.bayes.priors import Normal, NormalMixture, Prior
 from simstudy.bayes.sample import condense
-from simstudy.estimators.base import Centre, Estimator
+from simstudy.estimators.base import Estimator
+from simstudy.estimators.centres import Centre, Flat, nearest, rank_of
+from simstudy.estimators.given import NOTHING_MORE, Given
 from simstudy.estimators.setting import Design, Setting
 from simstudy.numerics.quadrature import ChiSquare
 
@@ -33,6 +36,8 @@ class Levels(NamedTuple):
         return float(first + np.sum(self.counts * (self.values - first)) / self.counts.sum())
 
     def squared_distance(self, centre: Centre) -> float:
+        if isinstance(centre, Flat):
+            return float(np.sum((self.vector() - nearest(centre, self.vector())) ** 2))
         return float(np.sum(self.counts * (self.values - (self.mean() if centre == "mean" else centre)) ** 2))
 
 
@@ -52,6 +57,7 @@ class Facts:
     has_sds: bool = False  # its mean is 0, and its sds are those that it states
     is_normal: bool = False  # jointly
     is_uncorrelated: bool = False
+    is_poisson: bool = False  # x is independent counts with the means mu
     tail_index: float = math.inf  # moments of this order and above are known to be infinite
 
 
@@ -66,11 +72,30 @@ class Model:
     facts: Facts
     variance_df: float | None = None  # set where estimators get an estimate of sigma
     design: Design | None = None
+    correlation: Callable[[int], Array] | None = None  # gives the matrix for an n, unless the noise is uncorrelated
+    sds_are_drawn: bool = False  # with the means, so that `sds` are only those of one repetition
+    example: Given | None = NOTHING_MORE  # see Setting
 
     @property
     def is_described(self) -> bool:
-        """Whether the laws of both the means and the noise are known. No theory applies otherwise."""
-        return self.facts.has_sds and (isinstance(self.truth, Levels) or self.truth.is_described)
+        """Whether the law of the means and the sds of the noise are known. Only counts have theory otherwise."""
+        return self.facts.has_sds and self.has_known_means
+
+    @property
+    def has_known_means(self) -> bool:
+        """Whether they are fixed, or their law is known."""
+        return isinstance(self.truth, Levels) or self.truth.is_described
+
+    @property
+    def has_known_variance(self) -> bool:
+        """Whether `variance` is that of the noise."""
+        return self.facts.has_sds and not self.sds_are_drawn
+
+    def range_of_means(self) -> tuple[float, float]:
+        """Give the least and the greatest that a mean can be, if their law is known."""
+        if isinstance(self.truth, Levels):
+            return float(self.truth.values.min()), float(self.truth.values.max())
+        return self.truth.support()
 
     @property
     def is_fixed(self) -> bool:
@@ -94,16 +119,18 @@ class Model:
 
     def has_steins_lemma(self, rule: Estimator) -> bool:
         """Say whether the rule's divergence, if it has one, is unbiased for its covariance with the noise."""
-        return self.is_independent_normal
+        facts = self.facts
+        is_allowed_for = facts.is_uncorrelated or (rule.knows_covariance and rule.claims("knows_covariance"))
+        return facts.has_sds and facts.is_normal and self.variance_df is None and is_allowed_for
 
     @property
     def is_independent_normal(self) -> bool:
-        """With known variances: where SURE is unbiased."""
+        """Whether the noise is that, with known variances."""
         return self.facts == INDEPENDENT_NORMAL and self.variance_df is None
 
     @property
     def is_spherical(self) -> bool:
-        return self.facts == INDEPENDENT_NORMAL and self.sds.size == 1
+        return self.facts == INDEPENDENT_NORMAL and self.sds.size == 1 and not self.sds_are_drawn
 
     @property
     def variance(self) -> float:
@@ -111,7 +138,21 @@ class Model:
         return float(self.sds[0] ** 2 if self.sds.size == 1 else np.mean(self.sds**2))
 
     def setting(self, **more: Any) -> Setting:
-        return Setting(self.n, self.sds, self.variance_df, self.design, truth=self.prior, **more)
+        """Give what an estimator may know of it."""
+        return Setting(
+            n=self.n,
+            sds=self.sds,
+            variance_df=self.variance_df,
+            sds_are_drawn=self.sds_are_drawn,
+            has_sigma=not self.facts.is_poisson,
+            may_be_counts=not self.facts.has_sds,
+            correlation=self.correlation,
+            has_covariance=self.facts.has_sds,
+            example=self.example,
+            design=self.design,
+            truth=self.prior,
+            **more,
+        )
 
     def prior(self) -> Prior:
         """The prior or, for a fixed mu, the distribution of its coordinates."""
@@ -130,18 +171,21 @@ class Model:
 
     @property
     def has_no_nulls(self) -> bool:
-        return self.is_described and self.null_share() == 0
+        return self.has_known_means and self.null_share() == 0
 
     def squared_distance(self, centre: Centre) -> float:
         """E|mu - centre|^2."""
         if isinstance(self.truth, Levels):
             return self.truth.squared_distance(centre)
         mean, variance = self.truth.moments()
-        return (self.n - 1) * variance if centre == "mean" else self.n * (variance + (mean - centre) ** 2)
+        return (self.n - rank_of(centre)) * variance + self._constant(mean).squared_distance(centre)
+
+    def _constant(self, value: float) -> Levels:
+        return Levels(np.array([value]), np.array([self.n]))
 
     def law(self, centre: Centre) -> ChiSquare | None:
         """Of S = |x - centre|^2 / sigma^2, where that is a multiple of a chi-square."""
-        dimension = self.n - (centre == "mean")
+        dimension = self.n - rank_of(centre)
         if not self.is_spherical or dimension == 0:
             return None
         if isinstance(self.truth, Levels):
@@ -149,8 +193,8 @@ class Model:
         if type(self.truth) is not Normal:
             return None
         total = self.variance + self.truth.variance
-        offset = 0.0 if centre == "mean" else self.truth.mean - centre
-        return ChiSquare(dimension, self.n * offset**2 / total, total / self.variance)
+        offset = self._constant(self.truth.mean).squared_distance(centre)
+        return ChiSquare(dimension, offset / total, total / self.variance)
 
     @cached_property
     def spread_of_prior(self) -> Spread:

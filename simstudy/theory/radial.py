@@ -12,9 +12,10 @@ import scipy
 
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
+from simstudy.estimators.centres import as_flat, rank_of
 from simstudy.estimators.spherical import JamesStein, Spherical, Strawderman
 from simstudy.numerics.quadrature import ChiSquare, InfiniteError, integrate, log_poisson
-from simstudy.theory.model import Levels, Model
+from simstudy.theory.model import Model
 
 
 def _total(risk: float, law: ChiSquare, model: Model) -> float:
@@ -34,7 +35,8 @@ def _plain(a: float, law: ChiSquare) -> float:
 
 
 def james_stein(rule: JamesStein, model: Model) -> float | None:
-    n, law = model.n - (rule.centre == "mean"), model.law(rule.centre)
+    n = model.n - rank_of(rule.centre)
+    law = model.law(rule.centre)
     a = _constant(rule, n)
     if a == 0:
         return model.n * model.variance
@@ -49,14 +51,16 @@ def james_stein(rule: JamesStein, model: Model) -> float | None:
 
 def _mean_inverse(rule: JamesStein, model: Model) -> float | None:
     """E[1/S] under any prior: the integral over t of E[exp(-t S)], which is the nth power of one coordinate's."""
-    if not (isinstance(model.truth, Prior) and model.is_spherical) or model.variance_df or rule.centre == "mean":
+    if not (isinstance(model.truth, Prior) and model.is_spherical) or model.variance_df:
+        return None
+    if not isinstance(centre := rule.centre, float):
         return None
     if math.isinf(model.truth.moments()[1]) or (
         model.truth.key == "uniform" and model.truth.moments()[1] > 1e4 * model.variance
     ):
         return None
     weights, means, variances = model.truth.components(model.sds[0])
-    offsets, spreads = (means - rule.centre) ** 2 / model.variance, 1 + variances / model.variance
+    offsets, spreads = (means - centre) ** 2 / model.variance, 1 + variances / model.variance
 
     def integrand(log_t: Array) -> Array:
         t = np.exp(log_t)[:, None]
@@ -71,12 +75,18 @@ def _mean_inverse(rule: JamesStein, model: Model) -> float | None:
 
 def james_stein_coordinates(rule: JamesStein, model: Model) -> Array | None:
     law = model.law(rule.centre)
-    if law is None or rule.centre == "mean" or model.variance_df or not isinstance(model.truth, Levels) or model.n < 3:
+    if law is None or rank_of(rule.centre) or model.variance_df or not model.is_fixed or model.n < 3:
         return None
-    (counts, weights), a = law.mixture, _constant(rule, model.n)
-    k, squares = model.n + 2 * counts, (model.truth.vector() - rule.centre) ** 2 / model.variance
-    own = np.sum(weights / (k * (k - 2))) + squares * np.sum(weights / (k * (k + 2)))  # E[x_i^2 / S^2]
-    return np.asarray(model.variance * (1 - 2 * a * np.sum(weights / (k - 2)) + (a * a + 4 * a) * own))
+    offsets = model.fixed_means - as_flat(rule.centre, model.n).offset
+    return shrunk_coordinates(_constant(rule, model.n), law, model.sds**2, offsets)
+
+
+def shrunk_coordinates(a: float, law: ChiSquare, variances: Array, mu: Array) -> Array:
+    """Give each coordinate's risk under (1 - a / S) x, where S is the squared length of x once it is whitened."""
+    counts, weights = law.mixture
+    k = law.df + 2 * counts
+    own = variances * np.sum(weights / (k * (k - 2))) + mu**2 * np.sum(weights / (k * (k + 2)))  # E[x_i^2 / S^2]
+    return np.asarray(variances * (1 - 2 * a * np.sum(weights / (k - 2))) + (a * a + 4 * a) * own)
 
 
 def positive_part(rule: JamesStein, model: Model) -> float | None:

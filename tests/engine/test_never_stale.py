@@ -237,8 +237,9 @@ def test_a_prior_that_ignores_its_stream_is_named():
             out[:] = np.random.standard_normal(out.shape)
             return out
 
-    with pytest.raises(simstudy.InputError, match="Loose drew other data"):
-        run(priors=[Loose(variance=1)])
+    result = run(priors=[Loose(variance=1), "laplace"])
+    assert result.problems.reason.str.startswith("the prior 'Loose' gave other values").tolist() == [True, True]
+    assert result.summary.risk.isna().tolist() == [True, True, False, False]
 
 
 def test_only_another_machine_may_round_differently():

@@ -204,4 +204,4 @@ def test_a_random_rule_that_fails_under_another_seed_is_not_blamed():
 def test_coverage_is_that_of_the_intervals_around_x():
     draws = Draws(1, 2, np.ones((1, 1)), Layout(np.array([[3.0, 3.0]]), np.array([[3.0, 2.5]])))
     fit = simstudy.Fit(np.zeros((1, 2)), priors=[simstudy.Normal()])
-    assert Coverage().values(Scored(draws, None, None, None, fit)).tolist() == [1]
+    assert Coverage().values(Scored(draws, None, None, None, fit, None)).tolist() == [1]

@@ -1,4 +1,4 @@
-"""What must hold for every estimator in the table."""
+"""What must hold for every estimator in the table, but those of counts."""
 
 import pickle
 
@@ -8,13 +8,15 @@ import pytest
 import simstudy
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import bind, setting_of
+from simstudy.estimators.counts import OfCounts
 from simstudy.estimators.draws import Draws, Layout
 
 N = 12
 DESIGN = np.random.default_rng(0).standard_normal((N, 4))
 PARAMETERS = {
-    "james_stein": [{}, {"toward": "mean"}, {"toward": 1.5, "constant": 4}],
+    "james_stein": [{}, {"toward": "mean"}, {"toward": 1.5, "constant": 4}, {"toward": {"design": DESIGN}}],
     "james_stein_plus": [{}, {"toward": "mean", "constant": 25}],
+    "normal_prior": [{}, {"toward": "mean"}, {"toward": {"design": DESIGN}}],
     "linear": [{"factor": 0.7}, {"factor": 0.7, "toward": "mean"}],
     "sure_linear": [{}, {"toward": "mean"}],
     "soft_threshold": [{"threshold": 1}, {}],
@@ -30,9 +32,10 @@ PARAMETERS = {
     "python": [{"function": np.negative}],
 }
 IN_DATA_UNITS = {"toward": 1, "penalty": 1, "variance": 2}  # and their powers of sigma
-CASES = [(name, parameters) for name in ESTIMATORS for parameters in PARAMETERS.get(name, [{}])]
+OF_NORMAL_DATA = [name for name, kind in ESTIMATORS.items() if not issubclass(kind, OfCounts)]
+CASES = [(name, parameters) for name in OF_NORMAL_DATA for parameters in PARAMETERS.get(name, [{}])]
 pytestmark = pytest.mark.parametrize(
-    ("name", "parameters"), CASES, ids=[f"{name}{parameters}" for name, parameters in CASES]
+    ("name", "parameters"), CASES, ids=[f"{name}{parameters!s:.60}" for name, parameters in CASES]
 )
 
 
@@ -62,7 +65,7 @@ def test_it_is_right_for_any_sigma(name, parameters, x, scale):
     scaled = {
         key: value * scale ** units[key]
         for key, value in rule.parameters.items()
-        if key in units and not isinstance(value, str)
+        if key in units and isinstance(value, float)
     }
     found = simstudy.estimator(name, **parameters | scaled)(scale * x, scale, **context(scale))
     np.testing.assert_allclose(found / scale, rule(x, 1.0, **context()), atol=2e-5)

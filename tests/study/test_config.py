@@ -82,7 +82,7 @@ def test_yaml_scalars(write, text, value):
         ("n: 3\nmeans: [{constant: {value: 1e15}}]\nestimators: [mle]", "too few digits"),
         ("means: [{vector: {file: absent.csv}}]\nestimators: [mle]", "absent.csv: cannot be read"),
         ("means: [zero]\nestimators: [mle]", "needs `n`"),
-        ("n: 3\nestimators: [mle]", "needs `means` or `priors`"),
+        ("n: 3\nestimators: [mle]", "needs `means`, `priors` or `models`"),
         ("", "keys with values"),
     ],
 )

@@ -1,0 +1,179 @@
+"""Calling a user's function on a block of repetitions. Estimators, models, losses and measures all do it here."""
+
+import copy
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import ConfigDict, WithJsonSchema
+
+from simstudy import guard
+from simstudy.arrays import Array
+from simstudy.errors import InputError, unknown
+from simstudy.estimators.base import describe_error
+from simstudy.estimators.given import Given
+from simstudy.estimators.user_code import UserCode, new_edition
+from simstudy.items import SINGLE, Flag, Item, show
+
+Function = Annotated[UserCode | Callable[..., Any] | str, WithJsonSchema({"type": "string"}), SINGLE]
+Keep = Callable[[int | slice, Any], None]  # takes what was returned for one row or for some, and raises if it is wrong
+OPEN = ConfigDict(extra="allow", arbitrary_types_allowed=True)  # the function's own parameters are given beside it
+
+
+class Signature(NamedTuple):
+    names: frozenset[str]  # of the parameters that can be given by name
+    required: list[str]  # those of them with no default
+    takes_any: bool
+
+
+class UsersFunction(Item):
+    """An item that is a user's function, with that function's own parameters."""
+
+    model_config = OPEN
+    function: Function
+    vectorized: Flag = False
+    label: Annotated[str | None, SINGLE] = None
+
+    positional: ClassVar[int] = 0  # arguments that it gets by position, whatever it calls them
+    supplied: ClassVar[tuple[str, ...]] = ()  # names that a config cannot give, since the study does
+
+    def check(self) -> None:
+        if isinstance(self.function, str):
+            new_edition()
+        for name in type(self).model_fields:
+            if name.endswith("function") and isinstance(reference := getattr(self, name), str):
+                self.__dict__[name] = UserCode.find(reference)
+        own = sorted(self.signature.names - set(self.supplied))
+        for name in self.options:
+            if name in self.supplied:
+                raise InputError("the study gives the function this, so a config cannot", (name,))
+            if name not in own and not self.signature.takes_any:
+                raise InputError(unknown("parameter", name, [*own, *type(self).model_fields]), (name,))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The function's own parameters."""
+        return self.model_extra or {}
+
+    @cached_property
+    def signature(self) -> Signature:
+        return signature_of(self.function, self.positional)
+
+    @cached_property
+    def wants(self) -> frozenset[str]:
+        """The names that the function has, and that the config does not give."""
+        return self.signature.names - self.options.keys()
+
+    def require(self, offered: Collection[str]) -> None:
+        """Raise an InputError if the function needs something that is not offered, and that the config lacks too."""
+        for name in self.signature.required:
+            if name not in offered and name not in self.options:
+                choices = ", ".join(sorted(offered))
+                raise InputError(f"the function needs the parameter {name!r}. The study can give it only {choices}")
+
+    @property
+    def is_users(self) -> bool:
+        return True
+
+    @property
+    def code(self) -> list[Any]:
+        return [self.function]
+
+    @cached_property
+    def mention(self) -> str:
+        function = show(self.function)
+        has_other_name = self.label and self.label != function
+        return f"the {self.role} {self.label!r} ({function})" if has_other_name else f"the {self.role} {function}"
+
+    @property
+    def known_as(self) -> str:
+        """Its label, or else the function's own name."""
+        if isinstance(self.function, UserCode):
+            return self.label or self.function.reference.rpartition(":")[2]
+        return self.label or str(getattr(self.function, "__name__", "function"))
+
+    def cost(self, n: int) -> float:
+        """Guess the nanoseconds that one repetition takes."""
+        return 3.0 * n if self.vectorized else 20_000 + 3.0 * n
+
+    def call(self, function: Any, rows: int, given: Given, keep: Keep, x: Array | None = None) -> dict[int, str]:
+        """Call the function on each row, or on all at once, and give what went wrong in the rows where it failed.
+
+        It gets its own copy of all that is given, and x, if there is one, as its first argument.
+        """
+        shared = {name: _copied(value) for name, value in given.shared.items()}
+        bound = partial(_loaded(function), **self.options, **shared)
+        each = {name: _copied(values) for name, values in given.each.items()}
+        surround = function.imports.active if isinstance(function, UserCode) else guard.running
+        with surround(self.mention):
+            return (_on_block if self.vectorized else _on_rows)(bound, rows, x, each, keep)
+
+
+def _loaded(function: Any) -> Callable[..., Any]:
+    loaded: Callable[..., Any] = function.load() if isinstance(function, UserCode) else function
+    return loaded
+
+
+def _copied(value: Any) -> Any:
+    """Give a value that a function may change without harm. A generator is its own already."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.copy()
+    return value if isinstance(value, int | float | np.random.Generator) else copy.deepcopy(value)
+
+
+def signature_of(function: Any, positional: int) -> Signature:
+    loaded = _loaded(function)
+    try:
+        parameters = [] if isinstance(loaded, np.ufunc) else list(inspect.signature(loaded).parameters.values())
+    except (TypeError, ValueError):  # many compiled functions have none
+        parameters = []
+    named = [each for each in parameters[positional:] if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+    return Signature(
+        names=frozenset(each.name for each in named),
+        required=[each.name for each in named if each.default is each.empty],
+        takes_any=not parameters or any(each.kind == each.VAR_KEYWORD for each in parameters),
+    )
+
+
+def _on_rows(
+    call: Callable[..., Any], rows: int, x: Array | None, each: Mapping[str, Any], keep: Keep
+) -> dict[int, str]:
+    failures = {}
+    for row in range(rows):
+        try:
+            named = {name: values[row] for name, values in each.items()} if each else each
+            keep(row, call(**named) if x is None else call(x[row], **named))
+        except (Exception, SystemExit) as error:
+            failures[row] = describe_error(error)
+        if guard.stops:
+            guard.raise_if_stopped()
+    return failures
+
+
+def _on_block(
+    call: Callable[..., Any], rows: int, x: Array | None, each: Mapping[str, Any], keep: Keep
+) -> dict[int, str]:
+    """If the block fails, blame the rows that fail on their own, or all of them if none does."""
+
+    def failure_in(some: slice) -> str | None:
+        named = {name: values[some] for name, values in each.items()}
+        try:
+            keep(some, call(**named) if x is None else call(x[some], **named))
+        except (Exception, SystemExit) as error:
+            guard.raise_if_stopped()
+            return describe_error(error)
+        return None
+
+    failure = failure_in(slice(0, rows))
+    if failure is None:
+        return {}
+    has_rows = x is not None or bool(each)
+    alone = {row: own for row in range(rows if has_rows else 0) if (own := failure_in(slice(row, row + 1)))}
+    return alone or dict.fromkeys(range(rows), failure)
+
+
+def shape_of(where: int | slice, each: tuple[int, ...] = ()) -> tuple[int, ...]:
+    """Give the shape that is due for one row, or for some, if that of one row is `each`."""
+    return each if isinstance(where, int) else (where.stop - where.start, *each)

@@ -1,0 +1,65 @@
+"""A study's loss and measures, and the names of their columns."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simstudy.errors import InputError
+from simstudy.items import named
+from simstudy.measures import MEASURES
+from simstudy.measures.base import Loss, Measure, OfTuning
+from simstudy.measures.intervals import Coverage
+from simstudy.study.scenario import TAKEN_COLUMNS, Scenario
+from simstudy.study.sections import count_of, entries_of, listed
+from simstudy.study.sweeps import Entry
+
+MAX_MEASURES = 100
+
+
+def loss_and_measures(config: Mapping[str, Any], folder: Path) -> tuple[Entry[Loss], dict[str, Entry[Measure]]]:
+    losses = listed(config, "loss", "squared")
+    if sum(map(count_of, losses)) != 1:
+        raise InputError("a study has one loss. Give any others as measures, or in studies of their own", ("loss",))
+    entries = entries_of(losses, folder, 1) + entries_of(listed(config, "measures"), folder, MAX_MEASURES)
+    levels = {entry.item.level for entry in entries if isinstance(entry.item, Coverage)}
+    if len(levels) == 1 and (level := levels.pop()):
+        entries = [replace(entry, item=entry.item.at_level(level)) for entry in entries]
+    loss, *measures = entries
+    return loss, _by_column(measures)
+
+
+def _by_column(entries: list[Entry[Measure]]) -> dict[str, Entry[Measure]]:
+    """Name each measure. They come in the order of their table, so that the order of typing changes nothing."""
+    places = {key: place for place, key in enumerate(MEASURES)}
+    distinct = {_identity(entry): entry for entry in entries}.values()
+    uses = Counter(entry.item.label or entry.item.column for entry in distinct)
+    found: dict[str, Entry[Measure]] = {}
+    for entry in sorted(distinct, key=lambda entry: places.get(entry.item.key, len(places))):
+        measure = entry.item
+        stem = measure.label or measure.column
+        keys = entry.swept if measure.label or uses[stem] == 1 else [key for key in entry.given if key != "function"]
+        column = named(stem, [(key, entry.shown[key]) for key in keys if key in entry.shown])
+        if column in found:
+            raise InputError(f"two measures are named {column!r}; give each a label of its own", entry.place)
+        found[column] = entry
+    return found
+
+
+def _identity(entry: Entry[Measure]) -> str:
+    """Give what tells a measure from another, so that one which is listed twice counts once."""
+    return f"{entry.item.key} {entry.item.parameters!r}"
+
+
+def check_columns(measures: Mapping[str, Entry[Measure]], scenarios: Sequence[Scenario]) -> None:
+    """Raise an InputError if a measure's columns would be among those that the summary has anyway."""
+    taken = {*TAKEN_COLUMNS, *(f"{column}_se" for column in ("risk", "gain", "sure", "df"))}
+    taken.update(column for scenario in scenarios for column in scenario.columns)
+    for column, entry in measures.items():
+        measure = entry.item
+        stems = [column, measure.values_column, measure.best_column] if isinstance(measure, OfTuning) else [column]
+        own = {*stems, *(f"{stem}_se" for stem in stems)}
+        if clashes := own & taken:
+            raise InputError(f"the summary already has a column {min(clashes)!r}; give this another label", entry.place)
+        taken |= own
