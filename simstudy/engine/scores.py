@@ -17,6 +17,10 @@ from simstudy.measures.base import Average, ByCoordinate, Growth, OfErrors, Scor
 from simstudy.streams import key_of
 
 _NOT_FINITE = "is not finite (NaN or infinite)"
+_MIXED = (
+    "mixes its rows: one repetition's value depends on the others in the block. Give each sum or mean its axis, as in "
+    "errors.sum(axis=1)"
+)
 
 
 def seed_of(key: int, name: str, start: int) -> int:
@@ -83,8 +87,8 @@ class Scores:
             sums[name] = self.rows[rows].sum(axis=1).tolist()
         drawn = 0.0
         if self.plan.job.users_sources:
-            means = draws.mu if draws.layout else draws.plane.means
-            drawn = float(draws.noise_squares.sum() + np.einsum("ij,ij->", means, means))
+            means = draws.mu[:16] if draws.layout else draws.plane.means
+            drawn = float(draws.noise_squares.sum() + _squared_lengths(means).sum())
         return Spot.made_here(self.start, self.start + draws.rows, sums, drawn)
 
     def comoments(self) -> dict[int, CoMoments]:
@@ -167,11 +171,11 @@ class Scores:
     def _turn_into_sure(self, out: Array) -> None:
         """Turn the residual into SURE, and the divergence into the covariance that it estimates."""
         model = self.plan.model
-        if not model.sds_are_drawn:
+        if not model.sds_are_drawn or np.isnan(out[DIVERGENCE, 0]):  # with no divergence, both become NaN
             kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], model.variance, model.n)
             return
         sigma = self.draws.sigma
-        variances = np.einsum("ij,ij->i", sigma, sigma) / sigma.shape[1]
+        variances = _squared_lengths(sigma) / sigma.shape[1]
         out[RESIDUAL] /= variances
         kernels.sums.unbiased_risk(out[RESIDUAL], out[DIVERGENCE], 1.0, model.n)
         out[RESIDUAL:] *= variances
@@ -182,15 +186,14 @@ class Scores:
         watched: Array = out[RESIDUAL] if model.has_known_variance else out[LOSS]
         if model.has_rare_part:
             centre = model.spread_of_prior.centre
-            squares = np.empty(self.draws.rows)
-            kernels.sums.squared_lengths(self.draws.mu - centre if centre else self.draws.mu, squares)
+            squares = _squared_lengths(self.draws.mu - centre if centre else self.draws.mu)
             watched = watched / (1 + squares / (model.n * model.variance))
         return watched if self.draws.weights is None else watched * self.draws.weights
 
     def _record(self, entrant: Entrant, what: What, values: Array, messages: dict[int, str], default: str) -> None:
         """Record each value that is not finite as a failure. It spreads to the mean, so that none can be dropped."""
-        failed = np.flatnonzero(~np.isfinite(values)).tolist()
-        if failed:
+        if not np.isfinite(values).all():
+            failed = np.flatnonzero(~np.isfinite(values)).tolist()
             causes = {self.start + row: messages.get(row, default) for row in failed}
             self.failures[self.plan.moment_rows[entrant.name, what]] = Failures.of(causes)
 
@@ -215,6 +218,9 @@ class Scores:
         if values is None:
             return
         out[:] = values
+        if self._probes and measure.mixes_rows(scored, out):
+            out[:] = np.nan
+            messages = dict.fromkeys(range(len(out)), f"{measure.mention} {_MIXED}")
         self._record(entrant, what, out, messages, f"{measure.mention} {_NOT_FINITE}")
         if self._probes and (growth := measure.probed_growth(scored)):
             self.growths[self.plan.moment_rows[entrant.name, what]] = growth
@@ -224,3 +230,9 @@ class Scores:
             values *= self.draws.weights
         each_alone = np.column_stack([np.arange(len(values)), np.full(len(values), NO_ROW)])
         return kernels.moments.of_differences(values, each_alone)
+
+
+def _squared_lengths(rows: Array) -> Array:
+    squares = np.empty(len(rows))
+    kernels.sums.squared_lengths(rows, squares)
+    return squares

@@ -127,6 +127,10 @@ class Average(Measure):
         """Say how it grows with the errors, from which its tail and its rare events follow. None if it is not known."""
         return None
 
+    def mixes_rows(self, scored: Scored, values: Array) -> bool:
+        """Say whether one of these values is seen to depend on the other repetitions of its block."""
+        return False
+
     def probed_growth(self, scored: Scored) -> Growth | None:
         """Find its growth by trying it on estimates that are far from these. None if that cannot be done."""
         return None

@@ -17,10 +17,6 @@ from simstudy.theory.model import Model
 
 _OF_ESTIMATES = ("estimate", "lower", "upper")
 _MOVES = np.array([1e3, -1e3, 1e6, -1e6])  # of every estimate, in sds of the noise, at which its growth is measured
-MIXED = (
-    "its rows are not independent: one repetition's value depends on the others in the block. Give each sum or mean "
-    "its axis, as in errors.sum(axis=1)"
-)
 
 
 class UsersAverage(UsersFunction, Average):
@@ -62,10 +58,7 @@ class UsersAverage(UsersFunction, Average):
         arguments = self._arguments(scored)
         if arguments is None:
             return Measured(None, {})
-        rows = scored.draws.rows
-        values, failures = self._values(arguments, rows)
-        if self.vectorized and not failures and self._mixes_rows(arguments, values):
-            return Measured(np.full(rows, np.nan), dict.fromkeys(range(rows), f"{self.mention}: {MIXED}"))
+        values, failures = self._values(arguments, scored.draws.rows)
         return Measured(values, {row: f"{self.mention} failed: {cause}" for row, cause in failures.items()})
 
     def _arguments(self, scored: Scored) -> Given | None:
@@ -94,9 +87,10 @@ class UsersAverage(UsersFunction, Average):
         values[list(failures)] = np.nan
         return values, failures
 
-    def _mixes_rows(self, arguments: Given, values: Array) -> bool:
+    def mixes_rows(self, scored: Scored, values: Array) -> bool:
         """Say whether the last rows get other values when they are a block by themselves."""
-        if len(values) < 4 or not np.isfinite(values).all():
+        arguments = self._arguments(scored)
+        if not self.vectorized or arguments is None or len(values) < 4 or not np.isfinite(values).all():
             return False
         last = arguments.pick(slice(-2, None))
         alone, _ = self._values(last, 2)

@@ -1,6 +1,7 @@
 """What a model returned for some repetitions, checked and put into arrays."""
 
 import copy
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Mask
 from simstudy.estimators.base import as_numbers
 from simstudy.estimators.given import Given
 
@@ -19,7 +20,10 @@ Values = dict[str, NDArray[Any]]
 
 @dataclass
 class Lot:
-    """Some repetitions of a model. Any that failed hold other values, which are harmless and are never scored."""
+    """Some repetitions of a model. Any that failed hold other values, which are harmless and are never scored.
+
+    Its arrays may be the model's own, so they are never changed, and are valid until it next draws.
+    """
 
     mu: Array
     sigma: Array | None  # a column, or a row for each repetition
@@ -43,21 +47,25 @@ class Lot:
 
     def find_faults(self) -> None:
         """Record each repetition with a value that cannot be, and put a harmless one in its place."""
-        arrays = {"mu": self.mu, "sigma": self.sigma, "x": self.x, **self.covariates.each}
-        for name, values in arrays.items():
-            if (
-                values is not None
-                and values.dtype.kind == "f"
-                and not np.isfinite(np.einsum("i->", values.reshape(-1)))
-            ):
-                self._fail(values, ~np.isfinite(values), f"its {name} is not finite (NaN or infinite)")
-        if self.sigma is not None and self.sigma.min() <= 0:
-            self._fail(self.sigma, self.sigma <= 0, "its sigma is not above 0")
+        self.mu = self._finite("mu", self.mu)
+        if self.x is not None:
+            self.x = self._finite("x", self.x)
+        if self.sigma is not None:
+            self.sigma = self._finite("sigma", self.sigma)
+            if self.sigma.min() <= 0:
+                self.sigma = self._without(self.sigma, self.sigma <= 0, "its sigma is not above 0")
+        each = {name: self._finite(name, values) for name, values in self.covariates.each.items()}
+        self.covariates = Given(each, self.covariates.shared)
 
-    def _fail(self, values: Array, is_wrong: NDArray[np.bool_], cause: str) -> None:
+    def _finite(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype.kind != "f" or math.isfinite(np.einsum("i->", values.reshape(-1))):
+            return values
+        return self._without(values, ~np.isfinite(values), f"its {name} is not finite (NaN or infinite)")
+
+    def _without(self, values: Array, is_wrong: Mask, cause: str) -> Array:
         rows = np.flatnonzero(is_wrong.reshape(len(values), -1).any(axis=1))
         self.failures = dict.fromkeys(rows.tolist(), cause) | self.failures
-        values[is_wrong] = 1.0
+        return np.where(is_wrong, 1.0, values)
 
 
 def outline_of(values: Mapping[str, Any], sigma: Array | None) -> str:
@@ -125,14 +133,14 @@ def _stack(values: list[Any]) -> NDArray[Any]:
 def read_block(result: Any, rows: int, n: int, shared: Collection[str]) -> Lot:
     """Check what a model returned for a block. The `shared` keys have one value for all rows. Raises if it is wrong."""
     values = as_mapping(result)
-    own = {key: as_numbers(values[key], (rows, n), key).copy() for key in ("mu", "x") if key in values}
+    own = {key: as_numbers(values[key], (rows, n), key) for key in ("mu", "x") if key in values}
     sigma = _block_sigma(values["sigma"], rows, n, "sigma" in shared) if "sigma" in values else None
     others = {key: value for key, value in values.items() if key not in OWN_KEYS}
-    each = {key: np.array(value) for key, value in others.items() if key not in shared}
+    each = {key: np.asarray(value) for key, value in others.items() if key not in shared}
     for key, column in each.items():
         if column.shape[:1] != (rows,):
             raise ValueError(f"returned shape {column.shape} for {key}, where {rows} rows were due")
-    once = {key: copy.deepcopy(value) for key, value in others.items() if key in shared}
+    once = {key: value for key, value in others.items() if key in shared}
     return Lot(own["mu"], sigma, own.get("x"), Given(each, once))
 
 
@@ -140,4 +148,4 @@ def _block_sigma(value: Any, rows: int, n: int, is_shared: bool) -> Array:
     shape = np.shape(value)
     allowed = [(), (1,), (1, 1), (n,), (1, n)] if is_shared else [(rows,), (rows, 1), (rows, n)]
     sigma = as_numbers(value, shape if shape in allowed else (rows, n), "sigma")
-    return np.repeat(sigma.reshape(1, -1), rows, axis=0) if is_shared else sigma.reshape(rows, -1).copy()
+    return np.repeat(sigma.reshape(1, -1), rows, axis=0) if is_shared else sigma.reshape(rows, -1)

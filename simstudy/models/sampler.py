@@ -22,7 +22,7 @@ from simstudy.theory.model import Levels, Model
 
 NUMBERS = 2**19  # in a block: few enough to stay in cache, and enough that threads seldom wait for the interpreter
 MOST_ROWS = 2**15
-LOT = 2**17  # numbers that a model draws at a time: its own arrays must stay in cache too
+LOT = 2**18  # numbers that a model draws at a time: its own arrays must stay in cache too
 MOST_SINGLY = 256  # repetitions in a lot of a model that draws one at a time
 SHORT = 32  # rows up to this length are interleaved
 NEAR_POLES = 0.2  # the share of the repetitions that are drawn there
@@ -147,7 +147,7 @@ class FullSampler(Sampler):
             is_outside = (mu < least) | (mu > most)
             cause = f"{self.noise.key} noise needs means from {least:g} to {most:g}"
             draws.failures |= dict.fromkeys(np.flatnonzero(is_outside.any(axis=1)).tolist(), cause)
-            mu[is_outside] = least
+            mu = np.where(is_outside, least, mu)
         draws.x = self.noise.observe(Stream(key, block, NOISE), mu, sds, z)
         if self.poles:
             draws.weights = self._move_toward_poles(Stream(key, block, POLES), mu, z)
@@ -179,6 +179,7 @@ class JointSampler(FullSampler):
         self.rows = block_rows(LOT, example.width if example else model.n)
         if not self.source.draws_blocks:
             self.rows = min(self.rows, MOST_SINGLY)
+        np.empty(4 * NUMBERS)  # once glibc has freed this much, it keeps smaller arrays' pages, which saves a fifth
         self.cost += self.source.cost(model.n)
         self.ramp = Ramp.for_cost(self.source.cost(1))
 

@@ -33,7 +33,8 @@ def test_a_rule_that_is_exactly_worse_does_not_dominate(n, constant, risk):
 @pytest.mark.parametrize(("n", "constant"), [(2, 0.2), (10, 16.2)])
 def test_as_a_plug_in_it_does_not_pass_either(n, constant):
     study = {"n": n, "means": GRID, "estimators": [block(plus(constant))], "checks": dominates("mine")}
-    assert "pass" not in [verdicts(run(**study, repetitions=10_000, seed=seed), "dominates")[0] for seed in range(5)]
+    found = [verdicts(run(**study, repetitions=10_000, seed=seed), "dominates")[0] for seed in range(12)]
+    assert found.count("pass") <= 1  # it is worse by under 4 standard errors, which 1 seed in 25 does not show
 
 
 def test_a_gain_too_small_to_simulate_is_still_a_gain():

@@ -140,7 +140,7 @@ def test_what_cannot_be_done_is_refused(changes, message):
         (python(lambda estimate: estimate), r"shape \(10,\), where one number was due"),
         (python(lambda estimate: None), "not real numbers"),
         (block(lambda estimate: estimate.sum()), "where shape"),
-        (block(lambda estimate, mu: np.abs(estimate - mu).sum(axis=1) / estimate.std()), "rows are not independent"),
+        (block(lambda estimate, mu: np.abs(estimate - mu).sum(axis=1) / estimate.std()), "mixes its rows"),
     ],
 )
 def test_a_loss_that_goes_wrong_fails_the_run(loss, message):
