@@ -46,6 +46,26 @@ def half(x: np.ndarray) -> np.ndarray:
     return x / 2
 
 
+def check(name: str, estimator: str, **claimed: Any) -> Config:
+    return {"measure": {"name": name, "estimator": estimator, **claimed}}
+
+
+def drawn_sds(rng: np.random.Generator, n: int, rows: int) -> Config:
+    return {"mu": rng.normal(size=(rows, n)), "sigma": 1e-3 / np.sqrt(rng.chisquare(10, (rows, n)))}
+
+
+def within_sigmas(x: np.ndarray, mu: np.ndarray, t: float) -> np.ndarray:
+    return np.abs(x - mu)[:, 0] < t
+
+
+def squared_error(estimate: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    return np.sum((estimate - mu) ** 2, axis=1)
+
+
+def fourth_power(estimate: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    return np.sum((estimate - mu) ** 4, axis=1)
+
+
 HARD = "sum(mu^2 * (Phi(t-mu) - Phi(-t-mu)) + Phi(mu-t) + Phi(-t-mu) + (t-mu)*phi(t-mu) + (t+mu)*phi(t+mu))"  # its risk
 CORRECT: dict[str, Config] = {
     "one James-Stein scenario, 10 repetitions": ONE | {"repetitions": 10},
@@ -129,6 +149,51 @@ CORRECT: dict[str, Config] = {
         "repetitions": 2000,
     },
     "steep smooth rules": ONE | {"estimators": [{"shrink": {"factor": [f"Phi({k}*(S-18.3))" for k in (30, 1000)]}}]},
+    "a measure of events, common and rare": ONE
+    | {
+        "estimators": ["mle"],
+        "measures": [plug_in(within_sigmas, t=[1, 3, 4])],
+        "checks": [check("mine", "mle", equals="2*Phi(t) - 1")],
+        "repetitions": 2000,
+    },
+    "bounds on a measure that are just met": ONE
+    | {
+        "estimators": ["mle"],
+        "measures": [plug_in(fourth_power)],
+        "checks": [check("mine", "mle", at_least=30, at_most=30)],
+        "repetitions": 2000,
+    },
+    "a user's loss, and a plug-in with rare jumps": {
+        "n": 10,
+        "means": [{"constant": {"value": [0, 6, 7]}}],
+        "loss": plug_in(squared_error),
+        "estimators": [plug_in(hard, t=[2.2, 4, 5])],
+        "checks": claim(HARD),
+        "repetitions": 2000,
+    },
+    "a model that draws small and skewed sds": {
+        "n": 10,
+        "models": [plug_in(drawn_sds)],
+        "estimators": ["mle"],
+        "checks": [check("risk", "mle", equals=10e-6 / 8)],
+        "repetitions": 2000,
+    },
+    "small counts, normalised loss": {
+        "n": [2, 10],
+        "means": [{"constant": {"value": [0.002, 0.1, 2]}}],
+        "noise": "poisson",
+        "loss": "normalised",
+        "estimators": ["mle", "clevenson_zidek"],
+        "repetitions": 2000,
+    },
+    "the squared bias and the variance": {
+        "n": [1, 10],
+        "means": [{"constant": {"norm": [0, 2]}}],
+        "estimators": [{"linear": {"factor": 0.5}}],
+        "measures": ["squared_bias", "variance"],
+        "checks": [check("squared_bias", "linear", equals="norm^2/4"), check("variance", "linear", equals="n/4")],
+        "repetitions": 2000,
+    },
 }
 TRUTHFUL: dict[str, Config] = {
     "James-Stein, 10 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 10},

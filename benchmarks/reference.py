@@ -9,6 +9,11 @@ import simstudy
 from simstudy.api.catalogue import shipped_configs
 
 REFERENCE = Path("results/reference")
+SHOWN = {  # where the study is about a measure
+    "confidence_ball": "ball_coverage_by_norm",
+    "ebnm": "rmse_by_estimator",
+    "selection_bias": "selected_bias",
+}
 
 
 def keep_main_figure(folder: Path, name: str) -> None:
@@ -23,4 +28,4 @@ if __name__ == "__main__":
     for name, config in shipped_configs().items():
         (result := simstudy.run(config)).assert_passed()
         result.save(REFERENCE / name)
-        keep_main_figure(REFERENCE / name, next(iter(result.figures())))
+        keep_main_figure(REFERENCE / name, SHOWN.get(name) or next(iter(result.figures())))

@@ -1,5 +1,6 @@
 # Stein's effect for Poisson counts. Under the loss sum((estimate - mu)^2 / mu), the rule of Clevenson and Zidek (1975)
-# dominates the counts themselves, already at n = 2. With `loss: squared` in its place, it does not.
+# dominates the counts themselves, already at n = 2. Under `loss: squared` it does not:
+# try that with the means `sparse: {count: 1, value: 8}`.
 title: Poisson counts
 seed: 1975
 repetitions: 2e4

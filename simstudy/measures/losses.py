@@ -104,7 +104,7 @@ class Normalised(WeightedSquares):
     """The sum of (estimate - mu)^2 / mu, which is the usual loss for counts. Every mean must be above 0."""
 
     key = "normalised"
-    words = "total of squared error / mu"
+    words = "normalised squared error"
 
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
         if model.has_known_means and (model.range_of_means()[0] < 0 or model.null_share()):
