@@ -175,7 +175,7 @@ class Item(BaseModel):
             raise InputError(f"{formula} gives {value}")
         if int in annotations(type(self), name) and not value.is_integer():
             raise InputError(f"{formula} gives {value:g}, which is not a whole number. Use round, floor or ceil")
-        return value
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
     def check(self) -> None:
         """Raise an InputError if the parameters do not fit together."""

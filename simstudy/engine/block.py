@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.engine.job import Job, Unit
 from simstudy.engine.plan import Entrant, Plan, plan_of
-from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, probe
+from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, has_fixed_widths, probe
 from simstudy.engine.scores import Scores
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
@@ -82,6 +82,8 @@ def _probes(plan: Plan, scores: Scores) -> dict[int, Probe]:
             squared_errors = scores.rows[entrant.first]
             habits = _habits(plan, entrant)
             found[entrant.position] = probe(entrant.rule, plan.model, scores.draws, squared_errors, habits)
+            if habits and entrant.measures and has_fixed_widths(entrant.rule, plan.model):
+                found[entrant.position] = replace(found[entrant.position], has_fixed_widths=True)
     return {position: result for position, result in found.items() if result != NOTHING}
 
 

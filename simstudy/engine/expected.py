@@ -29,6 +29,7 @@ class Expected:
     best_fixed_risk: float | None
     coordinates: Array | None
     is_linear: bool  # so that a score which did not vary in a run never does
+    is_identity: bool
     rarities: Rarities
     poles: list[Pole]
 
@@ -52,6 +53,7 @@ class Expected:
             best_fixed_risk=_best_fixed_risk(entrant.path, model) if entrant.path else None,
             coordinates=coordinates,
             is_linear=theory.is_linear(rule, model),
+            is_identity=rule.is_identity,
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
         )

@@ -86,6 +86,8 @@ def _with_what_was_seen(gauge: Gauge, evidence: "Evidence", what: What) -> Gauge
         root_mean_square = math.hypot(sample.mean, sample.se * math.sqrt(sample.repetitions))
         tail = tails.watched_tail(extremes.sizes, sample.repetitions, 5 * root_mean_square)
     spread = extremes.greatest - extremes.least
+    if not gauge.size and not sample.varies(0.0):  # nothing shows what it can be, so it is taken for an indicator
+        gauge = gauge._replace(size=abs(sample.mean) or 1.0)
     is_bounded = tail.has_variance and spread <= 2 * gauge.size
     return gauge.with_that_of(Gauge(tail, abs(sample.mean), size=spread, likely_size=spread, is_bounded=is_bounded))
 

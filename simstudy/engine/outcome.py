@@ -28,7 +28,7 @@ class Outcome:
         self.sampled_poles = plan.sampler.poles
         self.facts = model.facts
         self.tail_index_of_means = model.tail_index_of_means
-        self.has_df = not (model.facts.is_poisson or model.sds_are_drawn)  # which are in units of one sigma^2
+        self.has_df = model.has_known_variance  # they are in units of sigma^2
         self.loss = plan.loss
         self.is_squared = plan.is_squared
         self.mle_risk = plan.loss.of_data(model)

@@ -8,7 +8,7 @@ from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import Gauge, unseen_chance
-from simstudy.measures.base import Average, Units
+from simstudy.measures.base import Average, Traits, Units
 
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
@@ -66,8 +66,8 @@ def is_constant(evidence: Evidence, what: Column, seen: float) -> bool:
     measure = evidence.outcome.measures.get(what.name)
     if not isinstance(measure, Average):
         return evidence.is_linear
-    is_linear = evidence.expected.is_linear if measure.units is Units.SHARE else evidence.is_linear
-    return measure.is_constant(seen, evidence.outcome.scenario.model(), is_linear)
+    traits = Traits(evidence.expected.is_linear, evidence.probe.is_trivial, evidence.probe.has_fixed_widths)
+    return measure.is_constant(seen, evidence.outcome.scenario.model(), traits)
 
 
 def risk_of(evidence: Evidence, reduced: bool) -> Printed:
@@ -89,9 +89,11 @@ def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:
     units = measure.units if measure else Units.SQUARED
     # The rare events of a user's loss or measure are its own, whatever is known of the rule's.
     is_charted = units is Units.SHARE or (units is Units.SQUARED and evidence.expected.risk is not None)
+    is_own_baseline = what is Score.GAIN and evidence.expected.is_identity
+    is_foreseen = not (evidence.outcome.loss.is_users or evidence.outcome.track.job.users_sources)
     return Context(
         exact=_exact(evidence, what),
-        is_constant=evidence.is_linear and units is Units.SQUARED and not evidence.outcome.loss.is_users,
+        is_constant=is_own_baseline or (evidence.is_linear and units is Units.SQUARED and is_foreseen),
         scale=0.0 if what is Score.RISK or units is Units.SHARE else gauge.scale,
         allowance=gauge.likely_size * unseen_chance(evidence.tally.repetitions, _LIKELY) + gauge.unmet,
         unmet=gauge.unmet,

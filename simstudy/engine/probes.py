@@ -33,6 +33,7 @@ class Probe:
 
     mixes_rows: bool = False
     is_trivial: bool = False  # it gives x itself, or one fixed vector, at every scale
+    has_fixed_widths: bool = False  # of its intervals, at every scale
     poles: list[Pole] = field(default_factory=list)
     jump: float = 0.0  # in sigmas, if rare noise sets off a large one
     squares: list[float] = field(default_factory=list)  # of the sizes of some signals, in rising order
@@ -72,6 +73,16 @@ def probe(rule: Estimator, model: Model, draws: Draws, squared_errors: Array, ha
         return found
     is_trivial = _looks_trivial(draws, squared_errors) and _is_trivial(rule, model)
     return replace(found, is_trivial=is_trivial, jump=_jump(rule, model, draws) if model.is_fixed else 0.0)
+
+
+def has_fixed_widths(rule: Estimator, model: Model) -> bool:
+    """Say whether a rule returns intervals, whose widths are the same for small and for large x of either sign."""
+    noise = model.sds * np.random.default_rng(0).standard_normal(model.n)
+    fit = rule.attempt(np.array([0.01, 1, -1, 10, -10, 1e3, -1e3])[:, None] * noise, model.sds[None], 0)
+    if fit.lower is None or fit.upper is None or fit.failures:
+        return False
+    widths = fit.upper - fit.lower
+    return bool(np.allclose(widths, widths[0], rtol=1e-9, atol=0))
 
 
 def _looks_trivial(draws: Draws, squared_errors: Array) -> bool:

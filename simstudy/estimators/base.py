@@ -1,7 +1,9 @@
 """What every estimator is: parameters, and one method that takes a block of data to its estimates."""
 
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
 from simstudy.estimators.centres import Centre
 from simstudy.estimators.draws import Draws
+from simstudy.estimators.file_watch import is_users_file
 from simstudy.estimators.given import NOTHING_MORE, Given
 from simstudy.estimators.setting import Design, Setting
 from simstudy.items import SINGLE, Item
@@ -246,7 +249,12 @@ def check_intervals(fit: Fit) -> None:
 
 
 def describe_error(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:300]
+    """Give its kind and its message, and the last line of the user's own files that it passed through."""
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    places = [
+        f" ({Path(file).name}, line {line})" for file, line in frames if file.endswith(".py") and is_users_file(file)
+    ]
+    return f"{type(error).__name__}: {error}"[:300] + "".join(places[-1:])
 
 
 def blame(call: Callable[[int], object], shape: tuple[int, ...], error: BaseException) -> Fit:
@@ -267,8 +275,10 @@ def bind(rule: Estimator, setting: Setting) -> Estimator:
     rule = rule.worked_out(setting.values)
     if rule.needs_sigma and not setting.has_sigma:
         raise InputError("it needs normal noise with a sigma. For counts there are clevenson_zidek and robbins")
+    if rule.needs_sigma and setting.sigma_doubt:
+        raise InputError(f"it needs a sigma, but {setting.sigma_doubt}. Have the model return the `sigma` to use")
     if setting.sds.size > 1 and not rule.unequal_variances:
-        others = "sure_linear, berger, the thresholds and the fitted priors"
+        others = "sure_linear, berger, bock, the thresholds and the fitted priors"
         raise InputError(f"it needs equal variances. For unequal ones there are {others}")
     bound = rule.bind(setting)
     is_replaced = not isinstance(bound, type(rule)) and not type(rule).fit.__module__.startswith("simstudy.")

@@ -16,6 +16,7 @@ from simstudy.estimators.base import describe_error
 from simstudy.estimators.given import Given
 from simstudy.estimators.user_code import UserCode, new_edition
 from simstudy.items import SINGLE, Flag, Item, show
+from simstudy.numerics.formula import CONSTANTS, FUNCTIONS, Formula, read_as_number
 
 Function = Annotated[UserCode | Callable[..., Any] | str, WithJsonSchema({"type": "string"}), SINGLE]
 Keep = Callable[[int | slice, Any], None]  # takes what was returned for one row or for some, and raises if it is wrong
@@ -38,6 +39,12 @@ class UsersFunction(Item):
 
     positional: ClassVar[int] = 0  # arguments that it gets by position, whatever it calls them
     supplied: ClassVar[tuple[str, ...]] = ()  # names that a config cannot give, since the study does
+
+    def model_post_init(self, context: Any, /) -> None:
+        for name, value in self.options.items():
+            if isinstance(value, str):
+                self.options[name] = _formula_in_n(value, self.options) or value
+        self.check()  # which needs no numbers
 
     def check(self) -> None:
         if isinstance(self.function, str):
@@ -71,7 +78,7 @@ class UsersFunction(Item):
         for name in self.signature.required:
             if name not in offered and name not in self.options:
                 choices = ", ".join(sorted(offered))
-                raise InputError(f"the function needs the parameter {name!r}. The study can give it only {choices}")
+                raise InputError(f"the function needs the parameter {name!r}. Here the study gives only {choices}")
 
     @property
     def is_users(self) -> bool:
@@ -92,7 +99,7 @@ class UsersFunction(Item):
         """Its label, or else the function's own name."""
         if isinstance(self.function, UserCode):
             return self.label or self.function.reference.rpartition(":")[2]
-        return self.label or str(getattr(self.function, "__name__", "function"))
+        return self.label or name_of(self.function)
 
     def cost(self, n: int) -> float:
         """Guess the nanoseconds that one repetition takes."""
@@ -109,6 +116,20 @@ class UsersFunction(Item):
         surround = function.imports.active if isinstance(function, UserCode) else guard.running
         with surround(self.mention):
             return (_on_block if self.vectorized else _on_rows)(bound, rows, x, each, keep)
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(function.func if isinstance(function, partial) else function, "__name__", "function"))
+
+
+def _formula_in_n(text: str, others: Collection[str]) -> Formula | None:
+    """Give the formula, if the text is plainly one: it works on n, and names nothing unknown."""
+    try:
+        formula = read_as_number(text) if len(text) > 1 else None
+    except InputError:
+        return None
+    known = {"n", "sigma", *CONSTANTS, *FUNCTIONS, *others}
+    return formula if formula and "n" in formula.names and formula.names <= known else None
 
 
 def _loaded(function: Any) -> Callable[..., Any]:

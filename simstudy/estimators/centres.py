@@ -81,7 +81,12 @@ def _as_toward(value: Any) -> Any:
         return Target(**{str(key).lower(): part for key, part in value.items()})
     if isinstance(value, Target):
         return value
-    return Target(values=value) if np.ndim(value) == 1 else _WORD_OR_NUMBER.func(value)
+    if np.ndim(value) == 1:
+        return Target(values=value)
+    try:
+        return _WORD_OR_NUMBER.func(value)
+    except ValueError as error:
+        raise ValueError(f"{error}; or {{values: [...]}}, {{file: ...}} or {{design: ...}}") from None
 
 
 Point = Annotated[float | str, _WORD_OR_NUMBER]

@@ -34,8 +34,8 @@ class KnownCovariance(Estimator):
         return np.asarray(self._weights)
 
     def bind(self, setting: Setting) -> Estimator:
-        if setting.variance_df:
-            raise InputError("it needs a known covariance")
+        if setting.variance_df or (not setting.has_covariance and setting.example is not None):
+            raise InputError("it needs a known covariance, which an estimated sigma or a model's own x does not have")
         if setting.n < 3:
             raise InputError(f"it needs n >= 3, but n is {setting.n}")
         variances = np.zeros(setting.n) + setting.sds**2

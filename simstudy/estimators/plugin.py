@@ -127,8 +127,8 @@ class _Returned:
             self.estimate[where] = result  # the usual case, which must cost little beside a call
             return
         shape = shape_of(where, self.shape[1:])
-        if isinstance(result, Mapping):
-            result = self._without_intervals(where, result, shape)
+        if isinstance(result, Mapping) or "estimate" in getattr(result, "columns", ()):
+            result = self._without_intervals(where, dict(result.items()), shape)
         if shape == self.shape:
             self.estimate = as_numbers(result, shape)
         else:

@@ -57,6 +57,7 @@ class Setting:
     variance_df: float | None = None  # set where the estimator is given an estimate of sigma in place of sigma
     sds_are_drawn: bool = False  # anew in each repetition
     has_sigma: bool = True  # counts have none to tell, since theirs would give mu away
+    sigma_doubt: str = ""  # why the sigma that is told plainly is not that of the data
     may_be_counts: bool = True
     correlation: Callable[[int], Array] | None = None  # gives the matrix for an n, unless the noise is uncorrelated
     has_covariance: bool = True  # the sds and that correlation are known to be those of the noise
@@ -67,7 +68,7 @@ class Setting:
     values: Mapping[str, float] = field(default_factory=dict)  # the scenario's parameters, for formulas
     needs_estimates: bool = True
     weights: Array | None = None  # of the squared errors in the loss, if it has any that a rule may know
-    best_summary: Summary | None = "mean"  # under the loss, if it is known
+    best_summary: Summary | None = "mean"  # under the loss and the noise, if it is known
 
     @property
     def sigma_varies(self) -> bool:

@@ -75,7 +75,8 @@ class Tweedie(Estimator):
 class Oracle(Estimator):
     """Each coordinate's posterior mean under the true prior and sigma, or under absolute loss its posterior median.
 
-    For a fixed mu, the prior is the distribution of its coordinates.
+    For a fixed mu, the prior is the distribution of its coordinates. It treats each as if its noise were independent
+    and normal, so under `ar1`, `equicorrelated` or `student_t` noise other rules can do better.
     """
 
     key = "oracle"
@@ -89,7 +90,9 @@ class Oracle(Estimator):
         if not prior.is_described:
             raise InputError(f"the oracle needs the true prior, and {prior.why_not_described}")
         if setting.best_summary is None:
-            raise InputError("the oracle is known only under the squared, weighted and absolute losses")
+            raise InputError(
+                "the oracle is known only under the squared, weighted and absolute losses, and not under a `covariance`"
+            )
         if type(prior) is Normal and setting.sds.size == 1 and not setting.needs_estimates:
             return Linear(factor=prior.variance / (prior.variance + setting.sds[0] ** 2), toward=prior.mean)
         prior.components(setting.sds.min())  # raises if the prior is beyond the limits

@@ -32,6 +32,14 @@ class Growth(NamedTuple):
     is_root_of_sum: bool = False  # of the squared errors, so that beside the others one adds far less than that
 
 
+class Traits(NamedTuple):
+    """What is known of a rule, by which a figure that never varied may be seen to be constant."""
+
+    is_linear: bool  # by construction
+    is_trivial: bool = False  # a user's rule that gave x, or one fixed vector, wherever it was tried
+    has_fixed_widths: bool = False  # a user's rule whose intervals had the same widths wherever it was tried
+
+
 class Subject(NamedTuple):
     """One estimator in one scenario."""
 
@@ -135,8 +143,8 @@ class Average(Measure):
         """Find its growth by trying it on estimates that are far from these. None if that cannot be done."""
         return None
 
-    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
-        """Say whether a value that never varied in a run never can. `is_linear` is of the rule."""
+    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+        """Say whether a value that never varied in a run never can."""
         return False
 
 
@@ -146,8 +154,8 @@ class Loss(Average):
     role = "loss"
     best_summary: ClassVar[Summary | None] = None  # of a posterior: the one that has the least risk, if it is known
 
-    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
-        return is_linear and not self.is_users
+    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+        return (traits.is_linear or traits.is_trivial) and not self.is_users
 
     def terms(self, scored: Scored) -> Array:
         """Give each coordinate's part of the loss, with a row for each repetition."""
@@ -188,8 +196,8 @@ class OfTuning(Average):
     def applies(self, subject: Subject) -> bool:
         return not subject.model.sds_are_drawn and self.path(subject) is not None
 
-    def is_constant(self, seen: float, model: Model, is_linear: bool) -> bool:
-        return is_linear
+    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+        return traits.is_linear
 
     def path(self, subject: Subject) -> TuningPath | None:
         return subject.rule.path(subject.setting) if subject.rule.claims("path") else None

@@ -107,8 +107,8 @@ class Normalised(WeightedSquares):
     words = "normalised squared error"
 
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
-        if model.has_known_means and (model.range_of_means()[0] < 0 or model.null_share()):
-            raise InputError("it divides by mu, so every mean must be above 0")
+        if model.has_known_means and model.range_of_means()[0] <= 0:
+            raise InputError("it divides by mu, so every mean must be above 0, and a prior must stay away from 0")
 
     def terms(self, scored: Scored) -> Array:
         mu = scored.draws.mu

@@ -1,6 +1,7 @@
 """A user's Python function as a measure, or as the loss."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from simstudy.estimators.calls import OPEN, UsersFunction, shape_of
 from simstudy.estimators.given import Given
 from simstudy.estimators.setting import Setting
 from simstudy.measures.base import Average, Growth, Loss, Measured, Scored, Subject
-from simstudy.measures.intervals import LEVEL, ends_of
+from simstudy.measures.intervals import LEVEL, Coverage, ends_of
 from simstudy.theory.model import Model
 
 _OF_ESTIMATES = ("estimate", "lower", "upper")
@@ -23,7 +24,7 @@ class UsersAverage(UsersFunction, Average):
     model_config = OPEN
     supplied = (*_OF_ESTIMATES, "mu", "x", "sigma")
     is_drawn_from_zero = False
-    _level: float = LEVEL
+    _level: Any = LEVEL  # a number, or a formula for one
 
     @property
     def column(self) -> str:
@@ -42,8 +43,11 @@ class UsersAverage(UsersFunction, Average):
         copy._level = level
         return copy
 
+    def worked_out(self, values: Mapping[str, float]) -> Self:
+        return super().worked_out(values).at_level(Coverage(level=self._level).worked_out(values).level or LEVEL)
+
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
-        offered = {*_OF_ESTIMATES, "mu", "x", *setting.offered}
+        offered = {*_OF_ESTIMATES, "mu", "x", "n", *setting.offered}
         setting.check_for(self.options, self.wants)
         if setting.example is None:
             return
@@ -74,7 +78,7 @@ class UsersAverage(UsersFunction, Average):
                 return None
             own["lower"], own["upper"] = ends
         others = scored.setting.arguments(self.wants, draws.rows, draws.sigma, draws.given, self.vectorized)
-        return Given(own).only(self.wants).joined(others)
+        return Given(own, {"n": draws.n}).only(self.wants).joined(others)
 
     def _values(self, arguments: Given, rows: int) -> tuple[Array, dict[int, str]]:
         values = np.empty(rows)
@@ -122,8 +126,8 @@ class UsersAverage(UsersFunction, Average):
 class PythonMeasure(UsersAverage):
     """Your own function, which returns one number for a repetition, or one for each row if `vectorized`.
 
-    It gets what it names of `estimate`, `lower`, `upper`, `mu`, `x`, `sigma`, `covariance` and a model's covariates,
-    and any other parameters given here.
+    It gets what it names of `estimate`, `lower`, `upper`, `mu`, `x`, `sigma`, `covariance`, `n` and a model's
+    covariates, and any other parameters given here.
     """
 
     key = "python"

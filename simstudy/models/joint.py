@@ -1,26 +1,19 @@
 """Models that draw the means and, if they like, the sds, the data and covariates, all together."""
 
-from dataclasses import dataclass
+import copy
+import math
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from simstudy.arrays import Array
 from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError
 from simstudy.estimators.calls import OPEN, Keep, UsersFunction
 from simstudy.estimators.given import Given
 from simstudy.items import SINGLE, table
-from simstudy.models import lots
+from simstudy.models import independence, lots
 from simstudy.models.lots import Lot
-from simstudy.numerics.ranks import share_between
-
-_SEEDS = 12  # blocks that are drawn to see whether the rows of each are alike
-_ALIKE = 62.0  # a chi-square on 11 degrees of freedom is beyond this four times in 1e9
-_SHARED_DRAW = (
-    "the rows of a block share a random draw, so they are not independent repetitions. Draw every random number "
-    "with `rows` as its first axis"
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +25,14 @@ class Form:
     example: Lot | None = None  # None if no trial gave one
     shared: frozenset[str] = frozenset()  # the keys that have one value for a whole block
     fault: str = ""  # why there is no example
+
+    @property
+    def example_rows(self) -> int:
+        """Enough repetitions to show 60 values."""
+        return max(math.ceil(60 / self.n), 3)
+
+    def with_outcome(self, example: Lot, fault: str) -> "Form":
+        return replace(self, fault=fault) if fault else replace(self, example=example)
 
 
 class JointModel(Prior):
@@ -74,12 +75,11 @@ class JointModel(Prior):
 
     def tried(self, n: int, sigma: float) -> Self:
         """Give a copy that knows what it returns for this n, so that a study can be checked before it runs."""
-        copy = self.model_copy()
+        try_it = self._tried_in_blocks if self.draws_blocks else self._tried_singly
+        tried = self.model_copy()
         with np.errstate(all="ignore"):
-            copy._form = (
-                self._tried_in_blocks(Form(n, sigma)) if self.draws_blocks else self._tried_singly(Form(n, sigma))
-            )
-        return copy
+            tried._form = try_it(Form(n, sigma))
+        return tried
 
     def lot(self, rng: np.random.Generator, rows: int) -> Lot:
         """Draw so many repetitions, with any failures recorded."""
@@ -108,44 +108,33 @@ class JointModel(Prior):
         return lot
 
     def _tried_singly(self, form: Form) -> Form:
-        for rows in (3, 32):
+        for rows in (form.example_rows, form.example_rows + 32):
             lot = self._drawn(np.random.default_rng(rows), form, rows)
             if len(lot.failures) < rows:
-                return Form(form.n, form.sigma, lot)
-        return Form(form.n, form.sigma, fault=lot.failures[0])
+                return form.with_outcome(lot, independence.fault_of_repetitions(lot))
+        return replace(form, fault=lot.failures[0])
 
     def _tried_in_blocks(self, form: Form) -> Form:
         """Draw blocks of two sizes, to see which keys have a row for each repetition. The others must not vary."""
         sizes = [rows for rows in (3, 4, 5) if rows != form.n][:2]
         results: list[dict[str, Any]] = []
-        for rows in sizes:
-            failures = self.produce(
-                np.random.default_rng(rows), form, rows, lambda _, result: results.append(lots.as_mapping(result))
-            )
-            if failures:
-                return Form(form.n, form.sigma, fault=failures[0])
-        first, second = results
-        shared = {key for key in first if [_length(first[key]), _length(second.get(key))] != sizes}
-        form = Form(form.n, form.sigma, shared=frozenset(shared))
-        example = self._drawn(np.random.default_rng(0), form, sizes[0])
-        if len(example.failures) == sizes[0]:
-            return Form(form.n, form.sigma, fault=example.failures[0])
-        if any(_differ(first[key], second.get(key)) for key in shared) or self._has_alike_rows(form, example.width):
-            return Form(form.n, form.sigma, shared=form.shared, fault=_SHARED_DRAW)
-        return Form(form.n, form.sigma, example, form.shared)
 
-    def _has_alike_rows(self, form: Form, width: int) -> bool:
-        """Say whether the rows of one block are more like each other than like those of other blocks."""
-        rows = min(max(2**15 // width, 8), 64)
-        found = []
-        for seed in range(_SEEDS):
-            lot = self._drawn(np.random.default_rng([seed, 1]), form, rows)
-            if lot.failures:
-                return False
-            found.append(_summaries(lot))
-        if len({len(summaries) for summaries in found}) > 1:
-            return False
-        return any((_SEEDS * rows - 1) * share_between(groups) > _ALIKE for groups in np.swapaxes(found, 0, 1))
+        def keep(where: int | slice, result: Any) -> None:
+            results.append(copy.deepcopy(lots.as_mapping(result)))
+
+        for rows in sizes:
+            if failures := self.produce(np.random.default_rng(rows), form, rows, keep):
+                return replace(form, fault=failures[0])
+        first, second = results
+        shared = frozenset(key for key in first if [_length(first[key]), _length(second.get(key))] != sizes)
+        form = replace(form, shared=shared)
+        example = copy.deepcopy(self._drawn(np.random.default_rng(0), form, form.example_rows))
+        if len(example.failures) == form.example_rows:
+            return replace(form, fault=example.failures[0])
+        if any(_differ(first[key], second.get(key)) for key in shared):
+            return replace(form, fault=independence.SHARED_DRAW)
+        fault = independence.fault_of_blocks(lambda rng, rows: self._drawn(rng, form, rows), example.width)
+        return form.with_outcome(example, fault)
 
 
 def _length(value: Any) -> int | None:
@@ -157,18 +146,6 @@ def _differ(first: Any, second: Any) -> bool:
     """Say whether two arrays or numbers differ. Of other objects it cannot be told."""
     is_numeric = isinstance(first, np.ndarray | np.generic | int | float | list)
     return is_numeric and not np.array_equal(first, second)
-
-
-def _summaries(lot: Lot) -> list[Array]:
-    """Give the mean, the mean square and the first value of each row, of all the numbers that were drawn."""
-    noise = None if lot.x is None else lot.x - lot.mu
-    drawn = [lot.mu, lot.sigma, noise, *lot.covariates.each.values()]
-    flat = [values.reshape(len(values), -1) for values in drawn if values is not None and values.dtype.kind in "fiub"]
-    found: list[Array] = []
-    for values in flat:
-        if values.size:
-            found += [values.mean(axis=1), np.square(values, dtype=np.float64).mean(axis=1), values[:, 0]]
-    return found
 
 
 class PythonModel(UsersFunction, JointModel):
@@ -184,6 +161,8 @@ class PythonModel(UsersFunction, JointModel):
 
     def check(self) -> None:
         super().check()
+        if "rows" in self.signature.required and "rows" in self.wants and not self.vectorized:
+            raise InputError("the function takes `rows`, so it needs `vectorized: true`")
         self.require([*self.supplied, "rows"] if self.vectorized else self.supplied)
         if self.vectorized and "rows" not in self.wants:
             raise InputError("a vectorized model needs the parameter `rows`: the number of repetitions to draw")

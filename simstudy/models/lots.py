@@ -45,6 +45,17 @@ class Lot:
         """The most numbers that one repetition has under one key."""
         return max(values.size // len(values) for values in (self.mu, *self.covariates.each.values()))
 
+    def doubt_about(self, sigma: float) -> str:
+        """Say why this sigma, which stands in for one that the model did not give, plainly does not suit its x."""
+        if self.x is None or self.sigma is not None:
+            return ""
+        if self.x.min() >= 0 and not np.any(self.x % 1):
+            return "the model draws counts, and gives none"
+        errors = np.abs(self.x - self.mu)
+        if errors.max() < sigma / 2 or np.quantile(errors, 0.25) > 2 * sigma:  # of 60 or more values
+            return f"the model gives none, and its noise is far from the default of {sigma:g}"
+        return ""
+
     def find_faults(self) -> None:
         """Record each repetition with a value that cannot be, and put a harmless one in its place."""
         self.mu = self._finite("mu", self.mu)
@@ -87,9 +98,10 @@ def as_mapping(result: Any) -> dict[str, Any]:
 
 
 def _as_covariate(value: Any) -> Any:
-    """Give a copy: as an array if it is numbers or text, and else as it is."""
+    """Give a copy: as an array if it is numbers, and else as it is."""
     is_array_like = isinstance(value, np.ndarray | np.generic | int | float) or hasattr(value, "to_numpy")
-    if is_array_like and not hasattr(value, "columns"):
+    is_numbers = isinstance(value, list) and all(isinstance(part, int | float | np.number) for part in value)
+    if is_numbers or (is_array_like and not hasattr(value, "columns")):
         return np.array(value)
     return copy.deepcopy(value)
 
@@ -133,6 +145,8 @@ def _stack(values: list[Any]) -> NDArray[Any]:
 def read_block(result: Any, rows: int, n: int, shared: Collection[str]) -> Lot:
     """Check what a model returned for a block. The `shared` keys have one value for all rows. Raises if it is wrong."""
     values = as_mapping(result)
+    if "mu" in shared and np.shape(values["mu"]) == (n,):
+        values["mu"] = np.broadcast_to(values["mu"], (rows, n))
     own = {key: as_numbers(values[key], (rows, n), key) for key in ("mu", "x") if key in values}
     sigma = _block_sigma(values["sigma"], rows, n, "sigma" in shared) if "sigma" in values else None
     others = {key: value for key, value in values.items() if key not in OWN_KEYS}

@@ -22,6 +22,7 @@ class Noise(Item):
 
     role = "noise"
     takes_formulas = True
+    has_oracle: ClassVar[bool] = True  # as against a noise that is there to be allowed for, which the oracle does not
     means_allowed: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     @property
@@ -199,6 +200,10 @@ class Covariance(Noise):
             return Factored.of(self.content)
         except InputError as error:
             raise InputError(f"{name}{error}", ("file",)) from None
+
+    @property
+    def has_oracle(self) -> bool:  # type: ignore[override]
+        return not self._factored.is_correlated
 
     @property
     def size(self) -> int | None:

@@ -131,7 +131,10 @@ class FullSampler(Sampler):
             mu, draws.axes = self._fixed
         z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
         draws.layout = Layout(mu, z, self._interleaves)
-        self._add_noise(draws, key, block, model.sds)
+        if self._interleaves:  # the facts say that every value is alike, and a noise expects a row for each repetition
+            Stream(key, block, NOISE).normal(z, model.sds[0])
+        else:
+            self._add_noise(draws, key, block, model.sds)
         return draws
 
     @property

@@ -66,7 +66,8 @@ def study_figures(record: Record) -> Iterator[Chart]:
         "Simulated less exact risk, in standard errors. If they agree, each point lies in the band 95% of the time. "
         "Scenarios that differ only in their means share their noise, so neighbours stray together."
     )
-    yield Chart("agreement", caption, partial(_agreement, record))
+    if summary.theory.notna().any() or summary.risk.isna().all():  # a report has at least one figure
+        yield Chart("agreement", caption, partial(_agreement, record))
 
 
 def _risk_words(record: Record) -> str:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from simstudy.checks.comparison import Comparison
 
 MOST_ROWS = 24
-MOST_MEASURES = 3
+MOST_MEASURES = 8  # beside each row. Of a large study, only the ranges of two
 
 
 def number(value: Any, digits: int = 5) -> str:
@@ -72,7 +72,7 @@ def overview(record: Record) -> pd.DataFrame:
     }
     grouped = summary.groupby(keys, sort=False)
     table = summary[[*keys, "risk"]].assign(error=errors).groupby(keys, sort=False).agg(**ranges)
-    for column in list(record.measures)[: MOST_MEASURES - 1]:
+    for column in list(record.measures)[:2]:
         table[f"least {column}"] = grouped[column].min()
         table[f"greatest {column}"] = grouped[column].max()
     return table.dropna(axis=1, how="all").reset_index()

@@ -1,8 +1,7 @@
 """The checks that a config can ask for."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Annotated, Any, Literal, NamedTuple
@@ -241,18 +240,13 @@ def _value(equals: float | str, scenario: Scenario, rule: Item, measure: Item | 
         terms: Array = function(model.truth.values)
         return float(np.sum(terms * model.truth.counts))
 
-    parameters = rule.worked_out(scenario.open_values).parameters
-    own = {key: value for key, value in parameters.items() if type(value) in (int, float)}
     reductions: dict[str, Reduction] = {"E": expectation, "sum": total}
-    of_measure = measure.worked_out(scenario.values).parameters if measure else {}
-    values = {key: value for key, value in of_measure.items() if type(value) in (int, float)} | own | scenario.values
-    for key in (key for key in own if own[key] != values[key]):
-        if re.search(rf"\b{re.escape(key)}\b", equals):
-            raise InputError(
-                f"both the scenario and the estimator have {key!r}: write scenario_{key} or estimator_{key}"
-            )
-    for key in own.keys() & scenario.values.keys():
-        values |= {f"scenario_{key}": values[key], f"estimator_{key}": own[key]}
+    owners = {
+        "scenario": scenario.values,
+        "estimator": _numbers_of(rule.worked_out(scenario.open_values)),
+        "measure": _numbers_of(measure.worked_out(scenario.values)) if measure else {},
+    }
+    values = _merged(owners, Formula(equals).names)
     try:
         value = float(Formula(equals)(values, reductions))
     except InputError as error:
@@ -260,3 +254,20 @@ def _value(equals: float | str, scenario: Scenario, rule: Item, measure: Item | 
     if not math.isfinite(value):
         raise InputError(f"the formula gives {value} in the scenario {scenario.name}")
     return value
+
+
+def _numbers_of(item: Item) -> dict[str, float]:
+    return {key: value for key, value in item.parameters.items() if type(value) in (int, float)}
+
+
+def _merged(owners: Mapping[str, Mapping[str, float]], used: Collection[str]) -> dict[str, float]:
+    """Give all their values by name. A name that two of them have is also given with the owner's in front."""
+    merged = {}
+    for key in dict.fromkeys(key for values in owners.values() for key in values):
+        found = {f"{owner}_{key}": values[key] for owner, values in owners.items() if key in values}
+        if key in used and len(set(found.values())) > 1:
+            both = " and the ".join(name.partition("_")[0] for name in found)
+            raise InputError(f"both the {both} have {key!r}: write {' or '.join(found)}")
+        merged[key] = next(iter(found.values()))
+        merged |= found if len(found) > 1 else {}
+    return merged

@@ -10,7 +10,7 @@ from simstudy.errors import InputError
 from simstudy.items import named
 from simstudy.measures import MEASURES
 from simstudy.measures.base import Loss, Measure, OfTuning
-from simstudy.measures.intervals import Coverage
+from simstudy.measures.intervals import Coverage, IntervalWidth
 from simstudy.study.scenario import TAKEN_COLUMNS, Scenario
 from simstudy.study.sections import count_of, entries_of, listed
 from simstudy.study.sweeps import Entry
@@ -26,6 +26,9 @@ def loss_and_measures(config: Mapping[str, Any], folder: Path) -> tuple[Entry[Lo
     levels = {entry.item.level for entry in entries if isinstance(entry.item, Coverage)}
     if len(levels) == 1 and (level := levels.pop()):
         entries = [replace(entry, item=entry.item.at_level(level)) for entry in entries]
+    for entry in entries if len(levels) > 1 else ():
+        if isinstance(entry.item, IntervalWidth) and entry.item.level is None:
+            raise InputError("needs a `level`, since `coverage` has several", entry.place)
     loss, *measures = entries
     return loss, _by_column(measures)
 

@@ -1,5 +1,6 @@
 """Reading a config. The whole study is validated here, before any work starts."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,9 +10,11 @@ from typing import Any
 
 from simstudy.errors import InputError, Place, at
 from simstudy.estimators.base import Estimator, bind
+from simstudy.estimators.calls import UsersFunction
 from simstudy.estimators.user_code import new_edition
 from simstudy.items import named
 from simstudy.measures.base import Loss, Measure, Subject
+from simstudy.models.joint import JointModel
 from simstudy.study.claims import Claim, Subjects
 from simstudy.study.columns import check_columns, loss_and_measures
 from simstudy.study.design import MAX_SCENARIOS, scenarios_of
@@ -77,6 +80,7 @@ def _build(config: dict[str, Any], folder: Path) -> Study:
     scenarios = scenarios_of(config, folder, len(estimators))
     for scenario in scenarios:
         _validate(scenario, estimators, loss, measure_entries)
+    _warn_of_models(scenarios, [entry.item for entry in (*estimators.values(), loss, *measure_entries.values())])
     check_columns(measure_entries, scenarios)
     measures = {column: entry.item for column, entry in measure_entries.items()}
     subjects = Subjects(scenarios, {name: entry.item for name, entry in estimators.items()}, loss.item, measures)
@@ -121,6 +125,23 @@ def _validate(
         with _in(scenario, rule.place):
             if not loss.item.applies(Subject(bind(rule.item, setting), model, setting)):
                 raise InputError("the loss needs intervals, and this rule gives none")
+
+
+def _warn_of_models(scenarios: list[Scenario], readers: list[Any]) -> None:
+    """Say at once if a model cannot draw, or returns a key that nothing reads, which may be a slip for x or sigma."""
+    read = {name for item in readers if isinstance(item, UsersFunction) for name in item.wants}
+    warnings = []
+    for model in (scenario.truth.item for scenario in scenarios):
+        if not isinstance(model, JointModel):
+            continue
+        if model.form.example is None:
+            warnings.append(f"This run will fail, since {model.mention} failed when it was tried: {model.form.fault}")
+        elif unread := sorted(model.form.example.covariates.names - read):
+            warnings.append(
+                f"Nothing reads {unread[0]!r}, which {model.mention} returns. The data are x, and their sds sigma"
+            )
+    for warning in list(dict.fromkeys(warnings))[:5]:
+        logging.getLogger("simstudy").warning("%s", warning)
 
 
 @contextmanager

@@ -84,11 +84,11 @@ class Scenario:
 
     @property
     def open_values(self) -> dict[str, float]:
-        """Those that an estimator's formulas may use. It may not know mu, nor a sigma that it is not told."""
+        """Those that an estimator's formulas may use. It may not know mu, and its sigma is the one that it is told."""
+        values = {key: value for key, value in self.values.items() if key not in ("norm", "value", "sigma")}
         example = self._example
         is_told = not self.noise.item.variance_df and (example is None or example.sigma is None)
-        hidden = ("norm",) if is_told else ("norm", "sigma")
-        return {key: value for key, value in self.values.items() if key not in hidden}
+        return values | {"sigma": self.sd} if is_told else values
 
     @property
     def derived(self) -> list[str]:
@@ -146,12 +146,17 @@ class Scenario:
             if type(noise) is not NormalNoise:
                 raise InputError(f"it draws x itself, so the noise {noise.key} would not be used")
             model = replace(model, facts=Facts())
+        elif "covariance" in example.covariates.names:
+            raise InputError("it returns a covariance, which the study's noise would not have. Draw x too")
+        if (example.x is not None or example.sigma is not None) and self.sd != 1 and not source.reads_sigma:
+            drawn = "x" if example.sigma is None else "sigma"
+            raise InputError(
+                f"it draws {drawn} itself, so the config's sigma would not be used. Give it a parameter `sigma`"
+            )
         if example.sigma is None:
             return model
         if noise.variance_df or model.facts.is_poisson or not np.array_equal(noise.sds(self.n), [1.0]):
             raise InputError(f"it draws sigma itself, and the noise {noise.key} sets that too")
-        if self.sd != 1 and not source.reads_sigma:
-            raise InputError("it draws sigma itself, so the config's would not be used. Give it a parameter `sigma`")
         is_unequal = np.ptp(example.sigma, axis=1) > 0
         sds = example.sigma[is_unequal.argmax()] if is_unequal.any() else example.sigma[0, :1]
         return replace(model, sds=sds, sds_are_drawn=True)
@@ -161,8 +166,9 @@ class Scenario:
             rows=self.truth.item.rows if isinstance(self.truth.item, LowRank) else None,
             values=self.open_values,
             needs_estimates=needs_estimates,
+            sigma_doubt=self._example.doubt_about(self.sd) if self._example else "",
             weights=loss.known_weights,
-            best_summary=loss.best_summary,
+            best_summary=loss.best_summary if self.noise.item.has_oracle else None,
         )
 
 

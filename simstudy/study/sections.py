@@ -8,6 +8,7 @@ from simstudy.bayes.priors import PRIORS, Prior
 from simstudy.errors import InputError, Place, at
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import Estimator
+from simstudy.estimators.calls import name_of
 from simstudy.items import Item
 from simstudy.measures import LOSSES, MEASURES
 from simstudy.measures.base import Loss, Measure
@@ -51,7 +52,7 @@ def _read(item: Any, section: Section, place: Place) -> Listed:
         if isinstance(item, type) and issubclass(item, Item):
             item = item()
         elif callable(item) and not isinstance(item, Item) and "python" in section.kinds:
-            item = section.kinds["python"](function=item, label=getattr(item, "__name__", "function"))
+            item = section.kinds["python"](function=item, label=name_of(item))
     if isinstance(item, section.base):
         return Entry(item, item.given_parameters, (), place)
     return Sweep.read(item, section.base.role, section.kinds, place)

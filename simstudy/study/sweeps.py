@@ -56,7 +56,8 @@ class Range(Item):
 def fold_keys(mapping: Any, valid: Collection[str], what: str = "key", others: bool = False) -> dict[str, Any]:
     """A mapping with its keys spelled as in `valid`, whatever their letter case."""
     if not isinstance(mapping, Mapping):
-        raise InputError(f"must be a mapping such as {{{next(iter(valid), 'name')}: ...}}, not {show(mapping):.60}")
+        example = next((key for key in valid if key != "label"), "label")
+        raise InputError(f"must be a mapping such as {{{example}: ...}}, not {show(mapping):.60}")
     folded: dict[str, Any] = {}
     for key, value in mapping.items():
         name = str(key).lower() if str(key).lower() in valid else str(key)
@@ -96,6 +97,10 @@ def _is_range(value: Any, marks: tuple[Any, ...]) -> bool:
 
 def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
     """The values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
+    if hasattr(value, "to_frame") and PATH in marks and VECTOR not in marks:  # a Series stands for a file
+        value = value.to_frame()
+    if is_table(value) and not marks:
+        return [value]
     if is_table(value) and VECTOR in marks and NESTED not in marks:
         return [tables.read_vector(value).tolist()]
     if NESTED in marks and isinstance(value, np.ndarray):
@@ -173,6 +178,8 @@ class Sweep(Generic[Kind]):
         name, parameters = next(iter(raw.items())) if isinstance(raw, Mapping) else (raw, None)
         inner, key = (*place, str(name).lower()), None
         try:
+            if "python" in kinds and ":" in str(name) and parameters is None and " " not in str(name):
+                raise InputError(f"name a function in this way: {{python: {{function: {name}}}}}")
             kind = look_up(what, name, kinds)
             given = fold_keys(
                 {} if parameters is None else parameters,

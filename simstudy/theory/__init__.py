@@ -6,6 +6,7 @@ A subclass is another rule, so only an exact type counts.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -146,7 +147,7 @@ def exact_risk(
     setting = setting_of(size, sigma, **context)
     facts = replace(INDEPENDENT_NORMAL, is_uncorrelated=setting.correlation is None)
     model = Model(size, setting.sds, truth, facts, design=setting.design, correlation=setting.correlation)
-    bound = bind(rule, replace(setting, truth=model.prior, may_be_counts=False))
+    bound = bind(rule, replace(setting, truth=partial(model.prior, setting.weights), may_be_counts=False))
     value = risk(bound, model) if setting.weights is None else weighted_risk(bound, model, setting.weights)
     if value is None:
         raise InputError(f"no exact risk is known for {rule.key} here: simulate it with simstudy.run")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,14 +150,17 @@ class Model:
             has_covariance=self.facts.has_sds,
             example=self.example,
             design=self.design,
-            truth=self.prior,
+            truth=partial(self.prior, more.get("weights")),
             **more,
         )
 
-    def prior(self) -> Prior:
-        """The prior or, for a fixed mu, the distribution of its coordinates."""
+    def prior(self, weights: Array | None = None) -> Prior:
+        """Give the prior or, for a fixed mu, the distribution of its coordinates, each with its weight in the loss."""
         if isinstance(self.truth, Prior):
             return self.truth
+        if weights is not None and weights.min() < weights.max():
+            values, slots = np.unique(self.fixed_means, return_inverse=True)
+            return NormalMixture.of(np.bincount(slots, weights).astype(np.float64), values, np.zeros(values.size))
         values, slots = np.unique(self.truth.values, return_inverse=True)
         counts = np.bincount(slots, self.truth.counts).astype(np.float64)
         if values.size > 2000:  # bins this narrow change the posterior by less than 1e-10

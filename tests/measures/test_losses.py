@@ -114,6 +114,8 @@ def test_a_loss_may_score_intervals():
     [
         ({"loss": "normalised", "means": ["zero"]}, "loss.normalised: .*above 0"),
         ({"loss": "normalised", "priors": ["normal"]}, "above 0"),
+        ({"loss": "normalised", "priors": [{"uniform": {"low": 0, "high": 4}}]}, "away from 0"),
+        ({"noise": {"covariance": {"file": np.eye(10) + 1}}, "estimators": ["oracle"]}, "not under a `covariance`"),
         ({"loss": {"weighted": {"weights": [1, 2]}}}, "2 weights, but n is 10"),
         ({"loss": {"weighted": {"weights": [-1] * 10}}}, "must not be negative"),
         ({"loss": ["absolute", "squared"]}, "one loss"),
@@ -179,3 +181,14 @@ def test_a_new_loss_is_one_class_and_one_row(monkeypatch):
 
     monkeypatch.setitem(LOSSES, Quartic.key, Quartic)
     assert within(run(loss="quartic", estimators=["mle"]), "risk", 30)
+
+
+def test_the_oracle_of_fixed_means_follows_the_weights():
+    weights = {"weighted": {"weights": [1] * 5 + [100] * 5}}
+    rules = ["oracle", {"linear": {"factor": 0}}, {"soft_threshold": {"threshold": 2}}]
+    summary = run(means=[{"sparse": {"count": 5, "value": 3}}], loss=weights, estimators=rules).summary
+    assert summary.risk.idxmin() == 0
+
+
+def test_the_mles_gain_is_exactly_zero_under_any_loss():
+    assert run(loss=block(BY_HAND["absolute"][1])).summary.loc[0, ["gain", "gain_se"]].tolist() == [0, 0]

@@ -66,7 +66,7 @@ def test_a_posteriors_intervals_have_the_level_that_coverage_asks_for(rule):
     def by_hand(lower, upper, mu):
         return np.mean((lower <= mu) & (mu <= upper), axis=1)
 
-    measures = [{"coverage": {"level": 0.8}}, "interval_width", block(by_hand)]
+    measures = [{"coverage": {"level": "1 - 400/n"}}, "interval_width", block(by_hand)]
     found = run(n=2000, priors=PRIOR, estimators=[rule], measures=measures, repetitions=40).summary.iloc[0]
     assert found.coverage == pytest.approx(0.8, abs=0.02)
     assert found.interval_width == pytest.approx(2 * stats.norm.ppf(0.9) * math.sqrt(0.75), rel=0.02)
@@ -109,6 +109,15 @@ def test_tied_counts_share_the_last_place():
         ({"measures": [python(first_error), python(lambda x: 0)]}, "two measures are named 'mine'"),
         ({"measures": [{"selected_bias": {"top": 11}}]}, "top: cannot be more than n"),
         ({"measures": [python(first_error, mu=3)]}, "mu: the study gives"),
+        ({"measures": [{"coverage": {"level": [0.5, 0.9]}}, "interval_width"]}, "needs a `level`"),
+        (
+            {
+                "estimators": [python(lambda x, cut: x, cut=3)],
+                "measures": [python(lambda x, cut: 0, cut=1)],
+                "checks": [measure("mine", "mine", equals="cut")],
+            },
+            "write estimator_cut or measure_cut",
+        ),
         ({"checks": [measure("rmse", "mle", equals=1)]}, "must be listed under `measures`"),
         ({"measures": ["coverage"], "checks": [measure("coverage", "mle", equals=1)]}, "mle has no coverage"),
         ({"measures": ["rmse"], "checks": [measure("rmse", "mle")]}, "needs either"),
@@ -200,3 +209,23 @@ def test_a_label_stays_text_in_files_figures_and_pages(tmp_path):
     assert ",'=1+1," in (tmp_path / "summary.csv").read_text()
     assert "<b>" not in (tmp_path / "report.html").read_text()
     assert len(list(tmp_path.rglob("*.png"))) == len(list(tmp_path.glob("figures/*.png"))) == 5
+
+
+@pytest.mark.parametrize(
+    ("function", "value"),
+    [(lambda estimate: estimate[:, 0] != 0, 0.99989), (lambda x, mu: np.abs(x - mu)[:, 0] > 3.9, 9.62e-5)],
+)
+def test_a_measure_that_never_varied_does_not_fail_a_true_value(function, value):
+    checks = [measure("mine", "hard_threshold", equals=claimed) for claimed in (value, 0.5)]
+    study = {"means": [{"constant": {"value": 5.7}}], "estimators": [{"hard_threshold": {"threshold": 2}}]}
+    result = run(**study, measures=[block(function)], checks=checks, repetitions=300)
+    assert (result.summary.mine[0] in (0, 1), verdicts(result, "measure")) == (True, ["inconclusive", "fail"])
+
+
+def test_a_width_is_constant_only_if_it_is_so_wherever_it_is_tried():
+    def halved(x, jump):
+        reach = 1 + jump * (x[:, :1] > 7)
+        return {"estimate": x / 2, "lower": x / 2 - reach, "upper": x / 2 + reach}
+
+    summary = run(estimators=[block(halved, jump=[0, 100])], measures=["interval_width"], repetitions=200).summary
+    assert summary.interval_width_se.tolist() == pytest.approx([0, math.nan], nan_ok=True)

@@ -47,6 +47,19 @@ def unequal(rng, n, rows=None):
     return {"mu": mu, "sigma": rng.uniform(1, 3, mu.shape), "hint": mu + rng.normal(size=mu.shape)}
 
 
+def own_noise(rng, n):
+    return {"mu": np.zeros(n), "x": rng.laplace(size=n)}
+
+
+def own_counts(rng, n):
+    mu = rng.gamma(2, 1, n)
+    return {"mu": mu, "x": rng.poisson(mu)}
+
+
+def proportions(rng, n):
+    return {"mu": np.full(n, 0.3), "x": rng.binomial(50, 0.3, n) / 50}
+
+
 @pytest.fixture
 def study(write, no_figures):
     write("mine.py", MINE)
@@ -110,13 +123,12 @@ def test_sure_is_given_where_the_study_draws_normal_noise_and_nowhere_else():
     for draw in (normal, unequal):
         assert verdicts(run(models=[block(draw)], estimators=rules, repetitions=1000), "sure") == ["pass", "pass"]
 
-    def own_noise(rng, n):
-        return {"mu": np.zeros(n), "x": rng.laplace(size=n)}
-
     for changes in ({"models": [own_noise]}, {"models": [normal], "noise": {"student_t": {"df": 9}}}):
         result = run(**changes, estimators=rules, repetitions=1000)
         assert result.summary[["sure", "theory"]].isna().all(axis=None)
-    assert within(run(models=[own_noise], estimators=["mle"]), "risk", 20)
+    result = run(models=[own_noise], estimators=["mle"])
+    assert within(result, "risk", 20)
+    assert result.summary.df.isna().all()
 
 
 def test_the_configs_sigma_and_noise_apply_unless_the_model_draws_its_own():
@@ -135,12 +147,8 @@ def test_counts_arrive_whole_and_with_no_sigma():
         assert np.array_equal(x, np.floor(x))
         return x
 
-    def draw(rng, n):
-        mu = rng.gamma(2, 1, n)
-        return {"mu": mu, "x": rng.poisson(mu)}
-
     assert run(means=[{"constant": {"value": 0.7}}], noise="poisson", estimators=[rule], repetitions=300).passed
-    assert run(models=[draw], estimators=["robbins", "clevenson_zidek"], repetitions=300).passed
+    assert run(models=[own_counts], estimators=["robbins", "clevenson_zidek"], repetitions=300).passed
 
 
 @pytest.mark.parametrize(
@@ -151,7 +159,14 @@ def test_counts_arrive_whole_and_with_no_sigma():
         ({"estimators": [python(lambda x, hint: x, hint=1)]}, "hint: the model gives this too"),
         ({"estimators": [lambda x, hint: x], "means": ["zero"]}, "'hint'.*in the scenario zero"),
         ({"estimators": ["robbins"]}, "needs counts"),
-        ({"sigma": 2}, "the config's would not be used"),
+        ({"sigma": 2}, "the config's sigma would not be used"),
+        ({"models": [own_counts], "estimators": ["npmle"]}, "draws counts, and gives none"),
+        ({"models": [proportions], "estimators": ["james_stein"]}, "far from the default of 1"),
+        ({"models": [lambda rng, n, rows: 0]}, "needs `vectorized: true`"),
+        ({"models": ["mine.py:draw"]}, "python: {function: mine.py:draw}"),
+        ({"models": [own_noise], "observations": 4}, "draws x itself, so the config's sigma"),
+        ({"models": [own_noise], "estimators": ["berger"]}, "needs a known covariance"),
+        ({"models": [lambda n: {"mu": np.ones(n), "covariance": np.eye(n)}]}, "Draw x too"),
         ({"noise": {"unequal": {"low": 1, "high": 2}}}, "sets that too"),
         ({"models": [lambda n: {"mu": np.ones(n), "x": np.ones(n)}], "noise": "poisson"}, "draws x itself"),
         ({"models": [block(lambda rng, n: 0)]}, "needs the parameter `rows`"),
@@ -199,9 +214,14 @@ def sometimes(wrong):
         (python(lambda n: {"theta": np.zeros(n)}), "without 'mu'"),
         (python(lambda n: 1 / 0), "ZeroDivisionError"),
         (block(lambda rows: 1 / 0), "ZeroDivisionError"),
-        (block(lambda rng, n, rows: {"mu": rng.normal(size=n)}), "for mu, where shape"),
+        (block(lambda rng, n, rows: {"mu": rng.normal(size=n)}), "share a random draw"),
         (block(lambda rng, n, rows: normal(rng, n, rows) | {"sigma": rng.uniform(1, 2, n)}), "share a random draw"),
         (block(lambda rng, n, rows: rng.gamma(2) * rng.normal(size=(rows, n))), "share a random draw"),
+        (block(lambda rng, n, rows: (mu := rng.normal(size=(rows, n))) / np.linalg.norm(mu)), "depends on the others"),
+        (block(lambda rng, n, rows: (mu := rng.normal(size=(rows, n))) - mu.mean()), "depends on the others"),
+        (block(lambda n, rows: np.random.default_rng(1).normal(size=(rows, n))), "same values every time"),
+        (python(lambda n: {"mu": np.zeros(n), "x": np.random.default_rng(1).normal(size=n)}), "same values every"),
+        (python(lambda n: {"mu": np.zeros(n), "age": [1.0, np.nan]}), "its age is not finite"),
         (block(lambda rng, n, rows: np.where(rng.random((rows, n)) < 1e-3, np.nan, 0)), "its mu is not finite"),
     ],
 )
@@ -244,7 +264,7 @@ def test_functions_get_their_own_copies_and_covariates_keep_their_types():
 
 def test_what_is_the_same_in_every_row_needs_no_rows():
     def draw(rng, n, rows):
-        return normal(rng, n, rows) | {"sigma": np.linspace(1, 2, n), "slopes": np.arange(3.0)}
+        return {"mu": np.ones(n), "sigma": np.linspace(1, 2, n), "slopes": np.arange(3.0)}
 
     def rule(x, sigma, slopes):
         return x * slopes[1] * sigma[-1] / 2
@@ -342,3 +362,57 @@ def test_a_new_model_is_one_class_and_one_row(monkeypatch):
 def test_james_steins_pole_is_sampled_under_a_model_with_the_studys_noise():
     found = row(run(n=3, models=[block(normal)], repetitions=20_000), "james_stein")
     assert abs(found.risk - 2.5) < 4 * found.risk_se < 0.1
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda mu: mu - mu.mean(axis=1, keepdims=True),
+        lambda mu: 5 * mu / np.linalg.norm(mu, axis=1, keepdims=True),
+        lambda mu: np.sort(mu, axis=1),
+        lambda mu: 3.0 * (mu > 3),
+        lambda mu: np.ones_like(mu) / 3,
+    ],
+)
+@pytest.mark.parametrize("n", [1, 3, 50])
+def test_models_that_treat_each_row_apart_are_not_accused(shaped, n):
+    model = block(lambda rng, n, rows: shaped(rng.normal(size=(rows, n))))
+    assert run(n=n, models=[model], estimators=["mle"], repetitions=100).passed
+
+
+def test_a_functions_parameter_may_be_a_formula_in_n():
+    def draw(rng, n, count, kind):
+        assert kind == "two-sided"
+        return np.repeat([3.0, 0.0], [count, n - count])
+
+    models = [python(draw, count="0.1*n", kind="two-sided")]
+    rules = [block(lambda x, factor: x * factor, factor="n - n")]
+    measures = [block(lambda mu, scale: mu.sum(axis=1) / scale, "mean", scale="n*1")]
+    summary = run(n=[10, 30], models=models, estimators=rules, measures=measures, repetitions=100).summary
+    assert summary[["count", "risk", "mean"]].to_numpy() == pytest.approx(np.array([[1, 9, 0.3], [3, 27, 0.3]]))
+
+
+def test_slips_are_pointed_out_before_the_run(caplog):
+    def misnamed(rng, n):
+        return {"mu": np.zeros(n), "sd": 3.0}
+
+    def broken(n):
+        return 1 / 0
+
+    run(n=[5, 10], models=[misnamed, broken], repetitions=10)
+    assert caplog.text.count("Nothing reads 'sd'") == 1
+    assert f"division by zero (test_users_models.py, line {broken.__code__.co_firstlineno + 1})" in caplog.text
+
+
+def test_pandas_objects_where_users_put_them():
+    def draw(n, table):
+        return pd.DataFrame({"mu": table.first_guess, "sigma": 2.0})
+
+    def rule(x):
+        return pd.DataFrame({"estimate": x, "lower": x - 1, "upper": x + 1})
+
+    models = [python(draw, table=pd.DataFrame({"first_guess": np.arange(10.0), "other": 0.0}))]
+    loss = {"weighted": {"file": pd.Series(np.full(10, 0.5))}}
+    result = run(models=models, estimators=[rule], loss=loss, measures=["interval_width"], repetitions=200)
+    assert within(result, "risk", [20])
+    assert result.summary.interval_width[0] == pytest.approx(2)

@@ -60,6 +60,7 @@ def test_a_formula_and_its_number_give_the_same_scenario():
         ({"estimators": [{"james_stein": {"constant": "2*(m-2)"}}]}, "constant: unknown name 'm'"),
         ({"estimators": [{"james_stein": {"constant": "2-n"}}]}, "constant: must be greater than or equal to 0"),
         ({"estimators": [{"james_stein": {"constant": "2*norm"}}]}, "unknown name 'norm'"),
+        ({"means": [{"constant": {"value": 1}}], "estimators": [{"linear": {"factor": "0*value"}}]}, "unknown name"),
         ({"estimators": [{"linear": {"factor": "1/sigma"}}], "noise": {"estimated": {"df": 3}}}, "unknown name"),
         ({"estimators": [{"soft_threshold": {"threshold": "universl"}}]}, "Did you mean 'universal'"),
         ({"estimators": [{"shrink": {"factor": "1 - a/S", "a": 1, "towards": "mean"}}]}, "Did you mean 'toward'"),
@@ -137,3 +138,9 @@ def test_a_t_prior_with_a_null_share():
     result = run(n=50, priors=[prior], estimators=[{"linear": {"factor": 0}}, "oracle", "fdr_threshold"])
     assert result.summary.theory[0] == pytest.approx(50 * 0.2 * 2.25 * 9 / 7)
     assert verdicts(result, "theory") + verdicts(result, "fdr") == ["pass"] * 3
+
+
+def test_an_estimators_sigma_is_the_sd_of_x_in_every_formula():
+    rules = [{"shrink": {"factor": "1 - a/S", "a": "8*sigma^2"}}, {"shrink": {"factor": "1 - 8*sigma^2/S"}}]
+    summary = run(sigma=4, observations=4, means=["zero"], estimators=rules, repetitions=10).summary
+    assert summary.theory.tolist() == pytest.approx([8, 8])

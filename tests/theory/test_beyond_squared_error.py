@@ -280,3 +280,11 @@ def test_the_examples_of_xie_kou_and_brown(draw, risk, se):
     assert abs(found.risk / 2000 - risk) < 4 * math.hypot(se, found.risk_se / 2000)
     with pytest.raises(simstudy.InputError, match="oracle needs the true prior, and a model states none"):
         run(models=[block(draw)], estimators=["oracle"])
+
+
+@pytest.mark.parametrize("n", [3, 20, 40])
+@pytest.mark.parametrize("estimators", [["james_stein_plus"], ["soft_threshold", "berger"]])
+def test_a_covariance_that_is_a_multiple_of_the_identity_is_plain_noise(n, estimators):
+    result = run(n=n, noise={"covariance": {"file": 9 * np.eye(n)}}, estimators=estimators)
+    assert result.summary.theory.tolist() == pytest.approx(run(n=n, sigma=3, estimators=estimators).summary.theory)
+    assert set(result.checks.verdict) <= {"pass", "inconclusive"} and verdicts(result, "theory")[0] == "pass"
