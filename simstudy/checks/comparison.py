@@ -24,7 +24,6 @@ from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.summary import coordinate_name
 from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import SHARE, Gauge, Rarities
-from simstudy.errors import InputError
 from simstudy.measures.base import Units
 from simstudy.storage.record import Record
 
@@ -40,6 +39,7 @@ class Comparison:
     only_first: pd.DataFrame
     only_second: pd.DataFrame
     is_partial: bool
+    has_one_loss: bool
 
     @property
     def lost(self) -> pd.DataFrame:
@@ -51,6 +51,7 @@ class Comparison:
         """Why the results cannot be called the same, even if nothing differs."""
         simulated = self.table.verdict[~self.table.quantity.str.endswith(_EXACT)]
         found = {
+            "their losses are not the same": not self.has_one_loss,
             "the second has lost rows": len(self.only_first) > 0,
             "the second has lost figures": len(self.lost) > 0,
             "some unequal figures have no standard error": (self.table.reason == Doubt.NO_ERROR).any(),
@@ -94,9 +95,6 @@ class _Figure(NamedTuple):
 
 def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
     """Compare every figure. Runs with the same seed share draws, which only makes them closer than is allowed for."""
-    if first.loss != second.loss:
-        losses = " and ".join(record.loss or "total squared error" for record in (first, second))
-        raise InputError(f"their risks cannot be compared, since their losses are {losses}")
     firsts = _runs(first)
     seconds = _runs(second)
     later = dict(_figures(second, seconds))
@@ -115,6 +113,7 @@ def compare_records(first: Record, second: Record, alpha: float) -> Comparison:
         only_first=pd.DataFrame([key for key in firsts if key not in seconds], columns=_KEYS),
         only_second=pd.DataFrame([key for key in seconds if key not in firsts], columns=_KEYS),
         is_partial=first.is_partial or second.is_partial,
+        has_one_loss=first.loss == second.loss,
     )
 
 

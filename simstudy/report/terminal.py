@@ -200,6 +200,8 @@ def describe_comparison(comparison: "Comparison", names: tuple[str, str]) -> str
         "Figures that differ:": differing,
     }
     lines = ["One of these results is partial."] if comparison.is_partial else []
+    if not comparison.has_one_loss:
+        lines.append("These results are under different losses.")
     for heading, rows in sections.items():
         if len(rows):
             lines += [heading, *grid(rows), ""]

@@ -80,10 +80,11 @@ def _build(config: dict[str, Any], folder: Path) -> Study:
     scenarios = scenarios_of(config, folder, len(estimators))
     for scenario in scenarios:
         _validate(scenario, estimators, loss, measure_entries)
-    _warn_of_models(scenarios, [entry.item for entry in (*estimators.values(), loss, *measure_entries.values())])
     check_columns(measure_entries, scenarios)
     measures = {column: entry.item for column, entry in measure_entries.items()}
-    subjects = Subjects(scenarios, {name: entry.item for name, entry in estimators.items()}, loss.item, measures)
+    rules = {name: entry.item for name, entry in estimators.items()}
+    _warn_of_models(scenarios, [*rules.values(), loss.item, *measures.values()])
+    subjects = Subjects(scenarios, rules, loss.item, measures)
     claims = []
     for entry in entries_of(listed(config, "checks"), folder, MAX_SCENARIOS):
         with at(*entry.place):

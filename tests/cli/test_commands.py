@@ -8,6 +8,7 @@ import pytest
 import simstudy
 from simstudy.api.catalogue import shipped_configs
 from simstudy.study.config import read_study
+from simstudy.study.document import read_document
 from tests.support import DATA, ROOT, cli, config
 
 
@@ -90,8 +91,12 @@ def test_small_jobs_do_not_import_the_large_libraries(write, arguments, unwanted
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_shipped_configs_pass_and_agree_with_their_reference_results(name):
-    result = simstudy.run(shipped_configs()[name], jobs=1)
+def test_shipped_configs_pass_and_agree_with_their_reference_results(name, monkeypatch):
+    study = read_document(shipped_configs()[name]).data
+    if name in ("johnstone_silverman", "koenker_mizera"):  # `make reference` runs them in full
+        study["repetitions"] = 250
+    monkeypatch.chdir(shipped_configs()[name].parent)
+    result = simstudy.run(study, jobs=1)
     result.assert_passed()
     comparison = simstudy.compare(ROOT / "results" / "reference" / name, result)
     assert comparison.passed
@@ -121,3 +126,10 @@ def test_only_a_failed_check_gives_status_1(command, monkeypatch, error, status)
     monkeypatch.setattr("simstudy.api.verification.verify", broken)
     found, _, err = command("verify")
     assert (found, "odd" in err, "fault in simstudy" in err) == (status, True, status == 4)
+
+
+def test_init_copies_a_configs_python_too_and_overwrites_neither(command, write, tmp_path):
+    mine = write("confidence_ball.py", "mine")
+    assert (command("init", "confidence_ball")[0], mine.read_text(), len(list(tmp_path.iterdir()))) == (2, "mine", 1)
+    mine.unlink()
+    assert command("init", "confidence_ball")[0] == command("run", "confidence_ball.yaml", "--dry-run")[0] == 0

@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_same_bits_and_survives_a_lost_worker(cluster, write
     assert workers[0].poll() is not None
 
     plain = config(repetitions=10**6)
-    with client.as_current(), pytest.raises(simstudy.InputError, match="worker gives other estimates for '<lambda>'"):
+    with client.as_current(), pytest.raises(simstudy.InputError, match="worker gives other values for '<lambda>'"):
         simstudy.run(plain | {"estimators": [lambda x: x * 0 + os.getpid()], "repetitions": 8})
     client.run(exec, "import simstudy.engine.fingerprint as f; f.LIBRARIES = (); f.code_digest.cache_clear()", {})
     with pytest.raises(simstudy.InputError, match="another version"):
@@ -108,7 +108,7 @@ def test_workers_run_the_code_that_the_driver_has_now(cluster, write, monkeypatc
 
     file = write("lab/env.py", "import os\nrule = lambda x: float(os.environ.get('FACTOR', 0.5)) * x\n")
     monkeypatch.setenv("FACTOR", "0.9")
-    with pytest.raises(simstudy.InputError, match="a worker gives other estimates for 'mine'"):
+    with pytest.raises(simstudy.InputError, match="a worker gives other values for 'mine'"):
         simstudy.run(study | {"estimators": [python(f"{file}:rule")]}, scheduler=client.scheduler.address)
     with client.as_current():
         random = simstudy.run(study | {"estimators": [python(lambda x: x * np.random.rand())]})

@@ -173,7 +173,7 @@ def test_a_replay_shows_the_data_and_the_failure(write, monkeypatch):
     result = run(out="out", estimators=["mle", python("rules.py:rule")], repetitions=50)
     first = result.manifest["failures"][0]
     found = simstudy.replay("out", first["scenario"], first["repetition"])
-    assert (found.table.x[0] >= 1, found.failures) == (True, {"mine": "AssertionError: too large"})
+    assert (found.table.x[0] >= 1, found.failures) == (True, {"mine": "AssertionError: too large (rules.py, line 2)"})
     np.testing.assert_allclose(found.table.x, found.table.mle)
     assert row(result, "mine").failures >= len(result.manifest["failures"]) > 1
 

@@ -164,12 +164,13 @@ def test_a_loss_cannot_change_what_others_see():
     )
 
 
-def test_results_under_two_losses_are_not_compared(tmp_path, no_figures):
+def test_results_under_two_losses_are_never_called_the_same(tmp_path, no_figures):
     first = run(out=tmp_path, loss="absolute", measures=["rmse"])
     same(first, simstudy.load(tmp_path))
     assert simstudy.compare(tmp_path, run(loss="absolute", measures=["rmse"], seed=1)).status == 0
-    with pytest.raises(simstudy.InputError, match="losses are total absolute error and total squared error"):
-        simstudy.compare(first, run())
+    assert simstudy.compare(first, run(measures=["rmse"])).status == 1
+    ones = {"weighted": {"weights": np.ones(10)}}
+    assert simstudy.compare(run(loss=ones), run()).obstacles == ["their losses are not the same"]
 
 
 def test_a_new_loss_is_one_class_and_one_row(monkeypatch):
