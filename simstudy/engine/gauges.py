@@ -22,13 +22,16 @@ def gauge_of(evidence: "Evidence", what: What) -> Gauge:
     if isinstance(what, Over):
         both = evidence.gauge(Score.RISK).with_that_of(outcome.of(what.rival).gauge(Score.RISK))
         return _with_what_was_seen(both, evidence, what)
+    if outcome.is_squared and what in (Score.GAIN, Score.COVARIANCE):
+        return evidence.gauge(Score.RISK)
+    if what in (Score.SURE_ERROR, Score.DIVERGENCE_ERROR):
+        return evidence.gauge(Score.SURE)
     if what is Score.GAIN:
         return _with_what_was_seen(evidence.gauge(Score.RISK), evidence, what)
     column = what.name if isinstance(what, Column) else "risk" if what is Score.RISK else ""
     measure = outcome.loss if what is Score.RISK else outcome.measures.get(column)
-    if not isinstance(measure, Average) or measure.units is Units.SQUARED:
-        of_sure = what in (Score.SURE, Score.SURE_ERROR, Score.DIVERGENCE_ERROR)
-        return _of_squares(evidence, outcome.scenario.n, of_sure)
+    if measure is None or measure.units is Units.SQUARED or not isinstance(measure, Average):
+        return _of_squares(evidence, outcome.scenario.n, of_sure=what is Score.SURE)
     if measure.units is Units.SHARE:
         return SHARE._replace(likely_size=measure.rare_size)
     growth = outcome.growths[column] or evidence.tally.growths.get(evidence.row_of(what)) or _UNKNOWN

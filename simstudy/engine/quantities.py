@@ -19,6 +19,8 @@ class Score(Enum):
     DIVERGENCE_ERROR = auto()  # the divergence less the covariance, which Stein's lemma says has the mean 0
     NOISE = auto()  # its squared length
 
+    __hash__ = object.__hash__  # Enum's own is slow enough to show in a study of many scenarios
+
 
 @dataclass(frozen=True)
 class Column:

@@ -83,8 +83,9 @@ class Scores:
         sums = {}
         for name in self.plan.job.spotted:
             entrant = self.plan.entrants[name]
-            rows = [entrant.loss, *range(entrant.first, entrant.first + DIVERGENCE), *entrant.measure_rows.values()]
-            sums[name] = self.rows[rows].sum(axis=1).tolist()
+            own = range(entrant.first, entrant.first + DIVERGENCE)
+            rows = dict.fromkeys([entrant.loss, *own, *entrant.measure_rows.values()])
+            sums[name] = [float(self.rows[row].sum()) for row in rows]
         drawn = 0.0
         if self.plan.job.users_sources:
             means = draws.mu[:16] if draws.layout else draws.plane.means

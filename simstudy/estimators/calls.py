@@ -111,7 +111,9 @@ class UsersFunction(Item):
         It gets its own copy of all that is given, and x, if there is one, as its first argument.
         """
         shared = {name: _copied(value) for name, value in given.shared.items()}
-        bound = partial(_loaded(function), **self.options, **shared)
+        bound = _loaded(function)
+        if self.options or shared:
+            bound = partial(bound, **self.options, **shared)
         each = {name: _copied(values) for name, values in given.each.items()}
         surround = function.imports.active if isinstance(function, UserCode) else guard.running
         with surround(self.mention):
@@ -162,10 +164,13 @@ def _on_rows(
     call: Callable[..., Any], rows: int, x: Array | None, each: Mapping[str, Any], keep: Keep
 ) -> dict[int, str]:
     failures = {}
-    for row in range(rows):
+    for row, values in enumerate(range(rows) if x is None else x):
         try:
-            named = {name: values[row] for name, values in each.items()} if each else each
-            keep(row, call(**named) if x is None else call(x[row], **named))
+            if not each:  # the usual case for a rule, which must cost little beside the call
+                keep(row, call() if x is None else call(values))
+            else:
+                named = {name: column[row] for name, column in each.items()}
+                keep(row, call(**named) if x is None else call(values, **named))
         except (Exception, SystemExit) as error:
             failures[row] = describe_error(error)
         if guard.stops:

@@ -98,9 +98,9 @@ Toward = Annotated[
 
 
 def as_centre(toward: float | str | Target) -> Centre:
-    if isinstance(toward, Target):
-        return toward.flat
-    return "mean" if toward == "mean" else 0.0 if toward == "zero" else float(toward)
+    if isinstance(toward, str):
+        return "mean" if toward == "mean" else 0.0
+    return toward.flat if isinstance(toward, Target) else float(toward)
 
 
 def as_flat(centre: Centre, n: int) -> Flat:

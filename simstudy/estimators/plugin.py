@@ -15,6 +15,7 @@ from simstudy.estimators.given import NOTHING_MORE, Given
 from simstudy.estimators.setting import Setting
 from simstudy.items import Flag
 
+_REAL = np.dtype(np.float64)
 _WITH_INTERVALS = {"estimate", "lower", "upper"}
 
 
@@ -119,14 +120,23 @@ class _Returned:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = shape
-        self.estimate = np.empty(shape)
+        self.row_shape = shape[1:]
         self.ends: Array | None = None  # lower, then upper; NaN in any row that had none
 
+    @cached_property
+    def estimate(self) -> Array:
+        return np.empty(self.shape)
+
     def keep(self, where: int | slice, result: Any) -> None:
-        if type(result) is np.ndarray and type(where) is int and result.shape == self.shape[1:] and result.dtype == "d":
+        if (
+            type(result) is np.ndarray
+            and type(where) is int
+            and result.shape == self.row_shape
+            and result.dtype is _REAL
+        ):
             self.estimate[where] = result  # the usual case, which must cost little beside a call
             return
-        shape = shape_of(where, self.shape[1:])
+        shape = shape_of(where, self.row_shape)
         if isinstance(result, Mapping) or "estimate" in getattr(result, "columns", ()):
             result = self._without_intervals(where, dict(result.items()), shape)
         if shape == self.shape:

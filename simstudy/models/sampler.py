@@ -168,7 +168,8 @@ class FullSampler(Sampler):
         densities = np.full(len(z), 1 - NEAR_POLES)
         for flat in flats:
             kernels.poles.add_density(mu, z, sd, flat.offset, flat.basis, share, densities)
-        return np.asarray(1 / densities)
+        densities **= -1
+        return densities
 
 
 class JointSampler(FullSampler):

@@ -41,7 +41,7 @@ def test_a_worker_that_joins_late_is_held_to_the_trial_unit():
     overseer = Overseer([track], track)
     (spot,) = repeat(job, [track.first_unit])
     overseer.check(Done([Part(0, [], [spot])], 1.0, 1.0, spot))
-    other = replace(spot, sums={"mine": [1.0] * 4})
+    other = replace(spot, sums={"mine": [1.0] * 3})
     with pytest.raises(WorkerError, match="other values for 'mine'") as raised:
         overseer.check(Done([Part(0, [], [spot])], 1.0, 1.0, other))
     assert not raised.value.tainted  # nothing of that worker's has been taken, so stored work stays
