@@ -229,3 +229,19 @@ def test_a_width_is_constant_only_if_it_is_so_wherever_it_is_tried():
 
     summary = run(estimators=[block(halved, jump=[0, 100])], measures=["interval_width"], repetitions=200).summary
     assert summary.interval_width_se.tolist() == pytest.approx([0, math.nan], nan_ok=True)
+
+
+def test_one_exception_among_many_does_not_hide_a_gross_error():
+    def is_near(estimate, mu):
+        return first_error(estimate, mu) < 3.5
+
+    checks = [measure("mine", "mle", at_most=0.95)]
+    results = [run(estimators=["mle"], measures=[block(is_near)], checks=checks, seed=seed) for seed in range(8)]
+    assert 3999 / 4000 in [pytest.approx(result.summary.mine[0], abs=1e-9) for result in results]
+    assert [verdicts(result, "measure") for result in results] == [["fail"]] * 8
+
+
+def test_one_large_mean_adds_little_to_the_rmse_of_many():
+    prior = {"student_t": {"df": 5, "null_share": 0.8}}
+    result = run(n=1000, priors=[prior], estimators=["james_stein"], measures=["rmse"], repetitions=300)
+    assert result.summary.rmse_se[0] < 0.005

@@ -121,7 +121,8 @@ def test_a_vector_of_equal_sds_stays_a_vector_and_suits_james_stein():
 def test_sure_is_given_where_the_study_draws_normal_noise_and_nowhere_else():
     rules = [{"soft_threshold": {"threshold": 1}}, "mle"]
     for draw in (normal, unequal):
-        assert verdicts(run(models=[block(draw)], estimators=rules, repetitions=1000), "sure") == ["pass", "pass"]
+        result = run(models=[block(draw)], estimators=rules, repetitions=1000)
+        assert verdicts(result, "sure") == verdicts(result, "divergence") == ["pass", "pass"]
 
     for changes in ({"models": [own_noise]}, {"models": [normal], "noise": {"student_t": {"df": 9}}}):
         result = run(**changes, estimators=rules, repetitions=1000)
@@ -235,6 +236,8 @@ def test_a_model_that_goes_wrong_fails_the_run_and_spares_other_scenarios(model,
 def test_negative_means_for_counts_are_failures():
     result = run(models=[normal], noise="poisson", estimators=["mle"], repetitions=50)
     assert "needs means from 0" in result.problems.reason.item()
+    result = run(models=[normal], loss="normalised", estimators=["mle"], repetitions=50)
+    assert "the loss 'normalised' is not finite" in result.problems.reason.item()
 
 
 def test_a_model_that_draws_from_np_random_is_not_repeatable():

@@ -288,3 +288,30 @@ def test_a_covariance_that_is_a_multiple_of_the_identity_is_plain_noise(n, estim
     result = run(n=n, noise={"covariance": {"file": 9 * np.eye(n)}}, estimators=estimators)
     assert result.summary.theory.tolist() == pytest.approx(run(n=n, sigma=3, estimators=estimators).summary.theory)
     assert set(result.checks.verdict) <= {"pass", "inconclusive"} and verdicts(result, "theory")[0] == "pass"
+
+
+def test_sure_tunes_toward_a_design_under_unequal_variances(rng):
+    sds = np.geomspace(0.5, 3, 12)
+    x = 2 * sds * rng.standard_normal(12)
+    hat = DESIGN @ np.linalg.pinv(DESIGN)
+
+    def estimate(variance):
+        return x - sds**2 / (sds**2 + variance) * (x - hat @ x)
+
+    def sure(variance):
+        slopes = 1 - sds**2 / (sds**2 + variance) * (1 - np.diag(hat))
+        return np.sum((estimate(variance) - x) ** 2 + 2 * sds**2 * slopes)
+
+    best = min(np.geomspace(1e-3, 1e3, 20_001), key=sure)
+    np.testing.assert_allclose(simstudy.SureLinear(toward={"design": DESIGN})(x, sds), estimate(best), atol=3e-3)
+
+
+def test_counts_that_are_never_drawn_do_not_fail_the_right_risk():
+    result = counts([1e-6, 1e-6], loss="normalised", estimators=["mle"], repetitions=1000)
+    assert (result.summary.risk[0] < 1e-5, verdicts(result, "theory")) == (True, ["inconclusive"])
+
+
+def test_weights_average_out_under_a_prior_and_not_at_fixed_means():
+    result = run(n=N, priors=["normal"], means=CORRELATED["means"], loss=WEIGHTED, estimators=["james_stein_plus"])
+    assert result.summary.theory.notna().tolist() == [False, True]
+    assert verdicts(result, "theory") == ["pass"]
