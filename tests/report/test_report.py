@@ -105,20 +105,23 @@ def test_the_figure_of_agreement_is_in_standard_errors():
 @pytest.mark.parametrize(
     ("changes", "names"),
     [
-        ({"repetitions": 1}, ["risk_by_estimator"]),
-        ({"sigma": [0.1, 1, 10]}, ["risk"]),
-        ({"priors": [{"normal": {"variance": [1, 2, 3]}}], "measures": ["coordinate_risk"]}, ["coordinates", "risk"]),
-        ({"estimators": [{"linear": {"factor": [0, 0.2, 0.4, 0.6, 1]}}]}, ["path"]),
+        ({"repetitions": 1}, ["risk_by_estimator", "agreement"]),
+        ({"sigma": [0.1, 1, 10]}, ["risk", "agreement"]),
+        (
+            {"priors": [{"normal": {"variance": [1, 2, 3]}}], "measures": ["coordinate_risk"]},
+            ["coordinates", "risk", "agreement"],
+        ),
+        ({"estimators": [{"linear": {"factor": [0, 0.2, 0.4, 0.6, 1]}}]}, ["path", "agreement"]),
         (
             {"estimators": ["sure_soft"], "measures": ["optimism", "power"]},
-            ["optimism", "risk_by_estimator", "power_by_estimator"],
+            ["optimism", "risk_by_estimator", "power_by_estimator"],  # no exact risk, so nothing to agree with
         ),
-        ({"estimators": [lambda x: 1 / 0]}, []),
+        ({"estimators": [lambda x: 1 / 0]}, ["agreement"]),
     ],
 )
 def test_every_study_gets_figures(changes, names):
     figures = run(**{"repetitions": 200} | changes).figures()
-    assert list(figures) == [*names, "agreement"]
+    assert list(figures) == names
     assert all(figure._repr_png_() for figure in figures.values())
 
 
