@@ -16,10 +16,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     PlainValidator,
     ValidationError,
     ValidationInfo,
-    WithJsonSchema,
     field_validator,
 )
 
@@ -108,9 +108,11 @@ Whole = Annotated[int, Field(ge=0), BeforeValidator(as_integer)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(as_integer)]
 Flag = Annotated[bool, Field(strict=True)]
 Numbers = Annotated[tuple[Number, ...], Field(min_length=1), BeforeValidator(_as_tuple), VECTOR]
-File = Annotated[str | dict[str, list[Any]], BeforeValidator(as_columns), WithJsonSchema({"type": "string"}), PATH]
+# Each field gets a schema of its own, because pydantic 2.10 writes the default into it.
+SHOWN_AS_TEXT = GetPydanticSchema(get_pydantic_json_schema=lambda _schema, _handler: {"type": "string"})
+File = Annotated[str | dict[str, list[Any]], BeforeValidator(as_columns), SHOWN_AS_TEXT, PATH]
 Sheet = Annotated[str, BeforeValidator(str, json_schema_input_type=str | int)]
-Matrix = Annotated[Any, WithJsonSchema({"type": "string"}), PATH, SINGLE]
+Matrix = Annotated[Any, SHOWN_AS_TEXT, PATH, SINGLE]
 
 
 class Item(BaseModel):

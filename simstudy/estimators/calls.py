@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import ConfigDict, WithJsonSchema
+from pydantic import ConfigDict
 
 from simstudy import guard
 from simstudy.arrays import Array
@@ -15,10 +15,10 @@ from simstudy.errors import InputError, unknown
 from simstudy.estimators.base import describe_error
 from simstudy.estimators.given import Given
 from simstudy.estimators.user_code import UserCode, new_edition
-from simstudy.items import SINGLE, Flag, Item, show
+from simstudy.items import SHOWN_AS_TEXT, SINGLE, Flag, Item, show
 from simstudy.numerics.formula import CONSTANTS, FUNCTIONS, Formula, read_as_number
 
-Function = Annotated[UserCode | Callable[..., Any] | str, WithJsonSchema({"type": "string"}), SINGLE]
+Function = Annotated[UserCode | Callable[..., Any] | str, SHOWN_AS_TEXT, SINGLE]
 Keep = Callable[[int | slice, Any], None]  # takes what was returned for one row or for some, and raises if it is wrong
 OPEN = ConfigDict(extra="allow", arbitrary_types_allowed=True)  # the function's own parameters are given beside it
 
