@@ -195,8 +195,12 @@ def _on_block(
     failure = failure_in(slice(0, rows))
     if failure is None:
         return {}
+    alone = {}
     has_rows = x is not None or bool(each)
-    alone = {row: own for row in range(rows if has_rows else 0) if (own := failure_in(slice(row, row + 1)))}
+    if has_rows:
+        for row in range(rows):
+            if own := failure_in(slice(row, row + 1)):
+                alone[row] = own
     return alone or dict.fromkeys(range(rows), failure)
 
 

@@ -44,7 +44,9 @@ class UsersAverage(UsersFunction, Average):
         return copy
 
     def worked_out(self, values: Mapping[str, float]) -> Self:
-        return super().worked_out(values).at_level(Coverage(level=self._level).worked_out(values).level or LEVEL)
+        measure = super().worked_out(values)
+        coverage = Coverage(level=self._level).worked_out(values)
+        return measure.at_level(coverage.level or LEVEL)
 
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
         offered = {*_OF_ESTIMATES, "mu", "x", "n", *setting.offered}
