@@ -156,6 +156,11 @@ class Item(BaseModel):
         values = vars(self) | (self.model_extra or {})
         return {name: value for name, value in values.items() if type(value) is Formula and name[0] != "_"}
 
+    @property
+    def names_used(self) -> set[str]:
+        """The names in its formulas, which may be those of a scenario's values."""
+        return {name for formula in self.formulas.values() for name in formula.names}
+
     def worked_out(self, values: Mapping[str, float]) -> Self:
         """Give the item with numbers for its formulas. They may use these values, and its other parameters."""
         waiting = self.formulas

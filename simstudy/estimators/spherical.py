@@ -310,6 +310,15 @@ class Shrink(Spherical):
     def _formula(self) -> Formula:
         return Formula(self.factor)
 
+    @property
+    def bound_values(self) -> Mapping[str, float]:
+        """Those of the names in a bound rule's formula."""
+        return self._values
+
+    @property
+    def names_used(self) -> set[str]:
+        return super().names_used | (self._formula.names - (self.model_extra or {}).keys())
+
     def model_post_init(self, context: Any, /) -> None:
         own = self.model_extra or {}
         for name, value in own.items():

@@ -1,0 +1,1 @@
+"""Proofs of dominance between two spherical rules, in exact arithmetic and rigorous enclosures."""
