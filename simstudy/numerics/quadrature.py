@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 
 Function = Callable[[Array], Array]
 _MOST_PANELS = 200_000
+_THIN = 2e-12  # in log S
 _NO_MASS = 1e-290  # a density under which the function may itself have underflowed, to 0 / 0
 
 
@@ -164,7 +165,8 @@ class ChiSquare:
         )
         below = bulk[0] - np.array([150.0, 75, 35, 16, 8, 4, 2, 1] if mean < 50 * sd else [])
         edges = np.concatenate([below, bulk, [math.log1p((39 * sd + 1200) / mean)]])
-        extra = np.log(np.array(breaks) / self.scale / mean)
+        # A node on a jump itself may take the value of the wrong side, so each break has a thin panel of its own.
+        extra = np.add.outer(np.log(np.array(breaks) / self.scale / mean), [-_THIN, _THIN]).ravel()
         edges = np.union1d(edges, extra[(edges[0] < extra) & (extra < edges[-1])])
         tolerance = max(tolerance, 1e-15 * mean / sd)  # the rounding of S itself, in sds
         result = integrate(integrand, edges, tolerance)
