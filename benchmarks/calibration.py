@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.stats import binomtest
 
 import simstudy
+from benchmarks.dominance import false_counterexamples
+from benchmarks.seeds import over_seeds
 from benchmarks.tables import print_table
 
 Config = dict[str, Any]
@@ -116,7 +117,7 @@ CORRECT: dict[str, Config] = {
         "n": [6, 10, 100],
         "means": NORMS,
         "estimators": [plug_in(stein, divergence_function=stein_divergence)],
-        "checks": [*claim(STEIN), {"dominates": {"estimator": "mine"}}],
+        "checks": [*claim(STEIN), {"dominates": {"estimator": "mine", "within": "scenarios"}}],
         "repetitions": 1000,
     },
     "a plug-in with an undeclared pole, n = 3 and 4": {
@@ -229,10 +230,6 @@ COVERAGE: dict[str, Config] = {
 }
 
 
-def over_seeds(measure: Callable[[int], Any], seeds: int) -> list[Any]:
-    return list(Parallel(n_jobs=-1, batch_size=25)(delayed(measure)(seed) for seed in range(seeds)))
-
-
 def coverage(seeds: int) -> pd.DataFrame:
     rows = []
     for name, config in COVERAGE.items():
@@ -337,3 +334,4 @@ if __name__ == "__main__":
     print_table(two_seeds(arguments.seeds, arguments.alpha))
     print_table(power(arguments.seeds))
     print(one_percent(arguments.seeds))
+    print_table(false_counterexamples(arguments.seeds * 2 // 5))

@@ -9,8 +9,9 @@ import simstudy
 from simstudy.api.catalogue import shipped_configs
 
 REFERENCE = Path("results/reference")
-SHOWN = {  # where the study is about a measure
+SHOWN = {  # where the study is about a measure, or a counterexample
     "confidence_ball": "ball_coverage_by_norm",
+    "counterexample": "counterexample_1",
     "ebnm": "rmse_by_estimator",
     "selection_bias": "selected_bias",
 }

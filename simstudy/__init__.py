@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from simstudy.api.study import replay as replay
     from simstudy.api.study import run as run
     from simstudy.api.verification import verify as verify
+    from simstudy.api.worst import WorstCase as WorstCase
+    from simstudy.api.worst import worst_case as worst_case
     from simstudy.checks.audit import check_estimator as check_estimator
     from simstudy.checks.lemma import check_stein_identity as check_stein_identity
     from simstudy.checks.lemma import monte_carlo_sure as monte_carlo_sure
@@ -32,6 +34,7 @@ _HOMES = {
     "api.study": "run load compare replay",
     "api.result": "Result",
     "api.verification": "verify",
+    "api.worst": "worst_case WorstCase",
     "api.analysis": "analyze AnalysisResult",
     "checks.audit": "check_estimator",
     "checks.lemma": "check_stein_identity monte_carlo_sure",

@@ -63,8 +63,8 @@ def claim(estimator, equals, **more):
     return [{"risk": {"estimator": estimator, "equals": equals, **more}}]
 
 
-def dominates(estimator, over="mle"):
-    return [{"dominates": {"estimator": estimator, "over": over}}]
+def dominates(estimator, over="mle", within="scenarios", **more):
+    return [{"dominates": {"estimator": estimator, "over": over, "within": within, **more}}]
 
 
 def reasons(result, figure="risk"):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from simstudy.engine.replay import Replay
     from simstudy.engine.runner import Progress
     from simstudy.engine.simulation import Simulation
+    from simstudy.worst.inquiry import Resources
 
 Folder = str | os.PathLike[str]
 PARTIAL = "partial"  # the subfolder for a stopped run's result, where the folder itself holds a finished one
@@ -44,12 +45,13 @@ def run(
     >>> result.summary.theory.tolist(), result.passed
     ([2.0], True)
     """
-    study, jobs = read_study(config), _cores(jobs)
+    study, jobs = read_study(config), checked_cores(jobs)
 
     # Imported only now, so that an error in the config does not wait for pandas.
     from simstudy.engine.cluster import connected
     from simstudy.engine.simulation import Simulation
     from simstudy.engine.store import Store
+    from simstudy.worst.inquiry import Resources
 
     with ExitStack() as stack:
         client = stack.enter_context(connected(scheduler))
@@ -63,11 +65,11 @@ def run(
         try:
             with chdir("."), guard.noticing_stops():
                 computed = simulation.run(store, jobs, client, progress)
+                result = _result(simulation, Resources(store, jobs, client, progress))
         except KeyboardInterrupt:
             if out is not None:
                 _save_partial(simulation, Path(out, PARTIAL) if previous and not previous["partial"] else Path(out))
             raise
-        result = _result(simulation, False)
         if out is not None:
             if (reused := sum(o.tally.repetitions for o in simulation.outcomes) - computed) > 0:
                 log.warning("Reused %s stored repetitions", f"{reused:,}")
@@ -81,11 +83,12 @@ def _save_partial(simulation: "Simulation", folder: Path) -> None:
     """Unless its tables are so large that the stop would have to wait for them."""
     size = sum(len(outcome.tally.moments) for outcome in simulation.started)
     if 0 < size <= 15_000:
-        _result(simulation, True).save(folder)
+        _result(simulation, None).save(folder)
         log.warning("The partial result so far is in %s", folder)
 
 
-def _cores(jobs: int | None) -> int | None:
+def checked_cores(jobs: int | None) -> int | None:
+    """Give the cores to use, or None for all of them."""
     if jobs is not None and (type(jobs) is not int or jobs == 0 or not -1 <= jobs <= 1024):
         raise InputError(f"jobs must be a number of cores from 1 to 1024, or -1 for all of them, not {jobs!r}")
     return None if jobs == -1 else jobs
@@ -93,7 +96,7 @@ def _cores(jobs: int | None) -> int | None:
 
 def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, str, int]], list[str], float]:
     """Each scenario's name, sampler and repetitions; the estimators; and the seconds that a fresh run would take."""
-    study, jobs = read_study(config), _cores(jobs)
+    study, jobs = read_study(config), checked_cores(jobs)
 
     from simstudy.engine.simulation import Simulation
 
@@ -106,17 +109,27 @@ def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, s
     return rows, list(study.estimators), seconds
 
 
-def _result(simulation: "Simulation", stopped: bool) -> "Result":
+def _result(simulation: "Simulation", resources: "Resources | None") -> "Result":
+    """Sum up and judge a study. One that was stopped has no `resources`, and makes no search."""
     from simstudy.api.result import Result
+    from simstudy.checks.exhibits import Exhibits
     from simstudy.checks.verdicts import check_table
     from simstudy.engine import curves, manifest, summary
 
     study = simulation.study
     tables = summary.Tables(study, simulation.started)
+    stopped = resources is None
+    exhibits = Exhibits()
+    checks = check_table(study, simulation.outcomes, resources, exhibits)
+    about = manifest.describe(simulation, stopped)
+    about["proofs"] = exhibits.proofs
+    about["counterexamples"] = exhibits.counterexamples
     result = Result(
         tables.summary,
-        check_table(study, simulation.outcomes),
-        manifest.describe(simulation, stopped),
+        checks,
+        about,
+        counterexamples=exhibits.means,
+        rays=exhibits.rays,
         coordinates=tables.coordinates,
         withheld=tables.withheld,
         _make_curves=None if stopped else partial(curves.exact_curves, study),

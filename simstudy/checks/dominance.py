@@ -1,4 +1,4 @@
-"""The check `dominates`: whether a rule is nowhere worse than another, and somewhere better."""
+"""Whether a rule is worse than another in none of a study's scenarios, and better in one."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,8 @@ from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import FEWEST
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Over, Score
+from simstudy.models.means import Mean
+from simstudy.study.scenario import Scenario
 
 # In standard errors. Scenarios share their noise, so a sweep of many gives no more chances to see a loss than one does.
 _LOOKS_WORSE = 2.0
@@ -33,17 +35,32 @@ class Contest(NamedTuple):
 
 
 def dominance_rows(name: str, over: str, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
-    """Give one verdict for each n."""
-    by_n: dict[int, list[Contest]] = defaultdict(list)
+    """Give one verdict for each n, which speaks of these scenarios only."""
+    by_n: dict[int, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
-        by_n[outcome.scenario.n].append(_contest(outcome.of(name), over, alpha))
-    for n, contests in by_n.items():
+        by_n[outcome.scenario.n].append(outcome)
+    for n, group in by_n.items():
+        contests = [contest_of(outcome.of(name), over, alpha) for outcome in group]
         row = _decide(contests, over)
         detectable = [contest.row.detectable for contest in contests if not math.isnan(contest.row.detectable)]
-        yield row._replace(scenario=f"n={n}", detectable=max(detectable, default=math.nan))
+        reason = f"{row.reason}. {_tried([outcome.scenario for outcome in group])}"
+        yield row._replace(scenario=f"n={n}", detectable=max(detectable, default=math.nan), reason=reason)
 
 
-def _contest(evidence: Evidence, over: str, alpha: float) -> Contest:
+def _tried(scenarios: list[Scenario]) -> str:
+    """Name the range of which a verdict speaks."""
+    norms = [scenario.columns["norm"] for scenario in scenarios if isinstance(scenario.truth.item, Mean)]
+    drawn = [scenario.truth.item.family for scenario in scenarios if not isinstance(scenario.truth.item, Mean)]
+    parts = []
+    if norms:
+        ends = dict.fromkeys(f"{norm:.4g}" for norm in (min(norms), max(norms)))
+        parts.append(f"means of norm {' to '.join(ends)}")
+    if drawn:
+        parts.append(f"means drawn from {', '.join(dict.fromkeys(drawn))}")
+    return f"Only the study's scenarios were tried: {', and '.join(parts)}"
+
+
+def contest_of(evidence: Evidence, over: str, alpha: float) -> Contest:
     """Compare by the exact risks where those are known, and else by the paired losses."""
     outcome = evidence.outcome
     other = None if over == "mle" else outcome.of(over)  # the MLE is scored whether or not it is listed

@@ -1,6 +1,7 @@
 """From a contrast of a simulated mean with its expected value, to a row of the table of checks."""
 
 import math
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from simstudy.checks.inference import (
@@ -21,6 +22,15 @@ from simstudy.engine.unseen import Gauge
 NO_VALUE = "it has no value: the estimator, the loss or the measure failed, or the rule gave no intervals"
 
 
+class Basis(StrEnum):
+    """What a verdict rests on, from the strongest down. All but the last speak of every mean in a set."""
+
+    PROOF = auto()
+    EXACT = auto()
+    SEARCH = auto()
+    SCENARIOS = auto()
+
+
 class CheckRow(NamedTuple):
     check: str
     scenario: str
@@ -34,6 +44,7 @@ class CheckRow(NamedTuple):
     requested: bool = False  # by the config
     printed_se: float = math.nan  # of an expected value that is a printed number
     measure: str = ""  # the column that it speaks of, if that is a measure's
+    basis: str = Basis.SCENARIOS.value
 
     def with_verdict(self, found: Verdict) -> "CheckRow":
         return self._replace(verdict=found.verdict, detectable=found.detectable, reason=found.reason)

@@ -29,7 +29,7 @@ def measure_row(claim: Claim, evidence: Evidence, claimed: float, alpha: float) 
         row = row_of(contrast, alpha)
         printed_se = math.nan if isinstance(check.equals, str) else check.se
         return row._replace(measure=claim.column, printed_se=printed_se)
-    return _against_bound(contrast, claim.relation, alpha)._replace(measure=claim.column)
+    return against_bound(contrast, claim.relation, alpha)._replace(measure=claim.column)
 
 
 def _sample(evidence: Evidence, what: What, alpha: float) -> Estimate | None:
@@ -45,7 +45,7 @@ def _sample(evidence: Evidence, what: What, alpha: float) -> Estimate | None:
     return sample._replace(se=float(sample.se * widening * skewness))
 
 
-def _against_bound(contrast: Contrast, relation: Relation, alpha: float) -> CheckRow:
+def against_bound(contrast: Contrast, relation: Relation, alpha: float) -> CheckRow:
     """Spend all of alpha on the wrong side of the bound."""
     row = row_of(contrast, min(2 * alpha, 0.5))
     error = contrast.error

@@ -7,6 +7,8 @@ import pandas as pd
 
 from simstudy.checks import automatic
 from simstudy.checks.dominance import dominance_rows
+from simstudy.checks.every_mean import every_mean_row
+from simstudy.checks.exhibits import Exhibits
 from simstudy.checks.inference import FAIL, PASS
 from simstudy.checks.judging import CheckRow, row_of
 from simstudy.checks.measure import measure_row
@@ -14,9 +16,11 @@ from simstudy.checks.risk import risk_row
 from simstudy.engine.outcome import Outcome
 from simstudy.study.claims import Claim, Risk
 from simstudy.study.config import Study
+from simstudy.worst.inquiry import Resources
 
 MEANINGS = {
-    "dominates": "The estimator is worse than the other in no scenario, and better in one",
+    "dominates": "The estimator is nowhere worse than the other, and somewhere better",
+    "worst_risk": "The risk keeps to the config's bound at every mean of a set",
     "risk": "The risk equals the config's formula or printed number",
     "measure": "A measure equals the config's value, or keeps to its bound",
     "theory": "The simulated risk equals the exact risk",
@@ -32,15 +36,25 @@ MEANINGS = {
 }
 
 
-def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """Judge every check. Scenarios that a stopped run never reached are left out."""
+def check_table(
+    study: Study, outcomes: Sequence[Outcome], resources: Resources | None, exhibits: Exhibits
+) -> pd.DataFrame:
+    """Judge every check, and add to the exhibits.
+
+    A stopped run has no `resources`. It is judged only in the scenarios that it reached.
+    """
     everyone = [outcome.of(name) for outcome in outcomes if outcome.track.tally for name in outcome.expected]
     contrasts = [contrast for evidence in everyone for contrast in automatic.contrasts(evidence)]
-    count = len(contrasts) + sum(len(claim.scenarios) for claim in study.claims)
+    count = len(contrasts) + sum(len(claim.scenarios) + (claim.region is not None) for claim in study.claims)
     alpha = study.options.alpha / max(count, 1)
     rows = list(automatic.faults(everyone))
     for claim in study.claims:
-        for row in _claimed(claim, outcomes, alpha):
+        chosen = [outcomes[index] for index in claim.scenarios]
+        if claim.region is not None and resources is not None:
+            claimed = [every_mean_row(claim, chosen, alpha, resources, exhibits)]
+        else:
+            claimed = list(_in_scenarios(claim, chosen, alpha))
+        for row in claimed:
             turned = _negated(row) if claim.check.expect == "fail" else row
             rows.append(turned._replace(requested=True))
     rows += [row_of(contrast, alpha) for contrast in contrasts]
@@ -49,13 +63,14 @@ def check_table(study: Study, outcomes: Sequence[Outcome]) -> pd.DataFrame:
     return table if rows else table.astype(get_type_hints(CheckRow))
 
 
-def _claimed(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
-    chosen = [outcomes[index] for index in claim.scenarios]
+def _in_scenarios(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
+    if claim.region is not None and (claim.over is None or not claim.region.is_all):
+        return  # its scenarios may lie outside its set
     if claim.over is not None:
-        started = [outcome for outcome in chosen if outcome.track.tally]
+        started = [outcome for outcome in outcomes if outcome.track.tally]
         yield from dominance_rows(claim.estimator, claim.over, started, alpha)
         return
-    for outcome, value in zip(chosen, claim.expected, strict=True):
+    for outcome, value in zip(outcomes, claim.expected, strict=True):
         if not outcome.track.tally:
             continue
         evidence = outcome.of(claim.estimator)

@@ -15,16 +15,22 @@ class Control(Enum):
 
     NOISE = auto()  # |z|^2, less its mean
     ALONG = auto()  # mu . z
+    ALONG_SQUARED = auto()  # (mu . z)^2, less its mean
     WEIGHT = auto()  # the importance weight, less 1
 
 
-def controls_of(model: Model, is_weighted: bool) -> list[Control]:
-    """List the controls of this model whose means are known, and whose variances are finite."""
+def controls_of(model: Model, is_weighted: bool, is_sharp: bool) -> list[Control]:
+    """List the controls of this model whose means are known, and whose variances are finite.
+
+    With `is_sharp` there is one more, which takes most of the noise out of a small difference of two risks.
+    """
     if not model.has_known_variance or model.facts.tail_index <= 4:
         return []
     found = [Control.NOISE]
     if model.is_described and model.tail_index_of_means > 4:
         found.append(Control.ALONG)
+    if is_sharp and model.is_fixed and model.is_spherical:
+        found.append(Control.ALONG_SQUARED)
     if is_weighted:
         found.append(Control.WEIGHT)
     return found
@@ -42,5 +48,8 @@ def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
         kernels.sums.plane_products(*draws.plane, out)
     else:
         kernels.sums.products(draws.mu, draws.z, out)
+    if control is Control.ALONG_SQUARED:
+        out *= out
+        out -= model.squared_distance(0.0) * model.variance
     if draws.weights is not None:
         out *= draws.weights

@@ -9,10 +9,9 @@ import scipy
 from simstudy import theory
 from simstudy.arrays import Array
 from simstudy.engine.plan import Entrant, Plan
-from simstudy.engine.poles import Pole
+from simstudy.engine.poles import Pole, declared_pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, TuningPath
-from simstudy.estimators.centres import rank_of
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Model
@@ -100,10 +99,8 @@ def _is_within_reach(length: float, rule: Spherical, model: Model) -> bool:
 
 def _known_poles(rule: Estimator, n: int) -> list[Pole]:
     poles = [Pole(None, 1, 2 * landmark.power) for landmark in rule.landmarks if landmark.power]
-    if declared := rule.pole_in(n):
-        centre, power = declared
-        pole = Pole(centre, n - rank_of(centre), 2 * (2 * power - 1))
-        # A user's word is enough to distrust a standard error. To call the risk infinite, a probe must confirm it.
-        if pole.dimensions > pole.power or is_spherical(rule):
-            poles.append(pole)
+    pole = declared_pole(rule, n)
+    # A user's word is enough to distrust a standard error. To call the risk infinite, a probe must confirm it.
+    if pole and (pole.dimensions > pole.power or is_spherical(rule)):
+        poles.append(pole)
     return poles

@@ -36,10 +36,10 @@ def code_digest() -> str:
     """Of our own numerical source, and the versions of the libraries under it."""
     root = Path(__file__).parents[1]
     files = sorted(file for file in root.rglob("*.py") if file.relative_to(root).parts[0] not in _NOT_NUMERICAL)
-    return _digest([[file.read_text(encoding="utf-8") for file in files], [version_of(name) for name in LIBRARIES]])
+    return digest_of([[file.read_text(encoding="utf-8") for file in files], [version_of(name) for name in LIBRARIES]])
 
 
-def _digest(value: Any) -> str:
+def digest_of(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
@@ -73,26 +73,26 @@ class Digests(NamedTuple):
 def digests_of(jobs: list[Job]) -> list[Digests]:
     """Give the digests of each job of one study."""
     first = jobs[0]
-    shared = _digest_if_known([first.estimators, first.loss, first.measures, first.variance_reduction])
+    shared = digest_if_known([first.estimators, first.loss, first.measures, first.variance_reduction])
     # Many scenarios share an item, which may hold a large vector or design.
     items = {id(entry): entry.item for job in jobs for entry in (job.scenario.truth, job.scenario.noise)}
-    of_items = {key: _digest_if_known(item) for key, item in items.items()}
+    of_items = {key: digest_if_known(item) for key, item in items.items()}
     is_known = shared is not None and None not in of_items.values()
     found = []
     for job in jobs:
         scenario = job.scenario
-        data = _digest([EDITION, job.seed, scenario.name, of_items[id(scenario.truth)], of_items[id(scenario.noise)]])
-        found.append(Digests(_digest([shared, job.pairs, data]), data) if is_known else Digests(None, None))
+        data = digest_of([EDITION, job.seed, scenario.name, of_items[id(scenario.truth)], of_items[id(scenario.noise)]])
+        found.append(Digests(digest_of([shared, job.pairs, data]), data) if is_known else Digests(None, None))
     return found
 
 
-def _digest_if_known(value: Any) -> str | None:
+def digest_if_known(value: Any) -> str | None:
     try:
-        return _digest(_describe(value))
+        return digest_of(_describe(value))
     except _UnknownError:
         return None
 
 
 def draws_digest(digests: Digests, sampler: Sampler) -> str | None:
     """Give a digest of all that the draws depend on, the way in which they are made included."""
-    return digests.data and _digest([digests.data, sampler.recipe])[:16]
+    return digests.data and digest_of([digests.data, sampler.recipe])[:16]

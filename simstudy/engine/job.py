@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from simstudy.engine.poles import Pole
 from simstudy.engine.probes import Habits
 from simstudy.estimators.base import Estimator
 from simstudy.estimators.user_code import UserCode
@@ -31,6 +32,8 @@ class Job:
     variance_reduction: bool = field(compare=False)
     seed: int = field(compare=False)
     token: str = ""  # tells copies of one job from another job
+    poles: tuple[Pole, ...] = field(compare=False, default=())  # to sample near, beside those that rules declare
+    has_sharp_controls: bool = field(compare=False, default=False)
     working_folder: str = field(compare=False, default="")
     exact_risks: dict[str, float | None] = field(compare=False, default_factory=dict)  # filled in by its first plan
     doubts: list[Unit] = field(compare=False, default_factory=list)  # repeated for using a global generator; shared

@@ -14,6 +14,7 @@ import numpy as np
 
 from simstudy.engine.controls import controls_of
 from simstudy.engine.job import Job, Unit
+from simstudy.engine.poles import centres_to_sample, declared_pole
 from simstudy.engine.quantities import Column, OnPath, Over, Quantity, Rows, Score, What
 from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, TuningPath, bind
 from simstudy.estimators.drawn_sds import fit_with_drawn_sds
@@ -167,8 +168,9 @@ class Plan:
         entrants = self.entrants.values()
         rules = [entrant.rule for entrant in entrants]
         passes = sum(entrant.passes for entrant in entrants)
-        self.sampler = sampler_for(self.model, self.job.scenario.noise.item, rules, needs_estimates=passes > 0)
-        self.controls = controls_of(self.model, is_weighted=bool(self.sampler.poles))
+        poles = centres_to_sample(self.model, [*self.job.poles, *(declared_pole(rule, n) for rule in rules)])
+        self.sampler = sampler_for(self.model, self.job.scenario.noise.item, rules, poles, needs_estimates=passes > 0)
+        self.controls = controls_of(self.model, bool(self.sampler.poles), self.job.has_sharp_controls)
         self.controlled = list(self._controlled()) if self.controls else []
         is_ours = not self.job.users_shared and not self.model.sds_are_drawn
         self.is_compiled = is_ours and all(rule.is_compiled for rule in rules)

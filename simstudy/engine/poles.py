@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.engine.trials import each
 from simstudy.estimators.base import Estimator
-from simstudy.estimators.centres import Centre
+from simstudy.estimators.centres import Centre, rank_of
 from simstudy.theory.model import Model
 
 _MOST_DIMENSIONS = 64  # beyond them, no pole at a point matters
@@ -24,6 +24,26 @@ class Pole(NamedTuple):
     centre: Centre | None  # None for a surface, such as a sphere or the plane where one coordinate is zero
     dimensions: int
     power: float
+
+
+def declared_pole(rule: Estimator, n: int) -> Pole | None:
+    """Give the pole at its centre that a rule says it has."""
+    declared = rule.pole_in(n)
+    if declared is None:
+        return None
+    centre, power = declared
+    return Pole(centre, n - rank_of(centre), 2 * (2 * power - 1))
+
+
+def centres_to_sample(model: Model, poles: Iterable[Pole | None]) -> list[Centre]:
+    """List the poles that leave a loss without a fourth moment, which verdicts need to estimate its skewness."""
+    found = set()
+    for pole in poles if model.is_spherical else ():
+        if pole is None or pole.centre is None or pole.dimensions > 4 * pole.power:
+            continue
+        if not model.is_fixed or model.squared_distance(pole.centre) < 64 * model.variance:
+            found.add(pole.centre)
+    return sorted(found, key=str)
 
 
 class _Approach(NamedTuple):

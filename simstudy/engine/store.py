@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.engine.fingerprint import code_digest
+from simstudy.engine.fingerprint import code_digest, digest_of
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.poles import Pole
 from simstudy.engine.probes import Probe
@@ -40,6 +40,12 @@ CREATE TABLE tallies (
     numbers BLOB NOT NULL,         -- the arrays, as little-endian doubles
     checksum TEXT NOT NULL,
     PRIMARY KEY (key, repetitions)
+)"""
+_NOTES = """
+CREATE TABLE IF NOT EXISTS notes (  -- what a search for a worst mean found
+    key TEXT PRIMARY KEY,
+    content TEXT NOT NULL,          -- JSON
+    checksum TEXT NOT NULL
 )"""
 
 
@@ -75,6 +81,7 @@ class Store:
                     f"{self.path}: it has format {version}, and this simstudy reads {FORMAT}. Upgrade simstudy, "
                     "or choose another folder"
                 )
+            self._database.execute(_NOTES)
             self._database.execute("COMMIT")
 
     @contextmanager
@@ -113,6 +120,26 @@ class Store:
             if not isinstance(numbers, bytes) or checksum != _checksum(key, count, whole, header, numbers):
                 raise self._damage("a checksum does not match")
             yield _decode(header, numbers, bool(whole))
+
+    def recall(self, inputs: str) -> Any:
+        """Give what was kept under this digest, or None."""
+        key = _key(inputs)
+        with self._errors():
+            row = self._database.execute("SELECT content, checksum FROM notes WHERE key = ?", (key,)).fetchone()
+        if row is None:
+            return None
+        content, checksum = row
+        if checksum != digest_of([key, content]):
+            raise self._damage("a checksum does not match")
+        return json.loads(content)
+
+    def keep(self, inputs: str, value: Any) -> None:
+        """Write a value that JSON can hold, at once."""
+        key = _key(inputs)
+        content = json.dumps(value)
+        with self._errors():
+            row = key, content, digest_of([key, content])
+            self._database.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", row)
 
     def forget(self, estimator: str) -> None:
         """Drop all work that has a spot of this estimator."""

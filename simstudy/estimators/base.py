@@ -157,6 +157,11 @@ class Estimator(Item):
         return False
 
     @property
+    def reads_layout(self) -> bool:
+        """Whether `bind` may read the design of a regression, or the rows of a matrix."""
+        return not type(self).bind.__module__.startswith("simstudy.")
+
+    @property
     def is_selective(self) -> bool:
         """Whether a non-zero estimate is a discovery."""
         return False

@@ -13,6 +13,10 @@ from simstudy.items import Count, Whole
 class OfMatrix(Estimator):
     rows: Count | None = None
 
+    @property
+    def reads_layout(self) -> bool:
+        return True
+
     def bind(self, setting: Setting) -> Estimator:
         rows = self.rows or setting.rows
         if rows is None:

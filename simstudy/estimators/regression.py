@@ -60,6 +60,10 @@ class Ridge(Smoothing):
 
     key = "ridge"
 
+    @property
+    def reads_layout(self) -> bool:
+        return True
+
     def bind(self, setting: Setting) -> Estimator:
         if self._context:
             return self
@@ -120,6 +124,10 @@ class Lasso(Penalised):
     """Minimises |x - X b|^2 / 2 + penalty |b|_1, with no intercept. Its divergence is the size of the active set."""
 
     key = "lasso"
+
+    @property
+    def reads_layout(self) -> bool:
+        return True
 
     def bind(self, setting: Setting) -> Estimator:
         return self.with_private(_context=_design(setting))

@@ -153,6 +153,7 @@ class Loss(Average):
 
     role = "loss"
     best_summary: ClassVar[Summary | None] = None  # of a posterior: the one that has the least risk, if it is known
+    needs_positive_means: ClassVar[bool] = False
 
     def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
         return (traits.is_linear or traits.is_trivial) and not self.is_users

@@ -105,6 +105,7 @@ class Normalised(WeightedSquares):
 
     key = "normalised"
     words = "normalised squared error"
+    needs_positive_means = True
 
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
         if model.has_known_means and model.range_of_means()[0] <= 0:

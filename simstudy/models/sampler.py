@@ -12,7 +12,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
 from simstudy.estimators.base import Estimator
-from simstudy.estimators.centres import Centre, as_flat, rank_of
+from simstudy.estimators.centres import Centre, as_flat
 from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
 from simstudy.estimators.spherical import Spherical
 from simstudy.models.joint import JointModel
@@ -153,23 +153,25 @@ class FullSampler(Sampler):
             mu = np.where(is_outside, least, mu)
         draws.x = self.noise.observe(Stream(key, block, NOISE), mu, sds, z)
         if self.poles:
-            draws.weights = self._move_toward_poles(Stream(key, block, POLES), mu, z)
+            stream = Stream(key, block, POLES)
+            sd = self.model.sds[0]
+            uniform = stream.uniform(np.empty(len(z)))
+            radius = stream.normal(np.empty(len(z)), sd)
+            draws.weights = move_toward_poles(self.poles, mu, z, sd, uniform, radius)
 
-    def _move_toward_poles(self, stream: Stream, mu: Array, z: Array) -> Array:
-        """Move a share of the rows of z, and give every row's weight."""
-        sd = self.model.sds[0]
-        uniform = stream.uniform(np.empty(len(z)))
-        radius = stream.normal(np.empty(len(z)), sd)
-        flats = [as_flat(centre, self.model.n) for centre in self.poles]
-        share = NEAR_POLES / len(flats)
-        for position, flat in enumerate(flats):
-            chosen = np.flatnonzero((position * share <= uniform) & (uniform < (position + 1) * share))
-            kernels.poles.move(mu, z, flat.offset, flat.basis, chosen, radius)
-        densities = np.full(len(z), 1 - NEAR_POLES)
-        for flat in flats:
-            kernels.poles.add_density(mu, z, sd, flat.offset, flat.basis, share, densities)
-        densities **= -1
-        return densities
+
+def move_toward_poles(poles: Sequence[Centre], mu: Array, z: Array, sd: float, uniform: Array, radius: Array) -> Array:
+    """Move a share of the rows of z, and give every row's weight. Each row has a uniform and a normal draw for this."""
+    flats = [as_flat(centre, z.shape[1]) for centre in poles]
+    share = NEAR_POLES / len(flats)
+    for position, flat in enumerate(flats):
+        chosen = np.flatnonzero((position * share <= uniform) & (uniform < (position + 1) * share))
+        kernels.poles.move(mu, z, flat.offset, flat.basis, chosen, radius)
+    densities = np.full(len(z), 1 - NEAR_POLES)
+    for flat in flats:
+        kernels.poles.add_density(mu, z, sd, flat.offset, flat.basis, share, densities)
+    densities **= -1
+    return densities
 
 
 class JointSampler(FullSampler):
@@ -281,9 +283,10 @@ class PlaneSampler(Sampler):
         return np.asarray(axes * np.sign(np.diag(triangle)))
 
 
-def sampler_for(model: Model, noise: Noise, rules: Sequence[Estimator], needs_estimates: bool) -> Sampler:
+def sampler_for(
+    model: Model, noise: Noise, rules: Sequence[Estimator], poles: Sequence[Centre], needs_estimates: bool
+) -> Sampler:
     """Choose the quickest sampler that the model's facts, the rules and the measures allow."""
-    poles = _poles_to_sample(model, rules) if model.is_spherical else []
     if isinstance(model.truth, JointModel):
         return JointSampler(model, noise, poles)
     is_simple = model.is_spherical and type(model.truth) in (Levels, Normal)
@@ -291,15 +294,3 @@ def sampler_for(model: Model, noise: Noise, rules: Sequence[Estimator], needs_es
     if has_plane and not poles and not needs_estimates:
         return PlaneSampler(model, noise)
     return FullSampler(model, noise, poles)
-
-
-def _poles_to_sample(model: Model, rules: Sequence[Estimator]) -> list[Centre]:
-    """List the poles that leave a loss without a fourth moment, which verdicts need to estimate its skewness."""
-    found = set()
-    for rule in rules:
-        if pole := rule.pole_in(model.n):
-            centre, power = pole
-            is_heavy = model.n - rank_of(centre) <= 8 * (2 * power - 1)  # near it the loss is S^(1 - 2 power)
-            if is_heavy and (not model.is_fixed or model.squared_distance(centre) < 64 * model.variance):
-                found.add(centre)
-    return sorted(found, key=str)

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from simstudy.engine.moments import MOST_SKEW
 from simstudy.measures.base import Units
 from simstudy.report.layout import Panel, arrange, paths
+from simstudy.report.rays import ray_charts
 from simstudy.report.style import (
     COLOURS,
     GREY,
@@ -34,7 +35,9 @@ _AXES = {
     "noise_rho": "correlation of the noise",
     "noise_df": "degrees of freedom of the noise",
 }
-_TAKEN_STEMS = r"coordinates|path|agreement|dominance|con|prn|aux|nul|com\d|lpt\d|.*_by_(norm|estimator)"
+_TAKEN_STEMS = (
+    r"coordinates|path|agreement|dominance|counterexample_\d+|con|prn|aux|nul|com\d|lpt\d|.*_by_(norm|estimator)"
+)
 _POINTS = "Points are simulated, with 95% intervals (often smaller than the marker)."
 
 
@@ -68,6 +71,7 @@ def study_figures(record: Record) -> Iterator[Chart]:
     )
     if summary.theory.notna().any() or summary.risk.isna().all():  # a report has at least one figure
         yield Chart("agreement", caption, partial(_agreement, record))
+    yield from ray_charts(record, _risk_words(record))
 
 
 def _risk_words(record: Record) -> str:

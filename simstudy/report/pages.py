@@ -1,6 +1,7 @@
 """The HTML pages. Each is one file, with its figures inside it, and runs no script."""
 
 import base64
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ import pandas as pd
 
 from simstudy.checks.verdicts import MEANINGS
 from simstudy.report import terminal
+from simstudy.report.counterexamples import counterexamples_of, write_means
 from simstudy.report.published import printed_table
 from simstudy.report.terminal import plural
 from simstudy.storage.record import Record
@@ -101,6 +103,11 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     columns = list(checks.columns[:9])
     if "measure" in checks and checks.measure.any():
         columns.insert(1, "measure")
+    if "basis" in checks and checks.check.isin(terminal.OF_EVERY_MEAN).any():
+        columns.insert(-1, "basis")
+    write_means(record, folder)
+    figures = draw_figures(_study_charts(record), folder)
+    rays = {figure["name"]: figure for figure in figures if re.fullmatch(r"counterexample_\d+", figure["name"])}
     notable = pd.concat(
         [record.problems, checks[checks.requested & (checks.verdict == "pass") & ~(checks.printed_se > 0)]]
     )
@@ -111,7 +118,10 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         verdict=terminal.verdict(record),
         notes=terminal.notes(record),
         design=_design(record),
-        figures=draw_figures(_study_charts(record), folder),
+        figures=[figure for figure in figures if figure["name"] not in rays],
+        proofs=record.manifest.get("proofs", []),
+        counterexamples=counterexamples_of(record),
+        rays=rays,
         kinds=table_of(pd.DataFrame(kinds)),
         notable=table_of(notable[columns], 60),
         undecided=table_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
@@ -136,7 +146,7 @@ def _banner(record: Record) -> str:
 
 def study_fragment(record: Record) -> str:
     """For a notebook."""
-    lines = [*terminal.problem_lines(record, 8), *terminal.notes(record), terminal.verdict(record)]
+    lines = [*terminal.verdict_lines(record), *terminal.notes(record), terminal.verdict(record)]
     figures = draw_figures(_study_charts(record)[:1], None)
     return render_page(
         "fragment.html",

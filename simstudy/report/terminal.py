@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from simstudy.report.counterexamples import counterexamples_of
 from simstudy.storage.record import Record
 
 if TYPE_CHECKING:
     from simstudy.checks.comparison import Comparison
 
 MOST_ROWS = 24
+OF_EVERY_MEAN = ("dominates", "worst_risk")
 MOST_MEASURES = 8  # beside each row. Of a large study, only the ranges of two
 
 
@@ -80,6 +82,17 @@ def overview(record: Record) -> pd.DataFrame:
 
 def problem_lines(record: Record, most: int) -> list[str]:
     return check_lines(record.problems, most)
+
+
+def verdict_lines(record: Record) -> list[str]:
+    """List the claims about every mean that passed, then the problems, and then the counterexamples."""
+    checks = record.checks
+    passed = checks[checks.check.isin(OF_EVERY_MEAN) & (checks.verdict == "pass")]
+    means = [
+        f"Counterexample {each.number}, for a config's means at n = {each.n}:  - {each.item(12)}"
+        for each in counterexamples_of(record)[:8]
+    ]
+    return [*check_lines(passed, 8), *problem_lines(record, 8), *means]
 
 
 def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
@@ -154,17 +167,13 @@ def _withheld(record: Record) -> pd.DataFrame:
 
 
 def describe(record: Record, extra: Sequence[str] = ()) -> str:
-    asked = record.checks[
-        record.checks.requested & (record.checks.check == "dominates") & (record.checks.verdict == "pass")
-    ]
     lines = [
         printable(record.manifest["title"]),
         *([] if record.loss is None else [printable(f"The loss is {record.loss}")]),
         "",
         *grid(overview(record)),
         "",
-        *check_lines(asked, 8),
-        *problem_lines(record, 8),
+        *verdict_lines(record),
     ]
     return "\n".join([*lines, *map(printable, notes(record)), *extra, verdict(record)])
 

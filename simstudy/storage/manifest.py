@@ -47,6 +47,22 @@ class Failure(OfRepetition):
     message: str
 
 
+class OfProof(TypedDict):
+    estimator: str
+    over: str
+    scenario: str
+    steps: list[str]
+
+
+class OfCounterexample(TypedDict):
+    """Its mean is in the table `counterexamples`, under its place in the list, which counts from 1."""
+
+    estimator: str
+    over: str | None
+    scenario: str
+    bound: float | None  # on the risk, if that is what was claimed
+
+
 class Manifest(TypedDict):
     format: int
     title: str
@@ -62,6 +78,8 @@ class Manifest(TypedDict):
     derived_columns: NotRequired[list[str]]  # those of the design that were worked out from formulas
     loss: NotRequired[OfMeasure]
     measures: NotRequired[dict[str, OfMeasure]]  # by column
+    proofs: NotRequired[list[OfProof]]
+    counterexamples: NotRequired[list[OfCounterexample]]
 
 
 def about(measure: Measure, column: str | None = None) -> OfMeasure:

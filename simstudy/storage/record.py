@@ -8,12 +8,14 @@ from typing import Any, Self, cast
 
 import pandas as pd
 
+from simstudy.arrays import Array
 from simstudy.errors import InputError
 from simstudy.measures.base import Units
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
 from simstudy.storage.manifest import Manifest, OfMeasure, measures_of
 from simstudy.tables.cells import as_text, from_text
+from simstudy.theory.model import Levels
 
 _SHAPE = {  # what reports need of a manifest; "*" stands for any key
     "title": str,
@@ -30,7 +32,7 @@ _SHAPE = {  # what reports need of a manifest; "*" stands for any key
 }
 _OF_FILES = ("generator", "tables", "files", "digests", "digest")
 _KINDS = {"f": "float", "i": "integer", "b": "boolean"}
-_TABLES = ("summary", "checks", "coordinates", "curves", "withheld")
+_TABLES = ("summary", "checks", "coordinates", "curves", "withheld", "counterexamples", "rays")
 
 
 @dataclass(repr=False, eq=False)
@@ -41,6 +43,8 @@ class Record:
     coordinates: pd.DataFrame | None = None
     curves: pd.DataFrame | None = None  # exact risk between the simulated norms
     withheld: pd.DataFrame | None = None  # each figure that has no standard error, and why
+    counterexamples: pd.DataFrame | None = None  # the means at which claims fail, as runs of equal values
+    rays: pd.DataFrame | None = None  # the risks along the ray through each of the first few
 
     @property
     def is_partial(self) -> bool:
@@ -57,6 +61,18 @@ class Record:
         """The loss in words, unless it is squared error."""
         about = self.manifest.get("loss")
         return None if about is None or about["units"] == Units.SQUARED else about["title"]
+
+    def counterexample(self, number: int = 1) -> Array:
+        """Give the mean at which a claim fails. The reason in `checks` has its number."""
+        return self.runs_of(number).vector()
+
+    def runs_of(self, number: int) -> Levels:
+        """Give a counterexample as runs of equal values."""
+        count = len(self.manifest.get("counterexamples", ()))
+        if self.counterexamples is None or number not in range(1, count + 1):
+            raise InputError(f"there is no counterexample {number!r}: this result has {count}")
+        runs = self.counterexamples[self.counterexamples.counterexample == number]
+        return Levels(runs["value"].to_numpy(), runs["count"].to_numpy())
 
     @property
     def problems(self) -> pd.DataFrame:

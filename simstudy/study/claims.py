@@ -1,34 +1,25 @@
 """The checks that a config can ask for."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Annotated, Any, Literal, NamedTuple
 
-import numpy as np
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import BeforeValidator, Field
 
-from simstudy.arrays import Array
 from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import Estimator, bind
-from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_number, show, table
+from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_integer, show, table
 from simstudy.measures.base import ByCoordinate, Loss, Measure, Subject
-from simstudy.numerics import landmarks
-from simstudy.numerics.formula import Curve, Formula, Reduction
+from simstudy.models.means import Mean
+from simstudy.numerics.formula import REDUCTIONS, Formula
+from simstudy.study.choosing import match, select
+from simstudy.study.claimed import Claimed, value_of
+from simstudy.study.regions import Region, Within
 from simstudy.study.scenario import Scenario
-from simstudy.study.sweeps import fold_keys, is_list, sweep
-from simstudy.theory.model import Levels
+from simstudy.study.scopes import restricts_means, scopes_of
 
-
-def _number_or_formula(value: Any) -> float | str:
-    if isinstance(value, str):
-        _ = Formula(value).tree
-        return value
-    return as_number(value)
-
-
-Claimed = Annotated[float | str, PlainValidator(_number_or_formula, json_schema_input_type=float | str)]
+Calls = Annotated[int, Field(ge=10**4, le=10**9), BeforeValidator(as_integer)]
 
 
 class Subjects(NamedTuple):
@@ -57,6 +48,9 @@ class Claim:
     expected: Sequence[float] = ()
     column: str = "risk"
     relation: Relation = Relation.EQUALS
+    region: Region | None = None  # of means, if it speaks of more than its scenarios. Those then differ only in that
+    scope: str = ""  # what they have in common, in words
+    calls: int | None = None  # that a search may make
 
     @property
     def rival(self) -> str | None:
@@ -72,9 +66,9 @@ class Check(Item):
 
     def claims_on(self, subjects: Subjects) -> list[Claim]:
         with at("where"):
-            chosen = _select(self.where or {}, subjects.scenarios)
+            chosen = select(self.where or {}, subjects.scenarios)
         with at("estimator"):
-            names = _match(self.estimator, subjects.estimators)
+            names = match(self.estimator, subjects.estimators)
         return self.spelled_out([Claim(self, name, chosen) for name in names], subjects)
 
     def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
@@ -82,18 +76,95 @@ class Check(Item):
         raise NotImplementedError
 
 
-class Dominates(Check):
-    """For each n: the estimator is worse than `over` in no scenario, and better in one. Exact risks decide if known."""
+class OfEveryMean(Check):
+    """A check that can speak of every mean `within` a set, and not only of the scenarios."""
+
+    within: Within = Field(default="all", validate_default=True)
+    calls: Calls | None = None
+
+    def _in_scopes(self, claim: Claim, subjects: Subjects, chosen: list[int], names: set[str]) -> list[Claim]:
+        """Give a claim for each group of the chosen scenarios that differ only in their means."""
+        assert isinstance(self.within, Region)
+        scenarios = {index: subjects.scenarios[index] for index in chosen}
+        names = names | self.within.names_used | subjects.loss.names_used
+        found = []
+        for scope in scopes_of(scenarios, _rules_of(claim, subjects), names):
+            with at("within"):
+                region = self.within.worked_out(scenarios[scope.scenarios[0]].values)
+            name = scope.name if region.is_all else f"{scope.name}, {region}"
+            found.append(replace(claim, scenarios=scope.scenarios, region=region, scope=name, calls=self.calls))
+        return found
+
+    def _check_movable(self, claim: Claim, subjects: Subjects) -> None:
+        """Raise an InputError unless the claim's rules and noises would be the same at any other means."""
+        if _knows_truth(claim, subjects):
+            raise InputError("the oracle is another rule at each mean, so it has no worst one", ("estimator",))
+        for scenario in (subjects.scenarios[index] for index in claim.scenarios):
+            if not scenario.has_plain_normal_noise:
+                cause = f"a set of means needs normal noise and no model, but the scenario {scenario.name} is not so"
+                raise InputError(f"{cause}. Leave it out with `where`", ("within",))
+
+
+class Dominates(OfEveryMean):
+    """The estimator is worse than `over` at no mean, and better at one: by proof, by exact risks, or by search.
+
+    `within` is `all`, `scenarios`, `{ball: R}`, `{box: B}` or `{sparse: K}`. `calls` is the budget of a search.
+    """
 
     key = "dominates"
     over: str = "mle"
 
     def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
         with at("over"):
-            others = ["mle"] if self.over == "mle" else _match(self.over, subjects.estimators)
-            found = [replace(claim, over=other) for claim in claims for other in others if claim.estimator != other]
-            if not found:
+            others = ["mle"] if self.over == "mle" else match(self.over, subjects.estimators)
+            pairs = [replace(claim, over=other) for claim in claims for other in others if claim.estimator != other]
+            if not pairs:
                 raise InputError("an estimator cannot dominate itself")
+        return [part for pair in pairs for part in self._parts(pair, subjects)]
+
+    def _parts(self, claim: Claim, subjects: Subjects) -> list[Claim]:
+        """Split a claim into those about every mean, and one about any scenarios that are left."""
+        if not isinstance(self.within, Region):
+            return [claim]
+        if not self.within.is_all:
+            self._check_movable(claim, subjects)
+            return self._in_scopes(claim, subjects, claim.scenarios, set())
+        if restricts_means(self.where) or _knows_truth(claim, subjects):
+            return [claim]
+        movable = [index for index in claim.scenarios if _has_movable_means(subjects.scenarios[index])]
+        rest = sorted(set(claim.scenarios).difference(movable))
+        parts = self._in_scopes(claim, subjects, movable, set())
+        return [*parts, replace(claim, scenarios=rest)] if rest else parts
+
+
+class WorstRisk(OfEveryMean):
+    """The risk is `at_most` a number or a formula, at every mean `within` a set: by exact risks, or by search.
+
+    `within` is `all`, `{ball: R}`, `{box: B}` or `{sparse: K}`. `calls` is the budget of a search.
+    """
+
+    key = "worst_risk"
+    at_most: Claimed
+
+    @property
+    def _names(self) -> set[str]:
+        return Formula(self.at_most).names if isinstance(self.at_most, str) else set()
+
+    def check(self) -> None:
+        if not isinstance(self.within, Region):
+            raise InputError("for a bound in each scenario, write measure: {name: risk, at_most: ...}", ("within",))
+        if self._names & REDUCTIONS.keys():
+            raise InputError("one bound must hold at every mean, so it cannot use E(...) or sum(...)", ("at_most",))
+
+    def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
+        found = []
+        for claim in claims:
+            self._check_movable(claim, subjects)
+            for part in self._in_scopes(claim, subjects, claim.scenarios, self._names):
+                scenario = subjects.scenarios[part.scenarios[0]]
+                with at("at_most"):
+                    bound = value_of(self.at_most, scenario, subjects.estimators[claim.estimator], part.region)
+                found.append(replace(part, expected=[bound], relation=Relation.AT_MOST))
         return found
 
 
@@ -144,18 +215,30 @@ class MeasureCheck(Check):
             return [self.name.lower()]
         single = {column: each for column, each in subjects.measures.items() if not isinstance(each, ByCoordinate)}
         try:
-            return _match(self.name, single)
+            return match(self.name, single)
         except InputError:
             hint = unknown("measure", self.name, ["risk", "gain", *single])
             raise InputError(f"{hint}. A measure must be listed under `measures`") from None
 
 
-CHECKS: dict[str, type[Check]] = table(Dominates, Risk, MeasureCheck)
+CHECKS: dict[str, type[Check]] = table(Dominates, WorstRisk, Risk, MeasureCheck)
+
+
+def _rules_of(claim: Claim, subjects: Subjects) -> list[Estimator]:
+    return [subjects.estimators[name] for name in (claim.estimator, claim.rival) if name is not None]
+
+
+def _knows_truth(claim: Claim, subjects: Subjects) -> bool:
+    return any(rule.knows_truth for rule in _rules_of(claim, subjects))
+
+
+def _has_movable_means(scenario: Scenario) -> bool:
+    return isinstance(scenario.truth.item, Mean) and scenario.has_plain_normal_noise
 
 
 def _with_values(claim: Claim, claimed: float | str, subjects: Subjects) -> Claim:
     items = [subjects.estimators[claim.estimator], *filter(None, [subjects.measures.get(claim.column)])]
-    return replace(claim, expected=[_value(claimed, subjects.scenarios[index], *items) for index in claim.scenarios])
+    return replace(claim, expected=[value_of(claimed, subjects.scenarios[index], *items) for index in claim.scenarios])
 
 
 def _check_applies(claim: Claim, subjects: Subjects) -> None:
@@ -168,106 +251,3 @@ def _check_applies(claim: Claim, subjects: Subjects) -> None:
         subject = Subject(bind(subjects.estimators[claim.estimator], setting), model, setting)
         if measure and not measure.applies(subject):
             raise InputError(f"{claim.estimator} has no {claim.column} in the scenario {scenario.name}")
-
-
-def _match(reference: str, items: Mapping[str, Estimator | Measure]) -> list[str]:
-    """Find a full name; else every item with that label, or whose sweep has that name; else every one of that kind."""
-    aspects = [
-        {name: name for name in items},
-        {
-            name: item.label or name.partition("(")[0]
-            for name, item in items.items()
-            if item.label or item.role != "estimator"
-        },
-        {name: item.key for name, item in items.items()},
-    ]
-    for fold in (str, _loosely):
-        for aspect in aspects:
-            if found := [name for name, text in aspect.items() if fold(text) == fold(reference)]:
-                return found
-    raise InputError(unknown("estimator", reference, items))
-
-
-def _loosely(name: str) -> str:
-    return name.lower().replace(" ", "").replace("[", "(").replace("]", ")")
-
-
-def _select(where: Mapping[str, Any], scenarios: Sequence[Scenario]) -> list[int]:
-    chosen = list(range(len(scenarios)))
-    known = {"d", *(key for scenario in scenarios for key in scenario.columns)} if where else set()
-    for key, wanted in fold_keys(where, sorted(known)).items():
-        with at(key):
-            cells = [scenarios[k].columns.get("n" if key == "d" else key) for k in chosen]
-            if isinstance(wanted, Mapping) and "steps" not in wanted:
-                ends = fold_keys(wanted, ("from", "to"))
-                try:
-                    low, high = as_number(ends.get("from", -1e100)), as_number(ends.get("to", 1e100))
-                except ValueError as error:
-                    raise InputError(str(error)) from None
-                keep = [isinstance(cell, int | float) and low <= cell <= high for cell in cells]
-            else:
-                options = {
-                    _rounded(value) for value in [*sweep(wanted, (float,)), *([wanted] if is_list(wanted) else [])]
-                }
-                keep = [_rounded(cell) in options for cell in cells]
-            chosen = [k for k, kept in zip(chosen, keep, strict=True) if kept]
-            if not chosen:
-                raise InputError(f"no scenario matches {key} = {show(wanted)}, so nothing would be checked")
-    return chosen
-
-
-def _rounded(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, int | float) else show(value).lower()
-
-
-def _value(equals: float | str, scenario: Scenario, rule: Item, measure: Item | None = None) -> float:
-    """Work out what is claimed. A formula may name the parameters of the scenario, the rule and the measure."""
-    if not isinstance(equals, str):
-        return equals
-    model = scenario.model()
-
-    def expectation(function: Curve) -> float:
-        if (law := model.law(0.0)) is None:
-            raise InputError(
-                "E(...) needs normal noise that is independent with equal variances, and a fixed mu or a normal prior"
-            )
-        breaks = landmarks.zeros(lambda s: function.parts(s * model.variance), model.n)
-        return law.expect(lambda s: function(s * model.variance), breaks.tolist())
-
-    def total(function: Curve) -> float:
-        if not isinstance(model.truth, Levels):
-            raise InputError("sum(...) needs a fixed mu")
-        terms: Array = function(model.truth.values)
-        return float(np.sum(terms * model.truth.counts))
-
-    reductions: dict[str, Reduction] = {"E": expectation, "sum": total}
-    owners = {
-        "scenario": scenario.values,
-        "estimator": _numbers_of(rule.worked_out(scenario.open_values)),
-        "measure": _numbers_of(measure.worked_out(scenario.values)) if measure else {},
-    }
-    values = _merged(owners, Formula(equals).names)
-    try:
-        value = float(Formula(equals)(values, reductions))
-    except InputError as error:
-        raise InputError(f"{error.cause} (in the scenario {scenario.name})") from None
-    if not math.isfinite(value):
-        raise InputError(f"the formula gives {value} in the scenario {scenario.name}")
-    return value
-
-
-def _numbers_of(item: Item) -> dict[str, float]:
-    return {key: value for key, value in item.parameters.items() if type(value) in (int, float)}
-
-
-def _merged(owners: Mapping[str, Mapping[str, float]], used: Collection[str]) -> dict[str, float]:
-    """Give all their values by name. A name that two of them have is also given with the owner's in front."""
-    merged = {}
-    for key in dict.fromkeys(key for values in owners.values() for key in values):
-        found = {f"{owner}_{key}": values[key] for owner, values in owners.items() if key in values}
-        if key in used and len(set(found.values())) > 1:
-            both = " and the ".join(name.partition("_")[0] for name in found)
-            raise InputError(f"both the {both} have {key!r}: write {' or '.join(found)}")
-        merged[key] = next(iter(found.values()))
-        merged |= found if len(found) > 1 else {}
-    return merged

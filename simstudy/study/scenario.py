@@ -36,6 +36,7 @@ class Scenario:
     truth: Entry[Any]  # of a Mean, a Prior or a JointModel
     noise: Entry[Noise]
     derived_sizes: tuple[str, ...] = ()  # which of sigma and observations were formulas
+    moved_to: Levels | None = None  # other means than its own. What estimators know of it stays as it was
 
     @cached_property
     def name(self) -> str:
@@ -74,7 +75,7 @@ class Scenario:
         given |= {f"noise_{key}": value for key, value in self.noise.shown.items()}
         columns |= {key: _as_cell(value) for key, value in given.items()}
         if isinstance(self.truth.item, Mean) and "norm" not in columns:
-            columns["norm"] = math.sqrt(self.truth.item.levels(self.n).squared_distance(0.0))
+            columns["norm"] = self.truth.item.levels(self.n).norm
         return columns | {"observations": self.observations}
 
     @property
@@ -89,6 +90,13 @@ class Scenario:
         example = self._example
         is_told = not self.noise.item.variance_df and (example is None or example.sigma is None)
         return values | {"sigma": self.sd} if is_told else values
+
+    @property
+    def has_plain_normal_noise(self) -> bool:
+        """Whether the data are the means plus a normal noise, which would be the same at any other means."""
+        noise = self.noise.item
+        is_normal = noise.claims("facts") and noise.facts.has_sds and noise.facts.is_normal
+        return is_normal and not isinstance(self.truth.item, JointModel)
 
     @property
     def derived(self) -> list[str]:
@@ -114,6 +122,7 @@ class Scenario:
         with at(*self.truth.place):
             design = truth.design_for(self.n) if isinstance(truth, Mean) else None
             means = truth.levels(self.n) if isinstance(truth, Mean) else truth
+            means = self.moved_to or means
             if _size(means) > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
         facts = noise.facts if noise.claims("facts") else Facts()

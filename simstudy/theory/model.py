@@ -35,6 +35,10 @@ class Levels(NamedTuple):
         first = self.values[0]  # so that equal values give exactly their value
         return float(first + np.sum(self.counts * (self.values - first)) / self.counts.sum())
 
+    @property
+    def norm(self) -> float:
+        return math.sqrt(self.squared_distance(0.0))
+
     def squared_distance(self, centre: Centre) -> float:
         if isinstance(centre, Flat):
             return float(np.sum((self.vector() - nearest(centre, self.vector())) ** 2))

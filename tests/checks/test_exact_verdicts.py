@@ -35,6 +35,8 @@ def test_as_a_plug_in_it_does_not_pass_either(n, constant):
     study = {"n": n, "means": GRID, "estimators": [block(plus(constant))], "checks": dominates("mine")}
     found = [verdicts(run(**study, repetitions=10_000, seed=seed), "dominates")[0] for seed in range(12)]
     assert found.count("pass") <= 1  # it is worse by under 4 standard errors, which 1 seed in 25 does not show
+    study["checks"] = dominates("mine", within="all")
+    assert [verdicts(run(**study, repetitions=200, seed=seed), "dominates") for seed in range(2)] == [["fail"]] * 2
 
 
 def test_a_gain_too_small_to_simulate_is_still_a_gain():

@@ -68,7 +68,7 @@ def test_dominance(estimator, over, norms, expected):
         n=[4, 10],
         means=[{"constant": {"norm": norms}}],
         estimators=estimators,
-        checks=[{"dominates": {"estimator": estimator, "over": over}}],
+        checks=[{"dominates": {"estimator": estimator, "over": over, "within": "scenarios"}}],
     )
     assert verdicts(result, "dominates") == [expected] * 2
     assert result.status == {"pass": 0, "fail": 1, "inconclusive": 3}[expected]

@@ -8,7 +8,7 @@ from scipy import stats
 import simstudy
 from simstudy.streams import Stream
 from simstudy.study.sections import read_noise
-from tests.support import config, row, run, verdicts
+from tests.support import config, dominates, row, run, verdicts
 
 MIXED = {
     "n": [3, 10, 100],
@@ -109,7 +109,7 @@ def test_theory_and_sure_appear_only_where_they_hold(noise, theory, sure):
 
 @pytest.mark.parametrize("changes", [{"noise": {"student_t": {"df": 4}}}, {"n": 4, "noise": {"ar1": {"rho": 0.5}}}])
 def test_infinite_variance_has_no_standard_error(changes):
-    result = run(estimators=["james_stein"], checks=[{"dominates": {"estimator": "james_stein"}}], **changes)
+    result = run(estimators=["james_stein"], checks=dominates("james_stein"), **changes)
     assert result.summary.risk_se.isna().all()
     assert result.status == 3
 
