@@ -157,6 +157,13 @@ class Item(BaseModel):
         return {name: value for name, value in values.items() if type(value) is Formula and name[0] != "_"}
 
     @property
+    def files(self) -> list[str]:
+        """The files that it, or an item inside it, names."""
+        own = [value for name, value in self.parameters.items() if PATH in annotations(type(self), name)]
+        inner = [file for value in self.parameters.values() if isinstance(value, Item) for file in value.files]
+        return [file for file in own if isinstance(file, str)] + inner
+
+    @property
     def names_used(self) -> set[str]:
         """The names in its formulas, which may be those of a scenario's values."""
         return {name for formula in self.formulas.values() for name in formula.names}

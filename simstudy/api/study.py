@@ -11,7 +11,7 @@ from simstudy import guard
 from simstudy.errors import InputError, unknown
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
-from simstudy.study.config import Source, read_study
+from simstudy.study.config import Source, Study, read_study
 from simstudy.study.options import Options
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def run(
         store = previous = None
         if out is not None:
             previous = folders.claim(Path(out), MANIFEST)
+            _protect_inputs(study, Path(out), previous["files"] if previous else [])
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
         with chdir("."):  # and back here, wherever a user's code may go
@@ -77,6 +78,14 @@ def run(
             result.save(out)
             folders.remove(Path(out, PARTIAL), MANIFEST)
         return result
+
+
+def _protect_inputs(study: Study, out: Path, replaced: list[str]) -> None:
+    """Refuse a study that reads one of the files which its own result would replace."""
+    doomed = {(out / name).resolve() for name in replaced}
+    for file in sorted(study.data_files) if doomed else ():
+        if Path(file).resolve() in doomed:
+            raise InputError(f"{file}: the study reads this file, and its result would replace it. Read a copy of it")
 
 
 def _save_partial(simulation: "Simulation", folder: Path) -> None:

@@ -6,7 +6,7 @@ from simstudy.storage.manifest import OfCounterexample, OfProof
 from simstudy.study.claims import Claim
 from simstudy.theory.model import Levels
 from simstudy.worst.inquiry import Inquiry
-from simstudy.worst.search import rounded
+from simstudy.worst.rays import RayPoint
 
 MOST_RAYS = 6
 
@@ -25,15 +25,13 @@ class Exhibits:
 
     def add_counterexample(self, claim: Claim, inquiry: Inquiry, mean: Levels) -> str:
         """Keep a mean at which the claim fails, and say where that is."""
-        mean = Levels(rounded(mean.values, inquiry.question.sd), mean.counts)
         number = len(self.counterexamples) + 1
-        bound = claim.expected[0] if claim.expected else None
         self.counterexamples.append(
-            OfCounterexample(estimator=claim.estimator, over=claim.over, scenario=claim.scope, bound=bound)
+            OfCounterexample(estimator=claim.estimator, over=claim.over, scenario=claim.scope, bound=claim.bound)
         )
         self._means.append(pd.DataFrame({"counterexample": number, "count": mean.counts, "value": mean.values}))
         if number <= MOST_RAYS:
-            ray = pd.DataFrame(inquiry.ray(mean), dtype=float)
+            ray = pd.DataFrame(inquiry.ray(mean), columns=RayPoint._fields, dtype=float)
             ray.insert(0, "counterexample", number)
             self._rays.append(ray)
         return f"at a mean of norm {mean.norm:.4g} (counterexample {number})"

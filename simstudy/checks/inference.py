@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import scipy
 
+from simstudy import theory
 from simstudy.engine.moments import FEWEST, MOST_SKEW, Estimate
 from simstudy.engine.tails import Tail
 
@@ -109,11 +110,8 @@ def judge_heavy(error: Estimate, alpha: float, tail: Tail, slack: float) -> Verd
 
 
 def judge_exact(exact: float, claimed: float, se: float, alpha: float, scale: float) -> Verdict:
-    """Test whether a claimed value, with this standard error, equals an exact risk. `scale` is the MLE's risk.
-
-    An exact risk is good to nine digits, except where it is a small difference of terms as large as the MLE's.
-    """
-    rounding = 10 * ROUNDING * abs(exact) + 1e-12 * scale
+    """Test whether a claimed value, with this standard error, equals an exact risk. `scale` is the MLE's risk."""
+    rounding = theory.tolerance(exact, scale)
     tolerance = rounding + (_quantile(alpha, math.inf) * se if se else 0.0)
     detectable = tolerance + rounding + _POWER * se
     if abs(exact - claimed) <= tolerance:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from simstudy.checks import automatic
 from simstudy.checks.dominance import dominance_rows
-from simstudy.checks.every_mean import every_mean_row
+from simstudy.checks.every_mean import every_mean_row, undecided_row
 from simstudy.checks.exhibits import Exhibits
 from simstudy.checks.inference import FAIL, PASS
 from simstudy.checks.judging import CheckRow, row_of
@@ -50,10 +50,12 @@ def check_table(
     rows = list(automatic.faults(everyone))
     for claim in study.claims:
         chosen = [outcomes[index] for index in claim.scenarios]
-        if claim.region is not None and resources is not None:
-            claimed = [every_mean_row(claim, chosen, alpha, resources, exhibits)]
-        else:
+        if claim.region is None:
             claimed = list(_in_scenarios(claim, chosen, alpha))
+        elif resources is None:
+            claimed = [undecided_row(claim, "the run was stopped before this was settled")]
+        else:
+            claimed = [every_mean_row(claim, chosen, alpha, resources, exhibits)]
         for row in claimed:
             turned = _negated(row) if claim.check.expect == "fail" else row
             rows.append(turned._replace(requested=True))
@@ -64,8 +66,6 @@ def check_table(
 
 
 def _in_scenarios(claim: Claim, outcomes: Sequence[Outcome], alpha: float) -> Iterator[CheckRow]:
-    if claim.region is not None and (claim.over is None or not claim.region.is_all):
-        return  # its scenarios may lie outside its set
     if claim.over is not None:
         started = [outcome for outcome in outcomes if outcome.track.tally]
         yield from dominance_rows(claim.estimator, claim.over, started, alpha)

@@ -73,9 +73,9 @@ class Spherical(Estimator):
     def landmarks(self) -> tuple[Landmark, ...]:
         return self._landmarks
 
-    def _hints(self, n: int) -> Array:
+    def _hints(self, n: int) -> Array | None:
         """Give values of S at which g may be irregular, where more is known than a scan of it would show."""
-        return np.empty(0)
+        return None
 
     def bind(self, setting: Setting) -> Estimator:
         check_fits(self.centre, setting.n)

@@ -35,19 +35,23 @@ class Landmark:
         return float(np.max(self.changes / (2 * WIDTHS)))
 
 
-def find(function: Function, n: int, hints: Array) -> tuple[Landmark, ...]:
-    """Find the landmarks of a function of S in n dimensions, by scanning it and by trying each of the hints."""
+def find(function: Function, n: int, hints: Array | None) -> tuple[Landmark, ...]:
+    """Find the landmarks of a function of S in n dimensions, by scanning it and by trying each of the hints.
+
+    With no hints it is a black box, and the scan is longer.
+    """
     with np.errstate(all="ignore"):
-        brackets = np.concatenate([_roughest(function, grid) for grid in _grids(n)])
-        places = np.sort(np.concatenate([_zoom(function, brackets), hints]))
+        brackets = np.concatenate([_roughest(function, grid) for grid in _grids(n, hints is None)])
+        places = np.sort(np.concatenate([_zoom(function, brackets), [] if hints is None else hints]))
         is_new = np.diff(places, prepend=0.0) > 1e-9 * places
         return tuple(_describe(function, places[is_new]))
 
 
 def zeros(parts: Function, n: int) -> Array:
     """Find the values of S at which any of several functions changes sign. `parts` gives a row for each."""
-    grid = np.geomspace(1e-6, 1e6 * n, 400)
+    grid = np.concatenate([np.geomspace(1e-6, 1e6 * n, 400), np.geomspace(2e6 * n, 1e24, 40)])
     with np.errstate(all="ignore"):
+        grid = np.union1d(grid, _turns(parts, grid))
         is_positive = parts(grid) > 0
         rows, cells = (found[: 2 * _MOST] for found in np.nonzero(np.diff(is_positive, axis=1)))
         each = np.arange(rows.size)
@@ -60,9 +64,27 @@ def zeros(parts: Function, n: int) -> Array:
     return np.asarray(brackets.mean(axis=1))
 
 
-def _grids(n: int) -> list[Array]:
+def _turns(parts: Function, grid: Array) -> Array:
+    """Find where any of the functions comes nearest to 0 and turns back. It may cross twice between two points."""
+    sizes = np.abs(parts(grid))
+    is_dip = (sizes[:, 1:-1] <= sizes[:, :-2]) & (sizes[:, 1:-1] <= sizes[:, 2:])
+    is_dip &= sizes[:, 1:-1] < 0.999 * np.maximum(sizes[:, :-2], sizes[:, 2:])
+    rows, cells = (found[: 2 * _MOST] for found in np.nonzero(is_dip & (sizes[:, 1:-1] > 0)))
+    each = np.arange(rows.size)
+    signs = np.sign(parts(grid[cells + 1])[rows, each])[:, None]
+    brackets = np.column_stack([grid[cells], grid[cells + 2]])
+    for _ in range(_ROUNDS if rows.size else 0):
+        points = _subdivide(brackets)
+        values = signs * parts(points.ravel()).reshape(-1, *points.shape)[rows, each]
+        lowest = values[:, 1:-1].argmin(axis=1)
+        brackets = np.column_stack([points[each, lowest], points[each, lowest + 2]])
+    return np.asarray(brackets.mean(axis=1))
+
+
+def _grids(n: int, is_black_box: bool) -> list[Array]:
     """Give a grid over all scales, and a finer one over the lengths that x usually has."""
-    lengths = np.linspace(max(math.sqrt(n) - 6, 0.05), math.sqrt(n) + 40, 8192)
+    reach, count = (400, 2**17) if is_black_box else (40, 2**13)
+    lengths = np.linspace(max(math.sqrt(n) - 6, 0.05), math.sqrt(n) + reach, count)
     return [np.exp(np.linspace(math.log(1e-6), math.log(1e6 * n), 4096)), lengths * lengths]
 
 

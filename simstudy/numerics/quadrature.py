@@ -137,14 +137,30 @@ class ChiSquare:
         weights = np.exp(log_poisson(counts, mean))
         return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
 
+    def noise_products(self, s: Array) -> Array:
+        """Give the mean of x . (x - mu) given S, in sigmas. It is that of S / scale - 2K, in which nothing cancels."""
+        counts, weights = self.mixture
+        unscaled = s[:, None] / self.scale
+        if counts.size == 1:
+            return np.asarray(unscaled[:, 0] - 2 * counts[0])
+        shapes = self.df / 2 + counts
+        logs = log_poisson(shapes, unscaled / 2) + np.log(shapes * weights)
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(np.sum(shares * (unscaled - 2 * counts), axis=1) / shares.sum(axis=1))
+
     def density(self, s: Array) -> Array:
         counts, weights = self.mixture
         shapes = self.df / 2 + counts
         terms = np.exp(log_poisson(shapes, s[:, None] / (2 * self.scale)))
         return np.asarray((terms * (shapes * weights)).sum(axis=1) / s)
 
-    def expect(self, function: Function, breaks: Sequence[float] = (), tolerance: float = 1e-12) -> float:
-        """Give E[function(S)], where the function may jump or bend at the `breaks`. Raises DivergenceError."""
+    def expect(
+        self, function: Function, breaks: Sequence[float] = (), tolerance: float = 1e-12, floor: float = 0.0
+    ) -> float:
+        """Give E[function(S)], where the function may jump or bend at the `breaks`. Raises DivergenceError.
+
+        An error below `floor` does not matter, however small the result is.
+        """
         if power_at_zero(function, self.scale) >= self.df / 2:
             raise InfiniteError("the expectation diverges near S = 0")
         if _outgrows_exponentials(function, self.scale):
@@ -169,9 +185,9 @@ class ChiSquare:
         extra = np.add.outer(np.log(np.array(breaks) / self.scale / mean), [-_THIN, _THIN]).ravel()
         edges = np.union1d(edges, extra[(edges[0] < extra) & (extra < edges[-1])])
         tolerance = max(tolerance, 1e-15 * mean / sd)  # the rounding of S itself, in sds
-        result = integrate(integrand, edges, tolerance)
+        result = integrate(integrand, edges, tolerance, floor)
         ends = np.abs(_defined(integrand, edges[[0, -1]])).max()
         peak = np.abs(_defined(integrand, bulk)).max()
-        if not ends * sd / mean <= 1e-10 * (abs(result) + peak * sd / mean):
+        if not ends * sd / mean <= 1e-10 * (abs(result) + peak * sd / mean) + floor:
             raise DivergenceError("the expectation diverges, or converges too slowly to compute")
         return result / integrate(density, edges, tolerance) if mean > 1e8 else result

@@ -46,11 +46,11 @@ class Counterexample(NamedTuple):
         return None
 
     def item(self, most: int) -> str:
-        """Give the item for a config's `means`. One of more than so many values names the file."""
+        """Give the item for a config's `means`. One of more than so many values names a copy of the file."""
         if short := self._short_item:
             return short
         if self.n > most:
-            return f"vector: {{file: {self.file}}}"
+            return f"vector: {{file: {self.number}.csv}}  # copy it from {FOLDER}/ to the config's folder"
         return f"vector: {{values: [{', '.join(map(show, self.mean.vector().tolist()))}]}}"
 
 
@@ -64,5 +64,5 @@ def write_means(record: Record, folder: Path) -> None:
     for each in counterexamples_of(record):
         if each.file:
             (folder / FOLDER).mkdir(exist_ok=True)
-            runs = (f"{value!r}\n" * count for value, count in zip(*(part.tolist() for part in each.mean), strict=True))
-            (folder / each.file).write_text("mu\n" + "".join(runs), encoding="utf-8", newline="\n")
+            lines = np.repeat([f"{value!r}\n" for value in each.mean.values.tolist()], each.mean.counts)
+            (folder / each.file).write_text("mu\n" + "".join(lines), encoding="utf-8", newline="\n")

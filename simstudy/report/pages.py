@@ -100,11 +100,11 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     kinds = [
         {"check": name, "that": words, **counts.loc[name]} for name, words in MEANINGS.items() if name in counts.index
     ]
-    columns = list(checks.columns[:9])
+    columns = ["verdict", "check", "estimator", "scenario", "observed", "expected", "se", "detectable", "reason"]
     if "measure" in checks and checks.measure.any():
-        columns.insert(1, "measure")
+        columns.insert(2, "measure")
     if "basis" in checks and checks.check.isin(terminal.OF_EVERY_MEAN).any():
-        columns.insert(-1, "basis")
+        columns.insert(1, "basis")
     write_means(record, folder)
     figures = draw_figures(_study_charts(record), folder)
     rays = {figure["name"]: figure for figure in figures if re.fullmatch(r"counterexample_\d+", figure["name"])}

@@ -35,7 +35,7 @@ def _draw(each: Counterexample, ray: pd.DataFrame, risk_words: str) -> Figure:
             axes[1].set_ylabel("Excess risk")
             _show_positive_part(axes[1], ray)
         else:
-            label(axes[0], "the claimed bound", axes[0].axhline(about["bound"] or 0, color=GREY, linestyle="--"))
+            label(axes[0], "the claimed bound", axes[0].axhline(about["bound"], color=GREY, linestyle="--"))
         for axis in axes:
             label(axis, "the counterexample", axis.axvline(each.mean.norm, color=GREY, linestyle=":"))
             axis.set_xlabel(r"$\Vert\mu\Vert$")

@@ -89,19 +89,20 @@ def verdict_lines(record: Record) -> list[str]:
     checks = record.checks
     passed = checks[checks.check.isin(OF_EVERY_MEAN) & (checks.verdict == "pass")]
     means = [
-        f"Counterexample {each.number}, for a config's means at n = {each.n}:  - {each.item(12)}"
+        f"Counterexample {each.number}, for a config's means at {each.about['scenario']}:  - {each.item(12)}"
         for each in counterexamples_of(record)[:8]
     ]
-    return [*check_lines(passed, 8), *problem_lines(record, 8), *means]
+    return [*check_lines(passed, 8), *problem_lines(record, 8), *map(printable, means)]
 
 
 def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
     lines = []
     for row in checks.head(most).to_dict("records"):
+        claimed = "at most" if row["check"] == "worst_risk" else "expected"
         values = (
             ""
             if row["check"] in ("dominates", "failures", "rows", "repeatable")
-            else f"observed {number(row['observed'], 6)}, expected {number(row['expected'], 6)}"
+            else f"observed {number(row['observed'], 6)}, {claimed} {number(row['expected'], 6)}"
         )
         details = "; ".join(filter(None, [values, row["reason"]]))
         check = f"measure {row['measure']}" if row["check"] == "measure" else row["check"]

@@ -60,7 +60,7 @@ class OfCounterexample(TypedDict):
     estimator: str
     over: str | None
     scenario: str
-    bound: float | None  # on the risk, if that is what was claimed
+    bound: float  # on the risk; or, beside another rule, on the excess
 
 
 class Manifest(TypedDict):

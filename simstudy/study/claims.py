@@ -19,6 +19,7 @@ from simstudy.study.regions import Region, Within
 from simstudy.study.scenario import Scenario
 from simstudy.study.scopes import restricts_means, scopes_of
 
+NO_WORST_MEAN = "the oracle is another rule at each mean, so it has no worst one"
 Calls = Annotated[int, Field(ge=10**4, le=10**9), BeforeValidator(as_integer)]
 
 
@@ -51,6 +52,11 @@ class Claim:
     region: Region | None = None  # of means, if it speaks of more than its scenarios. Those then differ only in that
     scope: str = ""  # what they have in common, in words
     calls: int | None = None  # that a search may make
+
+    @property
+    def bound(self) -> float:
+        """Of a claim about every mean: that on the risk, or on its excess over the other rule's."""
+        return self.expected[0] if self.expected else 0.0
 
     @property
     def rival(self) -> str | None:
@@ -98,7 +104,7 @@ class OfEveryMean(Check):
     def _check_movable(self, claim: Claim, subjects: Subjects) -> None:
         """Raise an InputError unless the claim's rules and noises would be the same at any other means."""
         if _knows_truth(claim, subjects):
-            raise InputError("the oracle is another rule at each mean, so it has no worst one", ("estimator",))
+            raise InputError(NO_WORST_MEAN, ("estimator",))
         for scenario in (subjects.scenarios[index] for index in claim.scenarios):
             if not scenario.has_plain_normal_noise:
                 cause = f"a set of means needs normal noise and no model, but the scenario {scenario.name} is not so"
@@ -153,8 +159,8 @@ class WorstRisk(OfEveryMean):
     def check(self) -> None:
         if not isinstance(self.within, Region):
             raise InputError("for a bound in each scenario, write measure: {name: risk, at_most: ...}", ("within",))
-        if self._names & REDUCTIONS.keys():
-            raise InputError("one bound must hold at every mean, so it cannot use E(...) or sum(...)", ("at_most",))
+        if names := self._names & {"norm", "value", *REDUCTIONS}:
+            raise InputError(f"one bound must hold at every mean, so it cannot use {min(names)}", ("at_most",))
 
     def spelled_out(self, claims: list[Claim], subjects: Subjects) -> list[Claim]:
         found = []

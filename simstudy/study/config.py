@@ -42,6 +42,12 @@ class Study:
     folder: Path  # that its paths are relative to
     file: Path | None = None
 
+    @property
+    def data_files(self) -> set[str]:
+        entries = [entry for scenario in self.scenarios for entry in (scenario.truth, scenario.noise)]
+        items = {id(entry.item): entry.item for entry in (*entries, *self.estimators.values())}
+        return {file for item in (*items.values(), self.loss) for file in item.files}
+
 
 def read_study(source: Source, folder: Path | None = None) -> Study:
     if not isinstance(source, Mapping | str | os.PathLike):

@@ -9,7 +9,8 @@ from pydantic import PlainValidator
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.items import NESTED, Count, Item, Positive, show
+from simstudy.items import NESTED, Count, Item, Positive
+from simstudy.study.sweeps import is_list
 from simstudy.theory.model import Levels
 
 _FORMS = "all, scenarios, {ball: 8}, {box: 3} or {sparse: 5}"
@@ -35,12 +36,12 @@ class Region(Item):
 
     @property
     def words(self) -> str:
-        """What follows "every mean", with its space."""
+        """Its means, in words."""
         if self.ball:
-            return f" of norm up to {self.ball:.6g}"
+            return f"means of norm up to {self.ball:.6g}"
         if self.box:
-            return f" within \N{PLUS-MINUS SIGN}{self.box:.6g} in each coordinate"
-        return f" with at most {self.sparse} non-zero" if self.sparse else ""
+            return f"means within \N{PLUS-MINUS SIGN}{self.box:.6g} in each coordinate"
+        return f"means with at most {self.sparse} non-zero" if self.sparse else "all means"
 
     def reach(self, direction: Levels) -> float:
         """Give the greatest multiple of this direction that it holds."""
@@ -64,16 +65,18 @@ class Region(Item):
             kept = mu.copy()
             kept[np.argsort(-np.abs(mu), kind="stable")[self.sparse :]] = 0.0
             return kept
-        return mu * min(self.reach(Levels.of(mu)), 1.0)
+        return mu * (self.ball / max(float(np.linalg.norm(mu)), self.ball)) if self.ball else mu
 
     def __str__(self) -> str:
-        return "".join(f"{name}={show(size)}" for name, size in self.parameters.items()) or "all"
+        return "".join(f"{name}={size:.8g}" for name, size in self.parameters.items()) or "all"
 
 
 def _as_within(value: Any) -> Region | Literal["scenarios"]:
     if isinstance(value, Region):
         return value
     if isinstance(value, Mapping) and value and None not in value.values():
+        if any(is_list(size) for size in value.values()):
+            raise ValueError("to sweep, list the sets, as in [{ball: 1}, {ball: 2}]")
         return Region(**{str(key).lower(): size for key, size in value.items()})
     if isinstance(value, str) and value.lower() in ("all", "scenarios"):
         return Region() if value.lower() == "all" else "scenarios"

@@ -23,6 +23,7 @@ from simstudy.numerics.quadrature import DivergenceError
 from simstudy.theory import bayes, coordinatewise, correlated, counts, linear, radial
 from simstudy.theory.model import INDEPENDENT_NORMAL, Levels, Model
 
+PRECISION = 1e-8
 RISKS: dict[type, Callable[[Any, Model], float | None]] = {
     spherical.Spherical: radial.any_rule,
     spherical.MLE: linear.mle,
@@ -41,6 +42,14 @@ RISKS: dict[type, Callable[[Any, Model], float | None]] = {
     threshold.LimitedTranslation: coordinatewise.risk,
     tweedie.PosteriorMean: bayes.oracle,
 }
+
+
+def tolerance(exact: float, scale: float) -> float:
+    """Give the error that is allowed for in an exact risk. `scale` is the MLE's risk.
+
+    It is good to nine digits, except where it is a small difference of terms as large as the MLE's.
+    """
+    return PRECISION * abs(exact) + 1e-12 * scale
 
 
 def risk(rule: Estimator, model: Model) -> float | None:

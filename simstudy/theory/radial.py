@@ -5,7 +5,6 @@ of freedom, K Poisson. Below, n is the number of directions that are shrunk, c =
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import scipy
@@ -138,16 +137,15 @@ def any_rule(rule: Spherical, model: Model) -> float | None:
         return math.inf
     if (law := model.law(rule.centre)) is None or model.variance_df:
         return None
-    n, shifted = law.df, ChiSquare(law.df + 2, law.noncentrality, law.scale)
+    n = law.df
 
-    def g(s: Array) -> Any:
-        return rule.shrinkage(s.copy(), n) + np.zeros_like(s)
+    def excess(s: Array) -> Array:
+        g = rule.shrinkage(s.copy(), n)
+        return g * (g * s - 2 * law.noise_products(s))
 
-    breaks = [landmark.at for landmark in rule.landmarks]
+    rounding = 1e-15 * (n + math.sqrt(law.noncentrality))  # that of a g which is 1 less a factor
     try:
-        risk = n + law.expect(lambda s: g(s) * s * (g(s) - 2 / law.scale), breaks)
+        risk = n + law.expect(excess, [landmark.at for landmark in rule.landmarks], floor=rounding)
     except InfiniteError:
         return math.inf
-    if law.noncentrality:
-        risk += 2 * law.noncentrality * shifted.expect(g, breaks)
     return _total(risk, law, model)

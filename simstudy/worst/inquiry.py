@@ -1,6 +1,7 @@
 """The ways to answer one question, from the strongest down. Each is worked out only when it is asked for."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -21,20 +22,21 @@ from simstudy.engine.poles import Pole, declared_pole, find_poles
 from simstudy.engine.runner import Progress, Runner
 from simstudy.engine.store import Store
 from simstudy.estimators.centres import rank_of
-from simstudy.estimators.spherical import is_spherical
+from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.numerics.quadrature import DivergenceError
 from simstudy.streams import key_of
 from simstudy.theory.model import Levels
 from simstudy.worst.prover.proof import Proof, prove
 from simstudy.worst.question import NoExactRiskError, Question
 from simstudy.worst.radial import centres_of, radial_peak, spherical_rules
-from simstudy.worst.rays import Point, exact_ray, simulated_ray
+from simstudy.worst.rays import RayPoint, exact_ray, simulated_ray
+from simstudy.worst.sampling import Trials, failed_at
 from simstudy.worst.scan import Peak
-from simstudy.worst.search import Found, Search
+from simstudy.worst.search import Choice, Search, rounded
 from simstudy.worst.separable import separable_peak
-from simstudy.worst.trials import Trials
 
 LARGEST_SEARCH = 10**5  # n
+TOO_LARGE = f"there is no exact risk to go by, and a search is limited to n = {LARGEST_SEARCH:,}"
 log = logging.getLogger("simstudy")
 
 
@@ -47,10 +49,10 @@ class Resources(NamedTuple):
     progress: Progress | None = None
 
 
-class Searched(NamedTuple):
+class Confirmed(NamedTuple):
     """A search's mean, and the fresh draws there."""
 
-    found: Found
+    found: Choice
     mean: Levels
     evidence: Evidence
     is_from_store: bool  # those draws, all of them
@@ -62,7 +64,7 @@ class Searched(NamedTuple):
         for evidence in map(outcome.of, outcome.expected):
             if evidence.failures:
                 _, cause = evidence.failures.first[0]
-                return f"{evidence.name} failed at a mean of norm {self.mean.norm:.3g}: {cause}"
+                return failed_at(evidence.name, self.mean.vector(), cause)
             if evidence.is_unsound:
                 return f"{evidence.name} mixes the rows of a block, or does not give the same values twice"
         return self.found.failure
@@ -75,77 +77,82 @@ class Inquiry:
         self._is_current = not question.job.has_users_code  # whether what is stored of the rules can be trusted
 
     @cached_property
+    def _spherical(self) -> dict[str, Spherical] | None:
+        return spherical_rules(self.question)
+
+    @cached_property
     def proof(self) -> Proof | None:
         """What can be proved of the two rules, over all means."""
         question = self.question
-        rules = spherical_rules(question)
-        if rules is None or question.over is None or question.model.variance_df:
+        if self._spherical is None or question.over is None or question.model.variance_df:
             return None
-        centre, *others = centres_of(rules)
+        centre, *others = centres_of(self._spherical)
         dimension = question.n - rank_of(centre)
-        return None if others or not dimension else prove(rules, dimension)
+        return None if others or not dimension else prove(self._spherical, dimension)
 
     @cached_property
     def peak(self) -> Peak | None:
         """The worst mean by exact risks."""
-        value_at = self._value_by_proof if self.proof else self.question.exact_value
         try:
             with np.errstate(all="ignore"):
-                return radial_peak(self.question, value_at) or separable_peak(self.question)
+                return radial_peak(self.question, self._exact_value) or separable_peak(self.question)
         except NoExactRiskError:
             return None
 
-    def _value_by_proof(self, mean: Levels) -> float:
-        """Give the exact value. Where the risks are too close to tell apart, the proof's psi still can."""
-        question = self.question
-        rules = spherical_rules(question)
-        assert rules is not None and self.proof is not None
-        if value := question.exact_value(mean):
+    def _exact_value(self, mean: Levels) -> float:
+        """Give the value. Where the risks are too close to tell apart, the psi of a proof still can."""
+        variance = self.question.model.variance
+        value = self.question.exact_value(mean)
+        if value or not self.proof:
             return value
-        distance = mean.squared_distance(centres_of(rules)[0]) / question.model.variance
+        assert self._spherical is not None
         try:
-            return question.model.variance * self.proof.excess(distance)
+            return variance * self.proof.excess(mean.squared_distance(centres_of(self._spherical)[0]) / variance)
         except (DivergenceError, OverflowError):
             return value
 
-    def beyond(self, peak: Peak, bound: float) -> Peak:
-        """Go out from the mean of a peak that grows without bound, until the value is above this one."""
-        while peak.value <= bound and peak.mean.norm < 1e11 * self.question.sd:
-            mean = Levels(2 * peak.mean.values, peak.mean.counts)
-            peak = peak._replace(mean=mean, value=self.question.exact_value(mean))
-        return peak
+    def to_type(self, peak: Peak) -> Levels:
+        """Round a peak's mean, to the fewest digits that keep its value and keep that above the bound."""
+        for digits in range(4, 16):
+            mean = rounded(peak.mean, self.question.sd, digits)
+            with np.errstate(all="ignore"):
+                value = self._exact_value(mean)
+            if value > self.question.bound and math.isclose(value, peak.value, rel_tol=1e-6):
+                return mean
+        return peak.mean
 
     @property
     def can_search(self) -> bool:
         return self.question.n <= LARGEST_SEARCH
 
-    def search(self, starts: list[Array]) -> Searched:
+    def search(self, starts: list[Array]) -> Confirmed:
         """Find a mean, beginning also from these, and simulate there on a stream that the search never saw.
 
         A stored search of a user's code stands only if the draws that confirmed it still do.
         """
         inputs = self._inputs("search", starts)
         if stored := self._recall(inputs):
-            searched = self._confirm(Found(*stored))
+            searched = self._confirm(Choice(**stored))
             self._is_current = self._is_current or searched.is_from_store
             if self._is_current:
                 return searched
-        log.info("Searching for the worst mean")
+        where = self.question.job.scenario.group
+        log.info("Searching for the worst mean of %s, at %s", self.question.name, where, extra={"lasts": True})
         with one_blas_thread(), np.errstate(all="ignore"):
             found = Search(self.question, self._trials("search", self._show)).run(starts)
         if not found.failure:
-            self._keep(inputs, found)
+            self._keep(inputs, found._asdict())
         return self._confirm(found)
 
-    def ray(self, through: Levels) -> list[Point]:
+    def ray(self, through: Levels) -> list[RayPoint]:
         with one_blas_thread(), np.errstate(all="ignore"):
             if exact := exact_ray(self.question, through):
                 return exact
             inputs = self._inputs("ray", through)
             if self._is_current and (stored := self._recall(inputs)):
-                return [Point(*point) for point in stored]
+                return [RayPoint(**point) for point in stored]
             points = simulated_ray(self.question, through, self._trials("ray", lambda calls: None))
-        self._keep(inputs, points)
+        self._keep(inputs, [point._asdict() for point in points])
         return points
 
     @cached_property
@@ -170,7 +177,7 @@ class Inquiry:
         if self.resources.progress:
             self.resources.progress(calls, self.question.calls)
 
-    def _confirm(self, found: Found) -> Searched:
+    def _confirm(self, found: Choice) -> Confirmed:
         """Spend the calls that are left as a study would, on its workers and with its probes and spot checks."""
         store, cores, client, _ = self.resources
         mean = Levels.of(np.array(found.mu))
@@ -184,17 +191,23 @@ class Inquiry:
         runner = Runner([outcome.track], store, Dispatcher(cores, client), show)
         runner.advance([left])
         outcome.distrust(frozenset(outcome.track.unrepeatable))
-        return Searched(found, mean, outcome.of(self.question.name), is_from_store=runner.computed == 0)
+        return Confirmed(found, mean, outcome.of(self.question.name), is_from_store=runner.computed == 0)
 
-    def _inputs(self, purpose: str, means: object) -> str | None:
-        """Give a digest of the question, and of what is done at these means. None if the rules have none."""
+    @cached_property
+    def _digest(self) -> str | None:
+        """That of the question. None if the rules have none."""
         question = self.question
         assert isinstance(question.model.truth, Levels)
         (digests,) = digests_of([question.job_at(question.model.truth, question.job.seed)])
-        parts = [digests.inputs, list(question.rules), question.region, question.calls, purpose, means]
-        return digests.inputs and digest_if_known(parts)
+        return digests.inputs and digest_if_known(
+            [digests.inputs, list(question.rules), question.region, question.calls]
+        )
 
-    def _recall(self, inputs: str | None) -> list[Any] | None:
+    def _inputs(self, purpose: str, means: object) -> str | None:
+        """Give a digest of the question, and of what is done at these means."""
+        return self._digest and digest_if_known([self._digest, purpose, means])
+
+    def _recall(self, inputs: str | None) -> Any:
         store = self.resources.store
         return store.recall(inputs) if store and inputs else None
 

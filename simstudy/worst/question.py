@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from simstudy import theory
 from simstudy.engine.job import Job
 from simstudy.estimators.base import Estimator, bind
 from simstudy.estimators.setting import Setting
@@ -15,7 +16,6 @@ from simstudy.measures.base import Loss, Subject
 from simstudy.study.regions import Region
 from simstudy.theory.model import Levels, Model
 
-PRECISION = 1e-8  # of an exact risk, relatively
 _CHEAP = 10_000  # nanoseconds for a call, roughly
 _MOST_NUMBERS = 2 * 10**9  # in all the calls of a default search
 
@@ -33,6 +33,7 @@ class Question:
     over: str | None
     region: Region
     given_calls: int | None = None
+    bound: float = 0.0  # that the value is claimed to keep to
 
     @cached_property
     def model(self) -> Model:
@@ -69,6 +70,11 @@ class Question:
         return growth.weight * self.sd**growth.degree if growth else 0.0
 
     @property
+    def plainly_bad(self) -> float:
+        """A value that is well beyond both the bound and the MLE's risk."""
+        return 2 * max(self.bound, self.loss.of_data(self.model) or 0.0)
+
+    @cached_property
     def calls(self) -> int:
         """The budget of a search. A call gives one x to each of the rules."""
         if self.given_calls:
@@ -81,6 +87,9 @@ class Question:
         if item.is_users:
             return bool(getattr(item, "vectorized", True))
         return item.cost(min(self.n, 100)) <= _CHEAP
+
+    def tolerance(self, exact: float) -> float:
+        return theory.tolerance(exact, self.n * self.model.variance)
 
     def model_at(self, mean: Levels) -> Model:
         return replace(self.model, truth=mean)
@@ -98,8 +107,8 @@ class Question:
             return own
         if own == others[0] == math.inf:
             raise NoExactRiskError
-        is_level = math.isclose(own, others[0], rel_tol=PRECISION, abs_tol=1e-12 * self.n * self.model.variance)
-        return 0.0 if is_level else own - others[0]
+        excess = own - others[0]
+        return 0.0 if abs(excess) <= self.tolerance(min(own, others[0])) else excess
 
     def job_at(self, mean: Levels, seed: int) -> Job:
         """Give the job that simulates only these rules, at this mean."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from simstudy.theory.model import Levels
 from simstudy.worst.question import NoExactRiskError, Question
-from simstudy.worst.trials import FAILED, Sample, Trials
+from simstudy.worst.sampling import FAILED, Rough, Trials
 
 _EXACT_POINTS = 61
 _SIMULATED_POINTS = 21
 _SHARE = 0.05  # of a search's calls, which a simulated ray takes again
 
 
-class Point(NamedTuple):
+class RayPoint(NamedTuple):
     """An exact risk has a standard error of 0. With one rule, the other's risk and the excess are NaN."""
 
     norm: float
@@ -26,33 +26,41 @@ class Point(NamedTuple):
     excess_se: float = math.nan
 
 
-def exact_ray(question: Question, through: Levels) -> list[Point] | None:
+def exact_ray(question: Question, through: Levels) -> list[RayPoint] | None:
     points = []
     for mean in _means(question, through, _EXACT_POINTS):
         try:
-            own, *others = (question.exact_risk(rule, mean) for rule in question.rules.values())
+            risks = [question.exact_risk(rule, mean) for rule in question.rules.values()]
         except NoExactRiskError:
             return None
-        of_other = (others[0], 0.0, own - others[0], 0.0) if others else ()
-        points.append(Point(mean.norm, own, 0.0, *of_other))
+        excess = Rough(risks[0] - risks[-1], 0.0)
+        points.append(_point(mean, [Rough(risk, 0.0) for risk in risks], excess))
     return points
 
 
-def simulated_ray(question: Question, through: Levels, trials: Trials) -> list[Point]:
+def simulated_ray(question: Question, through: Levels, trials: Trials) -> list[RayPoint]:
     """Simulate every point on the same noise, so that the curves are smooth."""
     calls = max(int(_SHARE * question.calls / _SIMULATED_POINTS), 100)
     points = []
     for mean in _means(question, through, _SIMULATED_POINTS):
-        samples = trials.values(mean.vector(), calls, 0, lambda chunk: [*chunk.losses, chunk.values])
-        shown = [Sample(math.nan, math.nan) if sample is FAILED else sample for sample in samples]
-        points.append(Point(mean.norm, *(number for sample in shown[: 3 if question.over else 1] for number in sample)))
+        *risks, excess = trials.values(mean.vector(), calls, 0, lambda chunk: [*chunk.losses, chunk.values])
+        if excess is not FAILED:
+            points.append(_point(mean, risks, excess))
     return points
 
 
+def _point(mean: Levels, risks: list[Rough], excess: Rough) -> RayPoint:
+    point = RayPoint(mean.norm, risks[0].mean, risks[0].se)
+    if len(risks) == 1:
+        return point
+    return point._replace(other=risks[1].mean, other_se=risks[1].se, excess=excess.mean, excess_se=excess.se)
+
+
 def _means(question: Question, through: Levels, count: int) -> list[Levels]:
-    """Go out to twice the mean, and at least to twice the noise's length. From zero, go along the diagonal."""
+    """Go out to twice the mean, or twice the noise's length, within the region. From zero, go along the diagonal."""
     direction = through.values if through.norm else np.ones(through.values.size)
-    unit = direction / Levels(direction, through.counts).norm
+    unit = Levels(direction / Levels(direction, through.counts).norm, through.counts)
     end = 2 * max(through.norm, question.sd * math.sqrt(question.n))
+    end = min(end, question.region.reach(unit) or end)
     first = 1 if question.loss.needs_positive_means else 0
-    return [Levels(norm * unit, through.counts) for norm in np.linspace(0, end, count)[first:]]
+    return [Levels(norm * unit.values, unit.counts) for norm in np.linspace(0, end, count)[first:]]

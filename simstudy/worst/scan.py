@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from simstudy.arrays import Array, Indices
 from simstudy.theory.model import Levels
+from simstudy.worst.question import Question
 
-FAR = 1e4  # in lengths of the noise: where a scan ends, unless a rule has a feature further out
+FAR = 1e8  # in lengths of the noise: where a scan ends, unless its values are still growing
+FARTHEST = 1e12  # in sigmas: where it ends in any case
 _PEAKS = 4  # that are refined
 
 
@@ -48,11 +50,16 @@ class Peak(NamedTuple):
     def greatest(self) -> float:
         return math.inf if self.is_unbounded else self.value
 
+    @property
+    def reach(self) -> str:
+        """The scan's range and tolerance, in words."""
+        return f"{self.covers}; within {self.slack:.2g}" if self.slack else f"{self.covers}; to 8 digits"
+
 
 def grid_to(near: float, far: float) -> Array:
-    """Give even steps from 0 to `near`, and steps of a quarter more each from there to `far`."""
-    steps = math.ceil(math.log(far / near, 1.25)) + 1
-    return np.union1d(np.linspace(0, near, 61), np.geomspace(near, far, steps))
+    """Give even steps from 0 to `near`; steps of a quarter more each to a hundred times that; and then longer ones."""
+    longer = np.geomspace(100 * near, far, math.ceil(math.log(far / near / 100, 3)) + 1)
+    return np.unique(np.concatenate([np.linspace(0, near, 61), np.geomspace(near, 100 * near, 22), longer]))
 
 
 def within_reach(grid: Array, reach: float) -> Array:
@@ -62,35 +69,48 @@ def within_reach(grid: Array, reach: float) -> Array:
     return np.union1d(grid[grid < reach], np.linspace(0, reach, 9))
 
 
-def peak_along(line: Line, value_at: Callable[[Levels], float], grid: Array, is_open: bool, covers: str) -> Peak:
-    """Scan a line, and refine its peaks. With `is_open` the line goes on beyond the grid."""
-    seen = {t: value_at(line.at(t)) for t in grid.tolist()}
-    values = np.array(list(seen.values()))
-    least = float(values.min())
-    if is_open and _still_grows(grid, values):
-        t = float(grid[np.argmax(values >= 1e-5 * values[-1])])
+def peak_along(line: Line, question: Question, value_at: Callable[[Levels], float], grid: Array, what: str) -> Peak:
+    """Scan a line as far as the region reaches, and refine its peaks. `what` says in words what t is."""
+
+    def value(t: float) -> float:
+        return value_at(line.at(t))
+
+    reach = question.region.reach(line.direction)
+    seen = {t: value(t) for t in within_reach(grid, reach).tolist()}
+    while reach == math.inf and _still_grows(seen) and max(seen) < FARTHEST * question.sd:
+        seen |= {t: value(t) for t in (max(seen) * np.geomspace(2, 10, 3)).tolist()}
+    covers = f"{what} from 0 to {max(seen):.3g}"
+    least = min(seen.values())
+    if reach == math.inf and _still_grows(seen):
+        t = next((t for t in seen if seen[t] > question.plainly_bad), max(seen))
         return Peak(line.at(t), seen[t], least, covers, is_unbounded=True)
-    for index in _peaks(values) if np.isfinite(values).all() else ():
-        low = grid[max(index - 1, 0)]
-        high = grid[min(index + 1, grid.size - 1)]
-        found = scipy.optimize.minimize_scalar(
-            lambda t: -value_at(line.at(t)), bounds=(low, high), options={"xatol": 1e-4 * (high - low)}
-        )
-        seen[float(found.x)] = -float(found.fun)
+    seen |= refined_peaks(value, seen)
     greatest = max(seen.values())
     # A value that is only a limit is given at the nearest mean that has it to nine digits.
-    t = min(t for t, value in seen.items() if math.isclose(value, greatest, rel_tol=1e-9))
+    t = min(t for t in seen if math.isclose(seen[t], greatest, rel_tol=1e-9))
     return Peak(line.at(t), seen[t], least, covers)
 
 
-def _still_grows(grid: Array, values: Array) -> bool:
-    """Say whether the values are positive, and rise over the last tenfold stretch as much as over the one before."""
-    earlier, before, last = np.interp(grid[-1] * np.array([0.01, 0.1, 1.0]), grid, values)
-    return bool(0 < last < math.inf and last - before > max(0.9 * (before - earlier), 1e-3 * last))
+def _still_grows(seen: dict[float, float]) -> bool:
+    """Say whether the values rise over the last tenfold stretch, by as much as over the one before."""
+    places = np.log10(np.array(list(seen))[1:])
+    earlier, before, last = np.interp(places[-1] - np.array([2, 1, 0]), places, list(seen.values())[1:])
+    return bool(last - before > max(0.9 * (before - earlier), 1e-6 * abs(last)))
 
 
-def _peaks(values: Array) -> list[int]:
-    """List the places of the highest local maxima. A level stretch has none."""
+def refined_peaks(function: Callable[[float], float], seen: dict[float, float]) -> dict[float, float]:
+    """Give the function's highest local maxima by place, from its values on a rising grid."""
+    grid = list(seen)
+    values = np.array(list(seen.values()))
+    if not np.isfinite(values).all():
+        return {}
     padded = np.concatenate([[-np.inf], values, [-np.inf]])
-    places = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]) & (values != 0))
-    return [int(place) for place in places[np.argsort(-values[places], kind="stable")][:_PEAKS]]
+    peaks = np.flatnonzero((values > padded[:-2]) & (values >= padded[2:]))
+    found = {}
+    for index in peaks[np.argsort(-values[peaks], kind="stable")][:_PEAKS]:
+        low = grid[max(index - 1, 0)]
+        high = grid[min(index + 1, len(grid) - 1)]
+        options: Any = {"xatol": 1e-5 * (high - low)}
+        best = scipy.optimize.minimize_scalar(lambda t: -function(t), bounds=(low, high), options=options)
+        found[float(best.x)] = -float(best.fun)
+    return found

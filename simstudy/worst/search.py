@@ -1,25 +1,30 @@
 """Searching for the worst mean of any rule. What it finds is only a candidate, for fresh draws to confirm."""
 
 import math
-from itertools import chain, count
+from itertools import chain, count, cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.estimators.centres import Flat, as_flat
+from simstudy.theory.model import Levels
 from simstudy.worst import candidates
 from simstudy.worst.question import Question
-from simstudy.worst.trials import FAILED, NUDGE, Sample, Trials
+from simstudy.worst.sampling import FAILED, NUDGE, Rough, Trials
 
-SCREEN, SCATTER, ASCEND, SELECT = 0.2, 0.08, 0.4, 0.1  # shares of the calls. The rest confirm
+# The shares of the calls. The rest confirm.
+SCREEN = 0.2
+SCATTER = 0.08
+ASCEND = 0.4
+SELECT = 0.1
+GAIN = 0.01
 MOST_STEPS = 60
 _FEWEST = 16  # calls at one mean
-_SURE = (
-    4.0  # standard errors, from which a finalist is chosen for its size alone. It is confirmed on 15 times the calls
-)
+_SURE = 4.0  # standard errors, from which a finalist is chosen for its size. Confirming takes 15 times the calls
 
 
-class Found(NamedTuple):
+class Choice(NamedTuple):
     mu: list[float]
     calls: int
     gains: bool  # the first rule was clearly better somewhere
@@ -28,14 +33,14 @@ class Found(NamedTuple):
 
 class Tried(NamedTuple):
     mu: Array
-    sample: Sample
+    sample: Rough
 
 
-def rounded(values: Array, sd: float) -> Array:
-    """Cut the values toward 0 at a ten-thousandth of sigma or less, so that they can be typed."""
-    digits = 4 - math.floor(math.log10(sd))
-    cut = np.trunc(values * 10.0**digits * (1 + 1e-14)) / 10.0**digits
-    return np.array([round(value, digits) + 0.0 for value in cut.tolist()])
+def rounded(mean: Levels, sd: float, digits: int = 4) -> Levels:
+    """Cut the values toward 0, so that they can be typed. The mean moves by at most about sigma / 10^digits."""
+    places = digits - round(math.log10(sd / math.sqrt(mean.counts.sum())))
+    cut = np.trunc(mean.values * 10.0**places * (1 + 1e-15)) / 10.0**places
+    return Levels(np.array([round(value, places) + 0.0 for value in cut.tolist()]), mean.counts)
 
 
 class Search:
@@ -50,7 +55,7 @@ class Search:
         self.least_se = 2000 * question.unit / question.calls
         self.best_gain: Tried | None = None
 
-    def run(self, starts: list[Array]) -> Found:
+    def run(self, starts: list[Array]) -> Choice:
         """`starts` are further means to screen."""
         calls = self.question.calls
         screened = self._halve(self._candidates(starts), SCREEN * calls, 3)
@@ -60,8 +65,9 @@ class Search:
         ends = [self._ascend(mu, ASCEND * calls / len(climbs), is_bold) for mu, is_bold in climbs]
         finalists = self._halve([*ends, first, odd, self._allowed(np.zeros_like(odd))], SELECT * calls, 4)
         chosen = max(finalists, key=self._merit).mu
-        gains = self._gains(int(0.01 * calls))
-        return Found(rounded(chosen, self.question.sd).tolist(), self.trials.calls, gains, self.trials.failure)
+        gains = self._gains(int(GAIN * calls))
+        mu = rounded(Levels.of(chosen), self.question.sd).values.tolist()
+        return Choice(mu, self.trials.calls, gains, self.trials.failure)
 
     def _allowed(self, mu: Array) -> Array:
         question = self.question
@@ -73,15 +79,25 @@ class Search:
         question = self.question
         number = max(min(question.calls // 666, 1500, 2**24 // question.n), 40)
         shapes = candidates.candidates(self.rng, question.n, number)
-        return [self._allowed(mu) for mu in chain(starts, (question.sd * shape for shape in shapes))]
+        origins = self._origins()
+        means = [origin + question.sd * shape for origin, shape in zip(cycle(origins), shapes)]
+        return [self._allowed(mu) for mu in (*starts, *origins[1:], *means)]
+
+    def _origins(self) -> list[Array]:
+        """List zero, and any other point toward which a rule shrinks, or at which it has a pole."""
+        n = self.question.n
+        centres = [getattr(rule, "centre", None) for rule in self.question.rules.values()]
+        centres += [pole.centre for pole in self.trials.poles]
+        points = [as_flat(centre, n).offset for centre in centres if isinstance(centre, float | Flat)]
+        return [np.zeros(n), *(point for point in points if point.any())]
 
     def _halve(self, means: list[Array], calls: float, kept: int) -> list[Tried]:
         """Try the means on common noise, and drop half of them in each round until so many are left."""
         rounds = max(math.ceil(math.log2(len(means) / kept)), 2)
         for _ in range(rounds):
-            each = max(int(calls / rounds / len(means)), _FEWEST)
+            calls_each = max(int(calls / rounds / len(means)), _FEWEST)
             block = next(self.blocks)
-            tried = [Tried(mu, self.trials.value(mu, each, block)) for mu in means]
+            tried = [Tried(mu, self.trials.value(mu, calls_each, block)) for mu in means]
             self._note(tried)
             ranked = self._ranked(tried)[: max(len(means) // 2, kept)]
             means = [each.mu for each in ranked]

@@ -1,6 +1,6 @@
 """The worst mean for rules that treat each coordinate alone. Their risk is a sum of one function of each mean."""
 
-import math
+from dataclasses import replace
 
 import numpy as np
 import scipy
@@ -10,10 +10,13 @@ from simstudy.estimators.base import Estimator
 from simstudy.estimators.spherical import MLE, Linear
 from simstudy.estimators.threshold import FixedThreshold
 from simstudy.measures.losses import Absolute, Squared
+from simstudy.study.regions import Region
 from simstudy.theory.model import Levels
 from simstudy.worst.question import Question
 from simstudy.worst.scan import FAR, Line, Peak, grid_to, peak_along, within_reach
 
+_WHAT = "each coordinate"
+_SPLINE_ERROR = 1e-7  # relatively
 _MOST_SLACK = 1e-3  # of the MLE's risk: how far apart the two bounds for a ball may be
 
 
@@ -24,13 +27,16 @@ def separable_peak(question: Question) -> Peak | None:
         return None
     n = question.n
     region = question.region
-    grid = within_reach(_sizes(question), region.ball or region.box or math.inf)
-    covers = f"each coordinate from 0 to {grid[-1]:.3g}"
-    if region.ball:
-        return _in_ball(question, region.ball, grid, covers)
+    grid = _sizes(question)
     count = min(region.sparse or n, n)
     line = Line.from_zero([1.0, 0.0], [count, n - count])
-    return peak_along(line, question.exact_value, grid, not region.box, covers)
+    if not region.ball:
+        return peak_along(line, question, question.exact_value, grid, _WHAT)
+    anywhere = replace(question, region=Region())
+    peak = peak_along(line, anywhere, anywhere.exact_value, grid, _WHAT)
+    if region.holds(peak.mean) and not peak.is_unbounded:
+        return peak
+    return _in_ball(question, region.ball, within_reach(grid, region.ball))
 
 
 def _is_separable(rule: Estimator) -> bool:
@@ -50,7 +56,7 @@ def _sizes(question: Question) -> Array:
     return question.sd * np.union1d(grid_to(6.0, far).round(1), around[around > 0])
 
 
-def _in_ball(question: Question, radius: float, grid: Array, covers: str) -> Peak | None:
+def _in_ball(question: Question, radius: float, grid: Array) -> Peak | None:
     """Give the worst mean of equal spikes and one smaller, if Lagrange's bound shows that none is much worse."""
     n = question.n
     grid = np.union1d(grid, np.linspace(0, min(radius, 6 * question.sd), 41))
@@ -62,23 +68,25 @@ def _in_ball(question: Question, radius: float, grid: Array, covers: str) -> Pea
     mean = _best_spikes(each, sizes, radius, n)
     value = question.exact_value(mean)
     sizes = np.append(sizes, 0.0)
-    slack = max(_lagrange_bound(each(sizes), sizes, radius, n) - value, 0.0)
+    slack = max(_lagrange_bound(each(sizes), sizes, radius, n) - value, _SPLINE_ERROR * abs(value))
     if slack > _MOST_SLACK * max(abs(value), question.loss.of_data(question.model) or 0.0):
         return None
     least = float(np.min(values + (n - 1) * values[0]))  # of the means with one spike
-    return Peak(mean, value, least, covers, slack)
+    return Peak(mean, value, least, f"{_WHAT} from 0 to {radius:.3g}", slack)
 
 
 def _best_spikes(each: "scipy.interpolate.CubicSpline[np.float64]", sizes: Array, radius: float, n: int) -> Levels:
     """For each size take as many spikes as fit, with one more for what is left. Give the best of these, or zero."""
     at_zero = float(each(0.0))
     counts = np.minimum(np.floor((radius / sizes) ** 2 + 1e-9), n)
-    rests = np.sqrt(np.maximum(radius**2 - counts * sizes**2, 0.0)) * (counts < n)
-    rests *= (each(rests) > at_zero) & (rests > 1e-6 * sizes)
-    gains = counts * (each(sizes) - at_zero) + each(rests) - at_zero
+    rests = np.sqrt(np.maximum(radius**2 - counts * sizes**2, 0.0))
+    is_rest_used = (counts < n) & (each(rests) > at_zero) & (rests > 1e-6 * sizes)
+    gains = counts * (each(sizes) - at_zero) + np.where(is_rest_used, each(rests) - at_zero, 0.0)
     best = int(gains.argmax())
-    count = int(counts[best]) if gains[best] > 0 else 0
-    has_rest = int(count > 0 and rests[best] > 0)
+    if gains[best] <= 0:
+        return Levels(np.zeros(1), np.array([n]))
+    count = int(counts[best])
+    has_rest = int(is_rest_used[best])
     return Line.from_zero([sizes[best], rests[best], 0.0], [count, has_rest, n - count - has_rest]).direction
 
 

@@ -164,6 +164,33 @@ def test_a_bound_on_the_risk(rule, basis):
     assert simstudy.exact_risk(simstudy.SoftThreshold(threshold=2), result.counterexample()) > 25
 
 
+@pytest.mark.parametrize("factor", ["1 - 16/(observations*S)", "1 - 16*sigma^2/S"])
+def test_the_edge_of_dominance_does_not_turn_on_a_rounded_sigma(factor):
+    rules = [{"shrink": {"factor": f"max(0, {factor})", "label": "mine"}}]
+    assert outcome(run(observations=[2, 3, 4, 7], estimators=rules, checks=everywhere())) == [("pass", "proof")] * 4
+    rules = [{"shrink": {"factor": "max(0, 1 - 32/S)", "label": "mine"}}]
+    assert outcome(run(sigma="sqrt(2)", estimators=rules, checks=everywhere())) == [("pass", "exact")]
+
+
+@pytest.mark.parametrize(("n", "ball", "bound"), [(10**6, 0.09, 0.005), (50, 8, 63.99999)])
+def test_the_rounded_mean_still_breaks_the_claim(n, ball, bound):
+    checks = bounded(bound, "linear", within={"ball": ball})
+    result = run(n=n, repetitions=100, estimators=[{"linear": {"factor": 0}}], checks=checks)
+    assert bound < squares(result.counterexample()) <= ball**2 * (1 + 1e-9)
+
+
+def test_a_risk_that_is_still_growing_below_its_bound_is_undecided():
+    result = run(estimators=[{"linear": {"factor": 0.5}}], checks=bounded(1e40, "linear"))
+    assert outcome(result) == [("inconclusive", "exact")]
+
+
+def test_a_study_cannot_read_a_counterexample_that_it_would_replace(tmp_path, no_figures):
+    run(out=tmp_path, estimators=[TOO_MUCH], checks=everywhere())
+    with pytest.raises(InputError, match="Read a copy"):
+        run(out=tmp_path, means=[{"vector": {"file": str(tmp_path / "counterexamples" / "1.csv")}}])
+    assert simstudy.load(tmp_path).counterexample().size == 10
+
+
 def test_the_mean_that_is_given_breaks_even_a_huge_bound():
     result = run(estimators=[{"linear": {"factor": 0.5}}], checks=bounded(1e12, "linear"))
     assert asked(result).observed.tolist() == [np.inf]
@@ -174,6 +201,7 @@ def test_the_mean_that_is_given_breaks_even_a_huge_bound():
     ("changes", "message"),
     [
         ({"checks": bounded("sum(mu^2)", "mle")}, "at_most: one bound must hold at every mean"),
+        ({"checks": bounded("1 + norm^2", "mle")}, "cannot use norm"),
         ({"checks": bounded("2*k", "mle")}, "at_most: unknown name 'k'"),
         ({"checks": bounded(1, "mle", within="scenarios")}, "within: for a bound in each scenario"),
         ({"checks": bounded(1, "mle", within={"radius": 2})}, "unknown parameter 'radius'"),
@@ -264,4 +292,4 @@ def test_a_run_that_is_stopped_in_its_search_is_partial(tmp_path):
         simstudy.run(study, 1, tmp_path, progress=stop)
     stopped = simstudy.load(tmp_path)
     assert stopped.is_partial
-    assert asked(stopped).basis.tolist() == ["scenarios"]
+    assert asked(stopped).verdict.tolist() == ["inconclusive"] * 2

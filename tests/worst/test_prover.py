@@ -6,9 +6,9 @@ from scipy import stats
 
 from simstudy import JamesStein, estimator
 from simstudy.estimators.base import bind, setting_of
-from simstudy.worst.prover.proof import Finding, prove
+from simstudy.worst.prover.proof import Conclusion, prove
 
-BETTER, EQUAL, WORSE = Finding
+BETTER, EQUAL, WORSE = Conclusion
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
@@ -58,11 +58,11 @@ def test_it_agrees_with_quadrature_on_random_pairs(seed):
         proof = proof_of(text, others[0], n)
         norms = [*np.arange(0, 12, 0.5), 20, 60]
         values = np.array([excess(function, others[1], breaks + others[2], n, norm) for norm in norms])
-        seen.add(proof and proof.finding)
+        seen.add(proof and proof.conclusion)
         if proof is None:  # it gives up only on claims that are false, or all but
             assert values.max() > -1e-3, (text, others[0], n)
             continue
-        assert values.max() < 1e-9 if proof.finding is BETTER else values.max() > 0, (text, others[0], n)
+        assert values.max() < 1e-9 if proof.conclusion is BETTER else values.max() > 0, (text, others[0], n)
         np.testing.assert_allclose([proof.excess(norm**2) for norm in norms[:6]], values[:6], atol=1e-7)
     assert seen >= {BETTER, WORSE}
 
@@ -70,12 +70,12 @@ def test_it_agrees_with_quadrature_on_random_pairs(seed):
 @pytest.mark.parametrize(("n", "bound"), [(3, "-0.3974"), (10, "-0.7423"), (100, "-0.9242"), (10**6, "-0.9992")])
 def test_the_positive_part_beats_james_stein(n, bound):
     proof = proof_of(estimator("james_stein_plus"), estimator("james_stein"), n)
-    assert proof.finding is BETTER
+    assert proof.conclusion is BETTER
     assert f"c(0) <= {bound}" in proof.steps[-1]
 
 
 @pytest.mark.parametrize(
-    ("rule", "finding"),
+    ("rule", "conclusion"),
     [
         ("1 - 16/S", EQUAL),
         ("1 - 16.000000000008/S", WORSE),
@@ -89,9 +89,9 @@ def test_the_positive_part_beats_james_stein(n, bound):
         ("S > 1", WORSE),  # only its atom says so
     ],
 )
-def test_findings_against_the_mle(rule, finding):
+def test_conclusions_against_the_mle(rule, conclusion):
     proof = proof_of(rule)
-    assert (proof and proof.finding) is finding
+    assert (proof and proof.conclusion) is conclusion
 
 
 @pytest.mark.parametrize(("width", "is_proved"), [(0.35, True), (0.36, False)])
@@ -102,12 +102,12 @@ def test_a_narrow_window_is_proved_just_when_it_is_harmless(width, is_proved):
     greatest = max(excess(rule, np.ones_like, [8, 100, 100 + width], 10, norm) for norm in np.arange(9, 11, 0.05))
     assert (greatest < 0) == is_proved
     proof = proof_of(f"max(1 - 8/S, 0) * (1 - (100 < S < 100 + {width}))")
-    assert (proof and proof.finding) is (BETTER if is_proved else None)
+    assert (proof and proof.conclusion) is (BETTER if is_proved else None)
 
 
 def test_a_formula_is_in_the_units_of_x():
-    assert proof_of("1 - 16*sigma^2/S", sigma=0.3).finding is EQUAL
-    assert proof_of("1 - 8/S", sigma=0.3).finding is WORSE
+    assert proof_of("1 - 16*sigma^2/S", sigma=0.3).conclusion is EQUAL
+    assert proof_of("1 - 8/S", sigma=0.3).conclusion is WORSE
 
 
 class Subclass(JamesStein):

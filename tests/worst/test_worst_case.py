@@ -99,6 +99,88 @@ def test_two_centres_against_brute_force(first, second):
     assert found.value >= grid - 1e-7
 
 
+def shrink(factor, **more):
+    return estimator("shrink", factor=factor, **more)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [shrink("S > 8", toward=30), estimator("james_stein_plus", toward=1e5), shrink("1 - exp(-S/20)/2", toward=100)],
+)
+def test_the_other_rules_centre_is_visited_however_far_it_is(other):
+    rule = estimator("james_stein_plus")
+    centre = np.full(10, other.toward)
+    there = exact_risk(rule, centre) - exact_risk(other, centre)
+    found = worst_case(rule, 10, over=other)
+    assert (found.value, found.basis) == (pytest.approx(there, rel=1e-4), "exact")
+    assert worst_case(lambda x: rule(x), 10, over=other, vectorized=True, calls=50_000).value > 0.8 * there
+
+
+def test_two_centres_with_the_worst_mean_off_their_line():
+    """The first rule is bad at a distance near 40, and the second is good at one near 30."""
+    rule = shrink("1 - 0.05*exp(-(sqrt(S) - 40)^2 / 50)")
+    other = shrink("1 - 0.05*(1 - exp(-(sqrt(S) - 30)^2 / 50))*exp(-S/1e4)", toward=50 / math.sqrt(3))
+    norms = np.arange(20, 50, 0.25)
+    own = max(exact_risk(rule, [norm, 0, 0]) for norm in norms)
+    others = min(exact_risk(other, other.toward + np.array([norm, 0, 0])) for norm in np.append(norms, np.arange(20)))
+    assert own - others - 0.2 < worst_case(rule, 3, over=other).value < own - others + 0.01
+
+
+def test_two_linear_rules_have_a_quadratic_excess():
+    a, b = 0.5**2, 0.501**2
+    greatest = 2 * (0.5**2 - 0.499**2) + 2 * 30**2 * a * b / (b - a)
+    found = worst_case(estimator("linear", factor=0.5), 2, over=estimator("linear", factor=0.499, toward=30))
+    assert found.value == pytest.approx(greatest, rel=1e-6)
+
+
+class Windowed(simstudy.Spherical):
+    def shrinkage(self, s, n):
+        return np.where(np.abs(s - 5004) < 1, 1.0, np.minimum(8 / s, 1))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        shrink("max(0, 1 - 8/S) * ((S - 5004)^2 > 1)"),
+        shrink("max(0, 1 - 8/S) * (S^2 - 10008*S + 25040015 > 0)"),
+        Windowed(),
+    ],
+)
+def test_a_narrow_window_far_out(rule):
+    found = worst_case(rule, 10, over="mle")
+    assert (found.value, found.basis) == (pytest.approx(28.13, abs=0.02), "exact")
+
+
+@pytest.mark.parametrize(
+    ("rule", "arguments", "value"),
+    [
+        (estimator("linear", factor=0.999999), {}, math.inf),
+        (estimator("linear", factor=1 - 1e-9), {"over": "mle"}, math.inf),
+        (shrink("1 - 8/(S + 1) + 1e-12"), {"over": "mle"}, math.inf),
+        (shrink("S < 10"), {"sigma": 1e-5}, math.inf),
+        (shrink("max(0, 1 - 8/S) * (S < 1e12)"), {"over": "mle"}, math.inf),
+        (shrink("S/(S + 1)"), {"sigma": 1e-5}, 0.25),
+        (shrink("S/(S + 1e18)"), {}, 2.5e17),
+        (shrink("max(0, 1 - 3/sqrt(S))"), {}, 19),
+    ],
+)
+def test_what_happens_very_far_out(rule, arguments, value):
+    assert worst_case(rule, 10, **arguments).value == pytest.approx(value, rel=3e-8)
+
+
+def test_a_slow_limit_at_a_large_n():
+    assert worst_case(shrink("max(0, 1 - 1/sqrt(S))"), 10**6, over="mle").value == pytest.approx(1, abs=1e-3)
+
+
+def test_a_ball_that_holds_the_worst_mean():
+    assert worst_case(HARD, 10, within={"ball": 100}).value == pytest.approx(25.3780092, rel=1e-8)
+
+
+def test_an_infinite_risk_of_the_other_rule():
+    found = worst_case("mle", 3, over=lambda x: x - x / squares(x) ** 2, vectorized=True, calls=10**4)
+    assert found.value == -math.inf
+
+
 def test_a_smooth_bump_far_out_is_not_stepped_over():
     rule = estimator("shrink", factor="max(1 - 8/S, 0) - 0.02 * exp(-(sqrt(S) - 300)^2 / 8)")
     found = worst_case(rule, 10, over="mle")
@@ -173,14 +255,17 @@ def test_the_default_tweedie_is_never_much_worse_than_the_mle(n):
     ("arguments", "message"),
     [
         ({"rule": "oracle"}, "another rule at each mean"),
-        ({"rule": "james_stien"}, "Did you mean 'james_stein'"),
+        ({"rule": "james_stien"}, "^rule: unknown estimator .* Did you mean 'james_stein'"),
         ({"rule": {"linear": {"factor": [0.1, 0.2]}}}, "must be one estimator"),
         ({"n": [5, 6]}, "takes one n"),
         ({"within": "everywhere"}, "must be all, scenarios"),
         ({"within": {"ball": -1}}, "greater than 0"),
         ({"within": {"ball": 1, "box": 1}}, "takes one of"),
         ({"calls": 10}, "greater than or equal to 10000"),
-        ({"noise": {"student_t": {"df": 5}}}, "needs normal noise"),
+        ({"noise": {"student_t": {"df": 5}}}, "noise: it must be normal"),
+        ({"within": "scenarios"}, "no scenarios here"),
+        ({"within": {"ball": [1, 2]}}, "list the sets"),
+        ({"vectorized": True}, "for a plain function"),
         ({"rule": "sure_soft", "n": 10**6}, "limited to n = 100,000"),
         ({"rule": lambda x: x / (squares(x) < 400), "calls": 10**4}, "rule failed at a mean of norm"),
         ({"rule": lambda x: x - x.mean(), "vectorized": True, "calls": 10**4}, "mixes the rows"),

@@ -20,7 +20,7 @@ def argument(rules: dict[str, Piecewise], difference: Difference, decision: Deci
     masses = "".join(f", with an atom of {float(atom.mass):.6g} at S = {_place(atom.at)}" for atom in atoms)
     of_jumps = " A jump J of g at s adds an atom of -4sJ." if atoms else ""
     return [
-        f"Each rule is x - g(S)(x - c), where c is their centre and S = |x - c|²/{SIGMA}², "
+        f"Each rule is x - g(S)(x - a), where a is their centre and S = |x - a|²/{SIGMA}², "
         f"in d = {difference.dimension} directions. {each}.",
         f"By Stein's identity, such a rule's risk is the MLE's plus {SIGMA}² E[g²S - 2dg - 4Sg'].{of_jumps}",
         f"So the risk of {first} less that of {second} is {SIGMA}² E[{PSI}(S)], "
@@ -38,7 +38,7 @@ def _conclusion(first: str, decision: Decision) -> list[str]:
     if decision.ground is Ground.NEVER_POSITIVE:
         return [f"{PSI} is nowhere positive, and somewhere negative. {better}"]
     mixture = (
-        f"With t = |{MU} - c|²/2{SIGMA}², E[{PSI}] is the sum of c(k) exp(-t) t^k/k!, "
+        f"With t = |{MU} - a|²/(2{SIGMA}²), E[{PSI}] is the sum of c(k) exp(-t) t^k/k!, "
         f"where c(k) is the mean of {PSI} under a central chi-square on d + 2k degrees of freedom."
     )
     lemma = (

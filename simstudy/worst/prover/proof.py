@@ -18,14 +18,14 @@ _BITS = 256
 _precision = threading.Lock()  # FLINT's is one setting for the whole process
 
 
-class Finding(Enum):
+class Conclusion(Enum):
     BETTER = auto()  # at every mean
     EQUAL = auto()  # at every mean
     WORSE = auto()  # at some
 
 
 class Proof(NamedTuple):
-    finding: Finding
+    conclusion: Conclusion
     steps: list[str]
     excess: Callable[[float], float]  # in floats and over sigma^2, from the squared distance of the mean in sigmas
 
@@ -41,5 +41,5 @@ def prove(rules: dict[str, Spherical], dimension: int) -> Proof | None:
             steps = argument(shrinkages, difference, decision)
     except (UnprovedError, OverflowError):
         return None
-    findings = {Ground.ZERO: Finding.EQUAL, Ground.ENDS_POSITIVE: Finding.WORSE}
-    return Proof(findings.get(decision.ground, Finding.BETTER), steps, difference.mean_at)
+    conclusions = {Ground.ZERO: Conclusion.EQUAL, Ground.ENDS_POSITIVE: Conclusion.WORSE}
+    return Proof(conclusions.get(decision.ground, Conclusion.BETTER), steps, difference.mean_at)

@@ -24,6 +24,7 @@ from simstudy.worst.prover.rational import (
 
 S = Piecewise.whole(Rational.polynomial(0, 1))
 _MOST_BITS = 4096  # of a coefficient. Powers of powers could otherwise fill the memory
+_VARIANCE = "sigma^2"  # which no formula can have as a name
 _OPERATORS: dict[type, Callable[[Piecewise, Piecewise], Piecewise]] = {
     ast.Add: Piecewise.__add__,
     ast.Sub: Piecewise.__sub__,
@@ -69,10 +70,27 @@ def _read(rule: Spherical, dimension: int) -> Piecewise:
     if isinstance(rule, JamesStein) and type(rule) in (JamesSteinPlus, TunedLinear, EqualNormalPrior):
         return (constant(rule.constant_in(dimension)) / S).least(constant(1))
     if type(rule) is Shrink:
-        values = {name: constant(value) for name, value in rule.bound_values.items()}
-        values["S"] = S * values["sigma"] * values["sigma"]
-        return constant(1) - _value(Formula(rule.factor).tree, values)
+        return constant(1) - _value(Formula(rule.factor).tree, _names(rule))
     raise UnprovedError
+
+
+def _names(rule: Shrink) -> dict[str, Piecewise]:
+    """Give the values of a formula's names. Its sigma is the config's over the root of the observations.
+
+    That is exact only as a square. If the config's own is a rounded number, a claim on the edge would turn on that.
+    """
+    values = {name: constant(value) for name, value in rule.bound_values.items()}
+    observations = rule.bound_values.get("observations", 1)
+    sigma = rule.bound_values["sigma"] * math.sqrt(observations)
+    typed = float(f"{sigma:.10g}")
+    if not math.isclose(sigma, typed, rel_tol=1e-15):
+        raise UnprovedError
+    values[_VARIANCE] = constant(typed) * constant(typed) / constant(observations)
+    values["S"] = S * values[_VARIANCE]
+    values["sigma"] = constant(typed) / constant(round(math.sqrt(observations)))
+    if values["sigma"] * values["sigma"] != values[_VARIANCE]:
+        del values["sigma"]
+    return values
 
 
 def _hold_to_code(g: Piecewise, rule: Spherical, dimension: int) -> None:
@@ -92,6 +110,8 @@ def _value(node: ast.expr, values: Mapping[str, Piecewise]) -> Piecewise:
             return values[name]
         case ast.UnaryOp(op=sign, operand=operand):
             return constant(-1 if isinstance(sign, ast.USub) else 1) * _value(operand, values)
+        case ast.BinOp(left=ast.Name(id="sigma"), op=ast.Pow(), right=ast.Constant(value=2)):
+            return values[_VARIANCE]
         case ast.BinOp(op=ast.Pow()):
             return _power(_value(node.left, values), _value(node.right, values))
         case ast.BinOp():

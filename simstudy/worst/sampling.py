@@ -22,12 +22,14 @@ _MANY = 48  # calls, from which a second control can be fitted
 _NUMBERS = 2**16  # in one chunk of calls
 
 
-class Sample(NamedTuple):
+class Rough(NamedTuple):
+    """A mean whose standard error is good enough to steer by, and never gives a verdict."""
+
     mean: float
     se: float
 
 
-FAILED = Sample(-math.inf, 1.0)
+FAILED = Rough(-math.inf, 1.0)
 
 
 class Chunk(NamedTuple):
@@ -60,10 +62,10 @@ class Trials:
         self.calls = 0
         self.failure = ""
 
-    def value(self, mu: Array, calls: int, block: int) -> Sample:
+    def value(self, mu: Array, calls: int, block: int) -> Rough:
         return self.values(mu, calls, block, lambda chunk: [chunk.values])[0]
 
-    def values(self, mu: Array, calls: int, block: int, wanted: Callable[[Chunk], list[Array]]) -> list[Sample]:
+    def values(self, mu: Array, calls: int, block: int, wanted: Callable[[Chunk], list[Array]]) -> list[Rough]:
         """Estimate the means of what is wanted. The two calls of a pair are averaged, and there are controls."""
         controls = []
         quantities = []
@@ -110,7 +112,7 @@ class Trials:
         for name, fit, loss in zip(question.rules, fits, losses, strict=True):
             if not self.failure and not np.isfinite(loss).all():
                 cause = next(iter(fit.failures.values()), "its loss is not finite")
-                self.failure = f"{name} failed at a mean of norm {np.linalg.norm(mu):.3g}: {cause}"
+                self.failure = failed_at(name, mu, cause)
         return Chunk(draws, weights, fits, losses)
 
     def _weights(self, mu: Array, z: Array, block: int) -> Array:
@@ -180,6 +182,10 @@ class Trials:
         return np.asarray((shares * _first_less_second(sides) / (2 * step)) @ signs)
 
 
+def failed_at(name: str, mu: Array, cause: str) -> str:
+    return f"{name} failed at a mean of norm {np.linalg.norm(mu):.3g}: {cause}"
+
+
 def _first_less_second(values: list[Array]) -> Array:
     return values[0] - values[1] if len(values) == 2 else values[0]
 
@@ -188,10 +194,10 @@ def _squares(rows: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
-def _regressed(values: Array, controls: Array) -> Sample:
+def _regressed(values: Array, controls: Array) -> Rough:
     """Estimate a mean, with a row for each control. Their own means are 0."""
     centred = controls - controls.mean(axis=1, keepdims=True)
     residuals = values - np.linalg.solve(centred @ centred.T, centred @ values) @ controls
     mean = float(residuals.mean())
     se = float(residuals.std()) / math.sqrt(values.size - 1 - len(controls))
-    return Sample(mean, se) if math.isfinite(mean + se) else FAILED
+    return Rough(mean, se) if math.isfinite(mean + se) else FAILED
