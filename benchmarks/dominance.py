@@ -13,6 +13,7 @@ from benchmarks.seeds import over_seeds
 from benchmarks.tables import print_table
 from benchmarks.timing import best, duration
 from simstudy.estimators import ESTIMATORS
+from simstudy.estimators.bayes import FITS
 
 GRID = [{"constant": {"norm": {"from": 0, "to": 10, "steps": 41}}}]
 NOT_PLAIN = ("ridge", "lasso", "singular_value_threshold", "reduced_rank", "clevenson_zidek", "robbins")
@@ -39,15 +40,19 @@ def violations(seeds: int = 10) -> pd.DataFrame:
 
 
 def false_counterexamples(seeds: int = 400) -> pd.DataFrame:
-    """Proofs and exact risks leave nothing to chance, so they are run once."""
+    """Proofs and exact risks leave nothing to chance, so they are run once. Equal risks get both budgets."""
     rows = []
     for case in NEVER_WORSE:
-        row = [case.name, case.n, "{verdict}, {basis}".format(**verdict(case, False))]
-        for calls in (10**5, 10**6):
-            counts = Counter(each["verdict"] for each in over_seeds(partial(verdict, case, True, calls=calls), seeds))
-            row.append(f"{counts['pass']}, {counts['inconclusive']}, **{counts['fail']}**")
-        rows.append(row)
+        built_in = verdict(case, False)
+        is_equal = built_in["verdict"] == "inconclusive"
+        counts = [_counts(case, 10**5, seeds), _counts(case, 10**6, seeds) if is_equal else ""]
+        rows.append((case.name, case.n, "{verdict}, {basis}".format(**built_in), *counts))
     return pd.DataFrame(rows, columns=["Rule", "n", "built in", "plug-in, 1e5 calls", "plug-in, 1e6 calls"])
+
+
+def _counts(case: Case, calls: int, seeds: int) -> str:
+    counts = Counter(each["verdict"] for each in over_seeds(partial(verdict, case, True, calls=calls), seeds))
+    return f"{counts['pass']}, {counts['inconclusive']}, **{counts['fail']}**"
 
 
 def times() -> pd.DataFrame:
@@ -63,11 +68,10 @@ def times() -> pd.DataFrame:
 
 
 def _worst(name: str, n: int) -> str:
-    found = simstudy.worst_case(name, n, jobs=1)
+    found = simstudy.worst_case(name, n, calls=20_000 if name in FITS and n > 10 else None, jobs=1)
     if found.basis == "exact":
-        return "unbounded" if np.isinf(found.value) else f"{found.value / n:.3f}"
-    at_edge = np.linalg.norm(found.mu) > 99 * np.sqrt(n) and found.value > 20 * n
-    return f"\N{GREATER-THAN OR EQUAL TO} {found.value / n:.{0 if at_edge else 3}f}"
+        return "unbounded" if np.isinf(found.value) else f"{found.value / n:.3g}"
+    return f"\N{GREATER-THAN OR EQUAL TO} {found.value / n:.3g}"
 
 
 def own_rules(sizes: tuple[int, ...] = (10, 100)) -> pd.DataFrame:
@@ -84,10 +88,16 @@ def tweedie(sizes: tuple[int, ...] = (5, 6, 8, 10, 20, 30, 100, 150, 300, 1000))
     return pd.DataFrame([["greatest risk / MLE's", *over_seeds(ratio, len(sizes))]], columns=["n", *map(str, sizes)])
 
 
-TABLES = {"violations": violations, "times": times, "own_rules": own_rules, "tweedie": tweedie}
+TABLES = {
+    "violations": violations,
+    "false": false_counterexamples,
+    "times": times,
+    "own_rules": own_rules,
+    "tweedie": tweedie,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=list(TABLES), nargs="+", default=list(TABLES))
+    parser.add_argument("--only", choices=list(TABLES), nargs="+", default=[name for name in TABLES if name != "false"])
     for table in parser.parse_args().only:
         print_table(TABLES[table]())

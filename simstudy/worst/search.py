@@ -1,7 +1,9 @@
 """Searching for the worst mean of any rule. What it finds is only a candidate, for fresh draws to confirm."""
 
+import heapq
 import math
 from itertools import chain, count, cycle
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ ASCEND = 0.4
 SELECT = 0.1
 GAIN = 0.01
 MOST_STEPS = 60
+_ODDEST = 12  # of the scattered x, which are screened
 _FEWEST = 16  # calls at one mean
 _SURE = 4.0  # standard errors, from which a finalist is chosen for its size. Confirming takes 15 times the calls
 
@@ -58,9 +61,10 @@ class Search:
     def run(self, starts: list[Array]) -> Choice:
         """`starts` are further means to screen."""
         calls = self.question.calls
-        screened = self._halve(self._candidates(starts), SCREEN * calls, 3)
+        oddest = self._scatter(SCATTER * calls)
+        screened = self._halve(self._candidates([*starts, *oddest]), SCREEN * calls, 3)
         first, second, third = (tried.mu for tried in screened)
-        odd = self._scatter(SCATTER * calls)
+        odd = oddest[0]
         climbs = [(first, True), (first, False), (second, True), (third, False), (odd, False)]
         ends = [self._ascend(mu, ASCEND * calls / len(climbs), is_bold) for mu, is_bold in climbs]
         finalists = self._halve([*ends, first, odd, self._allowed(np.zeros_like(odd))], SELECT * calls, 4)
@@ -131,20 +135,19 @@ class Search:
             return 2, tried.sample.mean
         return (1, sureness) if sureness > 0 else (0, tried.sample.mean)
 
-    def _scatter(self, calls: float) -> Array:
-        """Find the x at which the rules differ most, beside others of its length. A small fault may lie there."""
+    def _scatter(self, calls: float) -> list[Array]:
+        """List the x at which the rules differ most, beside others of their length. A small fault may lie there."""
         n = self.question.n
         size = max(min(2**16 // n, 250), _FEWEST)
         lengths = self.question.sd * math.sqrt(n) * np.geomspace(0.3, 20, int(calls) // size * size)
-        best: tuple[float, Array] = (-math.inf, np.zeros(n))
+        best: list[tuple[float, Array]] = []
         for shell in lengths.reshape(-1, size):
             x = self.rng.standard_normal((size, n))
             x *= (shell / np.linalg.norm(x, axis=1))[:, None]
             gaps = np.nan_to_num(self.trials.gaps(x, next(self.blocks)), posinf=0.0)
             oddness = gaps.max() / (np.median(gaps) + 0.01 * self.question.sd**2)
-            if oddness > best[0]:
-                best = oddness, x[gaps.argmax()]
-        return self._allowed(best[1])
+            best = heapq.nlargest(_ODDEST, [*best, (oddness, x[gaps.argmax()].copy())], key=itemgetter(0))
+        return [self._allowed(x) for _, x in best]
 
     def _ascend(self, mu: Array, calls: float, is_bold: bool) -> Array:
         """Climb with momentum, in steps that shrink to nothing. A bold climb's steps are in proportion to the mean."""
