@@ -34,8 +34,8 @@ def separable_peak(question: Question) -> Peak | None:
         return peak_along(line, question, question.exact_value, grid, _WHAT)
     anywhere = replace(question, region=Region())
     peak = peak_along(line, anywhere, anywhere.exact_value, grid, _WHAT)
-    if region.holds(peak.mean) and not peak.is_unbounded:
-        return peak
+    if region.holds(peak.mean) and not peak.is_unbounded:  # the ball does not bind, so equal means are the worst
+        return peak_along(line, question, question.exact_value, grid, _WHAT)
     return _in_ball(question, region.ball, within_reach(grid, region.ball))
 
 

@@ -131,6 +131,14 @@ def test_a_counterexample_among_the_studys_own_means_is_not_lost():
     assert outcome(result) == [("fail", "search")]
 
 
+def test_a_long_study_can_see_what_a_short_search_cannot():
+    rule = block(lambda x: positive(x, 2.01))
+    means = [{"constant": {"norm": 6.5}}]
+    result = run(means=means, repetitions=2 * 10**6, estimators=[rule], checks=everywhere(calls=10**4))
+    assert outcome(result) == [("fail", "search")]
+    assert np.linalg.norm(result.counterexample()) == pytest.approx(6.5)
+
+
 def test_a_rule_that_fails_far_out_is_not_passed():
     rule = block(lambda x: positive(x) + np.log(squares(x) < 2000))
     result = run(estimators=[rule], checks=everywhere(calls=FEW) + everywhere(within={"ball": 20}, calls=FEW))

@@ -105,6 +105,15 @@ def test_a_narrow_window_is_proved_just_when_it_is_harmless(width, is_proved):
     assert (proof and proof.conclusion) is (BETTER if is_proved else None)
 
 
+def test_an_enclosure_by_quadrature_is_tight():
+    def plain(s):
+        return 1 - 8 / (s + 1)
+
+    at_zero = excess(lambda s: np.maximum(plain(s), 0), plain, [7], 10, 0)
+    bound = proof_of("max(1 - 8/(S + 1), 0)", "1 - 8/(S + 1)").steps[-1].partition("<= ")[2].partition(". ")[0]
+    assert at_zero <= float(bound) < at_zero + 1e-4
+
+
 def test_a_formula_is_in_the_units_of_x():
     assert proof_of("1 - 16*sigma^2/S", sigma=0.3).conclusion is EQUAL
     assert proof_of("1 - 8/S", sigma=0.3).conclusion is WORSE

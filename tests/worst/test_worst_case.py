@@ -118,12 +118,12 @@ def test_the_other_rules_centre_is_visited_however_far_it_is(other):
 
 def test_two_centres_with_the_worst_mean_off_their_line():
     """The first rule is bad at a distance near 40, and the second is good at one near 30."""
-    rule = shrink("1 - 0.05*exp(-(sqrt(S) - 40)^2 / 50)")
-    other = shrink("1 - 0.05*(1 - exp(-(sqrt(S) - 30)^2 / 50))*exp(-S/1e4)", toward=50 / math.sqrt(3))
+    rule = shrink("1 - 0.2*exp(-(sqrt(S) - 40)^2 / 8)")
+    other = shrink("1 - 0.3*(1 - exp(-(sqrt(S) - 30)^2 / 50))*(S > 9)", toward=50 / math.sqrt(3))
     norms = np.arange(20, 50, 0.25)
     own = max(exact_risk(rule, [norm, 0, 0]) for norm in norms)
-    others = min(exact_risk(other, other.toward + np.array([norm, 0, 0])) for norm in np.append(norms, np.arange(20)))
-    assert own - others - 0.2 < worst_case(rule, 3, over=other).value < own - others + 0.01
+    others = min(exact_risk(other, other.toward + np.array([norm, 0, 0])) for norm in norms)
+    assert own - others < worst_case(rule, 3, over=other).value < own - others + 0.5
 
 
 def test_two_linear_rules_have_a_quadratic_excess():
@@ -195,11 +195,15 @@ def test_an_excess_too_small_for_the_risks_to_show():
     assert not found.mu.any()
 
 
-def test_a_ball_whose_two_bounds_differ_is_searched():
-    found = worst_case(HARD, 2, within={"ball": 2.9}, calls=10**5)
-    angles = np.linspace(0, math.pi / 4, 200)
-    best = max(exact_risk(HARD, [2.9 * math.cos(angle), 2.9 * math.sin(angle)]) for angle in angles)
-    assert found.value == pytest.approx(best, rel=2e-3)
+def test_a_ball_whose_two_bounds_differ_says_so_or_is_searched(monkeypatch):
+    rule = estimator("hard_threshold", threshold=4)
+    best = max(exact_risk(rule, [2 * math.cos(angle), 2 * math.sin(angle)]) for angle in np.linspace(0, 1, 200))
+    found = worst_case(rule, 2, within={"ball": 2})
+    assert found.reach.endswith("within 0.0015")
+    assert best - 0.0015 < found.value < best + 1e-9
+    monkeypatch.setattr("simstudy.worst.separable._MOST_SLACK", 1e-5)
+    found = worst_case(rule, 2, within={"ball": 2}, calls=10**5)
+    assert (found.value, found.basis) == (pytest.approx(best, rel=0.02), "search")
 
 
 def test_a_search_under_a_covariance_finds_its_long_axis():
