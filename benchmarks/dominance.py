@@ -71,7 +71,7 @@ def _worst(name: str, n: int) -> str:
     found = simstudy.worst_case(name, n, calls=20_000 if name in FITS and n > 10 else None, jobs=1)
     if found.basis == "exact":
         return "unbounded" if np.isinf(found.value) else f"{found.value / n:.3g}"
-    return f"\N{GREATER-THAN OR EQUAL TO} {found.value / n:.3g}"
+    return f"\N{GREATER-THAN OR EQUAL TO} {float(f'{found.value / n:.3g}'):,g}"
 
 
 def own_rules(sizes: tuple[int, ...] = (10, 100)) -> pd.DataFrame:
