@@ -36,7 +36,9 @@ def computed(monkeypatch):
     """How many repetitions have been simulated since it was last called."""
     counts, simulate = [], batch.simulate
     monkeypatch.setattr(
-        batch, "simulate", lambda job, units: counts.extend(b - a for a, b in units) or simulate(job, units)
+        batch,
+        "simulate",
+        lambda jobs, units: counts.extend(len(jobs) * (b - a) for a, b in units) or simulate(jobs, units),
     )
     return lambda: (sum(counts), counts.clear())[0]
 

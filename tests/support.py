@@ -28,6 +28,11 @@ def run(jobs=1, out=None, **changes):
     return simstudy.run(config(**changes), jobs, out)
 
 
+def run_plain(jobs=1, out=None, **changes):
+    """For a test that needs each risk to be the mean of its losses."""
+    return run(jobs, out, variance_reduction=False, **changes)
+
+
 def python(function, label="mine", **more):
     return {"python": {"function": function, "label": label, **more}}
 

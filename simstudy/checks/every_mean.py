@@ -52,9 +52,7 @@ class Reading(NamedTuple):
 
     @property
     def mean(self) -> Levels:
-        truth = self.evidence.outcome.scenario.model().truth
-        assert isinstance(truth, Levels)
-        return truth
+        return self.evidence.outcome.scenario.fixed_means()
 
 
 class _Judge:

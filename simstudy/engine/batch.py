@@ -30,16 +30,16 @@ class WorkerError(InputError):
 
 
 class Piece(NamedTuple):
-    """What to do for one scenario."""
+    """What to do for one scenario, or for several with one recipe."""
 
-    track: int  # its position in the study
-    job: Job
+    tracks: tuple[int, ...]  # their positions in the study
+    jobs: list[Job]
     units: list[Unit]
     repeats: list[Unit]  # to compute again, for a spot check
 
 
 class Part(NamedTuple):
-    """The result of a piece."""
+    """The result of a piece, for one scenario."""
 
     track: int
     tallies: list[Tally]
@@ -60,7 +60,11 @@ class Batch:
 
     def __call__(self) -> Done:
         began = time.perf_counter()
-        parts = [Part(track, simulate(job, units), repeat(job, repeats)) for track, job, units, repeats in self.pieces]
+        parts = []
+        for tracks, jobs, units, repeats in self.pieces:
+            tallies = simulate(jobs, units)
+            spots = repeat(jobs[0], repeats) if repeats else []
+            parts += [Part(track, own, spots) for track, own in zip(tracks, tallies, strict=True)]
         return Done(parts, self.cost, time.perf_counter() - began)
 
 

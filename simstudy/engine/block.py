@@ -2,12 +2,17 @@
 
 import pickle
 import random
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
+from simstudy.arrays import Array
+from simstudy.engine import pilot
+from simstudy.engine.fused import sweep_of
 from simstudy.engine.job import Job, Unit
+from simstudy.engine.pilot import Reducer
 from simstudy.engine.plan import Entrant, Plan, plan_of
 from simstudy.engine.probes import NOTHING, Habits, Probe, habits_of, has_fixed_widths, probe
 from simstudy.engine.scores import Scores
@@ -19,15 +24,26 @@ from simstudy.models.sampler import Span
 MOST_DOUBTS = 4  # batches that a process repeats because a global generator moved in them
 
 
-def simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
+def simulate(jobs: Sequence[Job], units: Sequence[Unit]) -> list[list[Tally]]:
+    """Give each job's tally of each unit. Several jobs must have one recipe."""
+    if plan_of(jobs[0]).recipe is None:
+        (job,) = jobs
+        return [_simulate(job, units)]
+    sweep = sweep_of(tuple(jobs))
+    by_unit = [sweep.tallies(unit) for unit in units]
+    return [[tallies[position] for tallies in by_unit] for position in range(len(jobs))]
+
+
+def _simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
     """Give a tally for each unit. If a user's code moves a global generator, see at once whether it repeats."""
     plan = plan_of(job)
     is_watched = job.has_users_code and len(job.doubts) < MOST_DOUBTS and bool(units)
     generators = _global_generators() if is_watched else None
     tallies = []
     with np.errstate(all="ignore"):
+        reduce = _reduction_of(job)
         for start, draws in _draws(plan, units):
-            tallies.append(_tally(plan, draws, start))
+            tallies.append(_tally(plan, draws, start, reduce))
             if is_watched and start == 0:  # the probes may have moved them, and this unit is repeated in any case
                 generators = _global_generators()
     if not is_watched or generators == _global_generators():
@@ -50,8 +66,22 @@ def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
     return zip((span.start for span in spans), plan.sampler.each(plan.key, spans), strict=True)
 
 
-def _tally(plan: Plan, draws: Draws, start: int) -> Tally:
+@lru_cache(maxsize=16)
+def _reduction_of(job: Job) -> Callable[[Array], None] | None:
+    """Run the pilot, and give the function that fills the reduced losses in the scores. None if there are none."""
+    plan = plan_of(job)
+    if not plan.reductions:
+        return None
+    reducer = Reducer.of(list(plan.reductions.values()), plan.model.n * plan.model.variance)
+    draws = plan.sampler.draw(pilot.pilot_key(plan.key), 0, pilot.REPETITIONS)
+    weights = reducer.weights_from(Scores(plan, draws, 0).rows, plan.height)
+    return partial(reducer.fill, weights=weights)
+
+
+def _tally(plan: Plan, draws: Draws, start: int, reduce: Callable[[Array], None] | None) -> Tally:
     scores = Scores(plan, draws, start)
+    if reduce:
+        reduce(scores.rows)
     return Tally(
         moments=scores.moments(),
         fallbacks=scores.fallbacks,

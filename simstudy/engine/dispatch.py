@@ -20,9 +20,9 @@ MOST_SCENARIOS = 8  # in a batch, so that their plans are still cached when it r
 
 
 class Step(NamedTuple):
-    """One unit of a scenario, to simulate or to repeat."""
+    """One unit, to simulate or to repeat: of one scenario, or of several with one recipe."""
 
-    track: int
+    tracks: tuple[int, ...]
     unit: Unit
     is_repeat: bool = False
 
@@ -104,8 +104,8 @@ class Dispatcher:
     def _batches(self, tracks: Sequence[Track], steps: Iterable[Step]) -> Iterator[Batch]:
         batch = Batch()
         size = 0
-        for index, unit, is_repeat in steps:
-            is_new = not batch.pieces or batch.pieces[-1].track != index
+        for indices, unit, is_repeat in steps:
+            is_new = not batch.pieces or batch.pieces[-1].tracks != indices
             is_full = batch.cost * self._pace >= self._budget or size >= MOST_UNITS
             follows_its_work = is_repeat and not is_new and batch.pieces[-1].units
             if batch.pieces and not follows_its_work and (is_full or len(batch.pieces) + is_new > self._most_scenarios):
@@ -113,10 +113,10 @@ class Dispatcher:
                 batch = Batch()
                 size = 0
             if is_new or not batch.pieces:
-                batch.pieces.append(Piece(index, tracks[index].job, [], []))
+                batch.pieces.append(Piece(indices, [tracks[index].job for index in indices], [], []))
             piece = batch.pieces[-1]
             (piece.repeats if is_repeat else piece.units).append(unit)
-            batch.cost += (unit[1] - unit[0]) * tracks[index].cost
+            batch.cost += (unit[1] - unit[0]) * tracks[indices[0]].cost * len(indices)
             size += 1
         if batch.pieces:
             yield batch

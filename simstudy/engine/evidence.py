@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from simstudy.engine import gauges
-from simstudy.engine.moments import Estimate
+from simstudy.engine.moments import FEWEST, RESOLUTION, Estimate
 from simstudy.engine.probes import NOTHING
 from simstudy.engine.quantities import Score, What
 from simstudy.engine.tally import Failures
@@ -59,6 +59,8 @@ class Evidence:
 
     def controlled(self, what: What, with_sure: bool = False) -> Estimate | None:
         """Give the mean with control variates. None if it has none, or they do not help."""
+        if with_sure and what is Score.RISK and (reduced := self._reduced()):
+            return reduced
         if not self.tally.comoments:
             return None
         if what is Score.GAIN:
@@ -69,6 +71,15 @@ class Evidence:
             found = self._regressed(what, with_sure)
         plain = self.get(what)
         return found if found and plain and found.se < plain.se else None
+
+    def _reduced(self) -> Estimate | None:
+        """Give the mean of the reduced loss, if there is one. What it leaves may be only rounding."""
+        reduced = self.get(Score.REDUCED)
+        plain = self.get(Score.RISK)
+        if reduced is None or plain is None or reduced.repetitions < FEWEST or not reduced.se < plain.se:
+            return None
+        least = math.sqrt(RESOLUTION) * plain.se
+        return reduced if reduced.se > least else reduced._replace(se=least, skew=0.0, is_explained=True)
 
     def _regressed(self, what: What, with_sure: bool) -> Estimate | None:
         comoments = self.tally.comoments.get(self.row_of(what))

@@ -11,7 +11,7 @@ from simstudy.arrays import Array
 
 FEWEST = 100  # repetitions, below which skewness cannot be judged
 MOST_SKEW = 0.25  # of a mean, beyond which a few repetitions dominate it
-_RESOLUTION = 1e-12  # the least share of a variance that can be told from rounding, once controls are taken off
+RESOLUTION = 1e-12  # the least share of a variance that can be told from rounding, once controls are taken off
 _ONE, _TARGET, _CONTROLS = 0, 1, 2  # where each stands among the variables of a CoMoments
 
 
@@ -96,7 +96,7 @@ class CoMoments:
         residual[:, _ONE] = -mean
         squares = float(np.einsum("hi,hj,hij->", residual, residual, second))
         cubes = float(np.einsum("hi,hj,hk,hijk->", residual, residual, residual, sums))
-        least = _RESOLUTION * float(second[:, _TARGET, _TARGET].sum())
+        least = RESOLUTION * float(second[:, _TARGET, _TARGET].sum())
         if squares <= least:
             return Estimate.of(count, self.shift + mean, least, 0.0)._replace(is_explained=True)
         return Estimate.of(count, self.shift + mean, squares, cubes)

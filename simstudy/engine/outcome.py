@@ -21,7 +21,7 @@ class Outcome:
 
     def __init__(self, plan: Plan, digests: Digests) -> None:
         model = plan.model
-        self.track = Track(plan.job, digests.inputs, plan.cost, plan.is_compiled)
+        self.track = Track(plan.job, digests.inputs, plan.cost, plan.is_compiled, plan.recipe)
         self.scenario: Scenario = plan.job.scenario
         self.method = plan.sampler.method
         self.draws = draws_digest(digests, plan.sampler)

@@ -12,20 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.engine.controls import controls_of
+from simstudy.engine.controls import Control, controls_of
 from simstudy.engine.job import Job, Unit
 from simstudy.engine.poles import centres_to_sample, declared_pole
-from simstudy.engine.quantities import Column, OnPath, Over, Quantity, Rows, Score, What
+from simstudy.engine.quantities import NOISE_ROW, Column, OnPath, Over, Quantity, Rows, Score, What
+from simstudy.engine.recipe import Recipe, Reduction
 from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, TuningPath, bind
 from simstudy.estimators.drawn_sds import fit_with_drawn_sds
 from simstudy.estimators.draws import Draws
+from simstudy.estimators.forms import Form
 from simstudy.measures import AUTOMATIC
 from simstudy.measures.base import Average, Measure, OfErrors, OfTuning, Subject, Units
-from simstudy.models.sampler import Ramp, sampler_for
+from simstudy.models.sampler import PlaneSampler, Ramp, sampler_for
 from simstudy.streams import key_of
 
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
-NOISE_ROW = 0  # of the scores: the squared length of the noise
+MOST_PILOTED = 500  # nanoseconds for a repetition. Beyond them, the moments with every control cost little
+MOST_FUSED = 2048  # coordinates, if each is drawn
 
 
 @dataclass
@@ -77,13 +80,20 @@ class Plan:
         self.quantities: dict[Quantity, Rows] = {}
         self.entrants: dict[str, Entrant] = {}
         self._lay_out()
+        if not job.exact_risks:
+            job.exact_risks.update({name: self.loss.exact(each.subject) for name, each in self.entrants.items()})
+        self._choose_sampler()
+        self.control_rows = {Control.ALONG: next(self._free_rows), Control.WEIGHT: next(self._free_rows)}
+        self.reductions = self._reductions()
+        for name, reduction in self.reductions.items():
+            self.quantities[name, Score.REDUCED] = Rows(reduction.target)
         self.height = next(self._free_rows)  # of the scores
         self.moment_rows = {quantity: row for row, quantity in enumerate(self.quantities)}  # in a tally
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
         self.watched = [row for (_, what), row in self.moment_rows.items() if self._is_watched(what)]
-        if not job.exact_risks:
-            job.exact_risks.update({name: self.loss.exact(each.subject) for name, each in self.entrants.items()})
-        self._choose_methods()
+        self.controlled = list(self._controlled()) if self.controls else []
+        self.recipe = self._recipe() if self._is_fused else None
+        self._size_units()
 
     def _lay_out(self) -> None:
         for position, (name, rule) in enumerate(self.job.estimators.items()):
@@ -162,8 +172,8 @@ class Plan:
             return what.name in self.measures and self.measures[what.name].units is Units.OTHER
         return not self.is_squared and (what in (Score.RISK, Score.GAIN) or isinstance(what, Over))
 
-    def _choose_methods(self) -> None:
-        """Choose the sampler, the controls and the size of a unit."""
+    def _choose_sampler(self) -> None:
+        """Choose the sampler and the controls, and work out the cost."""
         n = self.model.n
         entrants = self.entrants.values()
         rules = [entrant.rule for entrant in entrants]
@@ -171,31 +181,89 @@ class Plan:
         poles = centres_to_sample(self.model, [*self.job.poles, *(declared_pole(rule, n) for rule in rules)])
         self.sampler = sampler_for(self.model, self.job.scenario.noise.item, rules, poles, needs_estimates=passes > 0)
         self.controls = controls_of(self.model, bool(self.sampler.poles), self.job.has_sharp_controls)
-        self.controlled = list(self._controlled()) if self.controls else []
         is_ours = not self.job.users_shared and not self.model.sds_are_drawn
         self.is_compiled = is_ours and all(rule.is_compiled for rule in rules)
+        self._is_fused = is_ours and self._can_fuse()
         rules += [rule for entrant in entrants for rule in entrant.path_rows.values()]
         users_measures = [measure for measure in (self.loss, *self.measures.values()) if measure.is_users]
         self.cost = self.sampler.cost + sum(rule.cost(n) for rule in rules) + 20 * n * passes
         self.cost += len(entrants) * sum(measure.cost(n) for measure in users_measures)
-        self.unit_rows: int = min(2 ** max(int(math.log2(UNIT / self.cost)), 0), self.sampler.rows)
         unknown = [rule.cost(1) for rule in rules if rule.is_users and not rule.is_compiled]
         unknown += [measure.cost(1) for measure in users_measures]
         ramps = [Ramp.for_cost(cost) for cost in unknown] + ([self.sampler.ramp] if self.sampler.ramp else [])
         self._ramp = min(ramps, default=None)
+
+    def _can_fuse(self) -> bool:
+        """Say whether the means are fixed, the noise is plain, and only built-in rules with a form are scored."""
+        model = self.model
+        is_plain = model.is_fixed and model.is_spherical and not model.variance_df and not self.sampler.poles
+        if not (is_plain and self.is_squared and (model.n <= MOST_FUSED or isinstance(self.sampler, PlaneSampler))):
+            return False
+        return all(
+            not (each.rule.is_users or each.measures or self.job.exact_risks[name] is None) and self._form_of(each)
+            for name, each in self.entrants.items()
+        )
+
+    def _form_of(self, entrant: Entrant) -> Form | None:
+        return entrant.rule.form(self.model.n, float(self.model.sds[0]))
+
+    def _recipe(self) -> Recipe:
+        entrants = self.entrants.values()
+        return Recipe(
+            draws=(self.key, *self.sampler.recipe),
+            n=self.model.n,
+            variance=self.model.variance,
+            height=self.height,
+            along_row=self.control_rows[Control.ALONG],
+            forms=tuple((each.first, None if each.rule.is_identity else self._form_of(each)) for each in entrants),
+            reductions=tuple(self.reductions.values()),
+            quantities=tuple(self.quantities.values()),
+        )
+
+    def _size_units(self) -> None:
+        """A fused unit is whole blocks. It costs the driver as much as any other, so it grows with the run."""
+        rows = 2 ** max(int(math.log2(UNIT / self.cost)), 0)
+        self.unit_rows: int = min(rows, self.sampler.rows)
+        if self._is_fused:
+            self.unit_rows = max(8 * rows, self.sampler.rows)
+            self._ramp = Ramp(max(rows // 4, self.sampler.rows), 8)
+
+    def _reductions(self) -> dict[str, Reduction]:
+        """Give the rules whose losses are reduced with slopes from a pilot: quick ones, with an exact risk."""
+        is_quick = self._is_fused or (self.cost <= MOST_PILOTED and not self.job.has_users_code)
+        if not (self.job.variance_reduction and self.controls and is_quick):
+            return {}
+        found = {}
+        for name, entrant in self.entrants.items():
+            if entrant.rule.is_identity or self.job.exact_risks[name] is None:
+                continue
+            loss = entrant.loss
+            found[name] = Reduction(
+                target=next(self._free_rows),
+                loss=loss,
+                sure=entrant.first + RESIDUAL if self._trusts_sure(entrant) else loss,
+                noise=NOISE_ROW,
+                along=self.control_rows[Control.ALONG] if Control.ALONG in self.controls else loss,
+                weight=self.control_rows[Control.WEIGHT] if Control.WEIGHT in self.controls else loss,
+            )
+        return found
+
+    def _trusts_sure(self, entrant: Entrant) -> bool:
+        """Say whether a rule's loss less its SURE is known to have the mean 0."""
+        rule = entrant.rule
+        has_sure = (entrant.name, Score.SURE_ERROR) in self.quantities and not rule.jump(self.model.n)
+        return has_sure and not rule.is_users and not rule.landmarks
 
     def _controlled(self) -> Iterator[Controlled]:
         """List the quantities that get control variates: for the summary if asked, and for checks with no theory."""
         exact = self.job.exact_risks
         rows = self.moment_rows
         for name, entrant in self.entrants.items():
-            rule = entrant.rule
-            if rule.is_identity:  # its squared error is a control
+            if entrant.rule.is_identity:  # its squared error is a control
                 continue
             has_sure = (name, Score.SURE_ERROR) in rows
-            if self.job.variance_reduction:
-                is_trusted = has_sure and not rule.is_users and not rule.landmarks
-                yield Controlled(rows[name, Score.RISK], name if is_trusted else None)
+            if self.job.variance_reduction and name not in self.reductions:
+                yield Controlled(rows[name, Score.RISK], name if self._trusts_sure(entrant) else None)
             elif exact[name] is None:
                 yield Controlled(rows[name, Score.RISK])
             if has_sure and exact[name] is None:
@@ -218,7 +286,7 @@ class Plan:
             start = end
 
     def unit_size(self, start: int) -> int:
-        """Give a power of two that divides `start`, so that no unit straddles two blocks."""
+        """Give a power of two that divides `start`, so that a unit lies in one block or is made of whole ones."""
         return min(self.unit_rows, self._ramp.size_at(start)) if self._ramp else self.unit_rows
 
 

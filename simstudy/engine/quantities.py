@@ -5,12 +5,14 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 NO_ROW = -1
+NOISE_ROW = 0  # of the scores: the squared length of the noise
 
 
 class Score(Enum):
     """The quantities that do not depend on which measures were asked for."""
 
     RISK = auto()  # under the study's loss
+    REDUCED = auto()  # the loss less its regression on the controls, with slopes from a pilot
     GAIN = auto()  # the loss of x itself, less the rule's
     SQUARED_ERROR = auto()  # whatever the loss is
     COVARIANCE = auto()  # of the noise with the estimate

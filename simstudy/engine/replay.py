@@ -75,7 +75,7 @@ def _replay(plan: Plan, repetition: int, repetitions: int) -> Replay:
     """Run the repetition's whole unit again, since a random estimator's stream runs through the unit."""
     offset = repetition - repetition % plan.sampler.rows
     start, stop = next(unit for unit in plan.units(offset, repetitions) if unit[1] > repetition)
-    draws, row = plan.sampler.in_full(plan.key, Span(start, stop), repetition)
+    draws, row = plan.sampler.in_full(plan.key, Span(start, min(stop, offset + plan.sampler.rows)), repetition)
     weight = 1.0 if draws.weights is None else float(draws.weights[row])
     if row in draws.failures:
         causes = dict.fromkeys(plan.entrants, draws.failures[row])

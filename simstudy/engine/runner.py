@@ -6,7 +6,7 @@ timing; the fold does not. So any number of workers, and any interruption, gives
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext
 from functools import cache
 from itertools import chain
@@ -16,7 +16,7 @@ from simstudy.engine.batch import Part, WorkerError, one_blas_thread
 from simstudy.engine.block import repeat
 from simstudy.engine.dispatch import Dispatcher, Step
 from simstudy.engine.job import PLACE
-from simstudy.engine.plan import plan_of
+from simstudy.engine.steps import steps_of
 from simstudy.engine.store import Store
 from simstudy.engine.tally import Tally
 from simstudy.engine.track import Track
@@ -96,7 +96,7 @@ class Runner:
         if not stored:
             return {}
         spots = {(index, spot.unit): spot for index, tally in stored.items() for spot in tally.spots}
-        steps = [Step(index, unit, is_repeat=True) for index, unit in spots]
+        steps = [Step((index,), unit, is_repeat=True) for index, unit in spots]
         cost = sum((stop - start) * self.tracks[index].cost for index, (start, stop) in spots)
         with closing(self.dispatcher.run(self.tracks, list(stored), steps, cost)) as results:
             repeats = ((part.track, spot) for done in results for part in done.parts for spot in part.spots)
@@ -110,7 +110,7 @@ class Runner:
         if not waiting:
             return
         total = sum((self.tracks[k].target - self.tracks[k].start) * self.tracks[k].cost for k in waiting)
-        steps = self._steps([(index, self.tracks[index].start) for index in waiting])
+        steps = steps_of(self.tracks, waiting)
         spent = 0.0
         with closing(self.dispatcher.run(self.tracks, waiting, steps, total)) as results:
             for done in results:
@@ -119,15 +119,6 @@ class Runner:
                     spent += self._fold(part, is_last=part.track == waiting[-1])
                 if self.progress:
                     self.progress(spent, total)
-
-    def _steps(self, starts: list[tuple[int, int]]) -> Iterator[Step]:
-        """List each scenario's units, and then its first again if it has a user's code."""
-        for index, start in starts:
-            track = self.tracks[index]
-            for unit in plan_of(track.job).units(start, track.target):
-                yield Step(index, unit)
-            if track.job.has_users_code:
-                yield Step(index, track.first_unit, is_repeat=True)
 
     def _fold(self, part: Part, is_last: bool) -> float:
         """Add a part to its scenario, check it, and store it. Returns its cost."""

@@ -6,8 +6,8 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.engine import controls
 from simstudy.engine.moments import CoMoments
-from simstudy.engine.plan import NOISE_ROW, Entrant, Plan
-from simstudy.engine.quantities import NO_ROW, Column, Score, What
+from simstudy.engine.plan import Entrant, Plan
+from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Column, Score, What
 from simstudy.engine.spots import Spot
 from simstudy.engine.tails import Extremes, largest
 from simstudy.engine.tally import Failures
@@ -62,6 +62,9 @@ class Scores:
             self._score_baselines()
         if draws.weights is not None:
             self._weigh(draws.weights)
+        for control, row in plan.control_rows.items() if plan.reductions else ():
+            if control in plan.controls:
+                controls.fill(control, draws, plan.model, self.rows[row])
 
     def has_failed(self, entrant: Entrant) -> bool:
         return self.plan.moment_rows[entrant.name, Score.RISK] in self.failures

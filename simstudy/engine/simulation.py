@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from itertools import chain
 
 from simstudy.engine import precision, workers
 from simstudy.engine.batch import one_blas_thread
@@ -14,6 +15,7 @@ from simstudy.engine.job import jobs_of
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.plan import plan_of
 from simstudy.engine.runner import Progress, Runner
+from simstudy.engine.steps import bundles_of
 from simstudy.engine.store import Store
 from simstudy.study.config import Study
 
@@ -62,22 +64,32 @@ class Simulation:
 
     def forecast(self, cores: int | None) -> tuple[list[int], float]:
         """Each scenario's repetitions and the seconds that they will take, from a short trial of some of them."""
-        stride = math.ceil(len(self.outcomes) / 8)
-        wanted, targets, seconds = self.study.precision, self._targets(), 0.0
-        for first in range(0, len(self.outcomes), stride):
-            trial = self.outcomes[first]
-            track = trial.track
-            with one_blas_thread():
-                simulate(track.job, [(0, 1)])  # to compile
-                began = time.perf_counter()
-                for unit in plan_of(track.job).units(0, min(targets[first], 2**17)):
-                    (track.tally,) = simulate(track.job, [unit])
-                    if (spent := time.perf_counter() - began) > 0.2:
-                        break
-            needed = trial.tally.repetitions * precision.MARGIN * precision.shortfall(trial, wanted) if wanted else 0
-            track.tally = None
-            for index in range(first, min(first + stride, len(targets))):
-                if wanted:
+        tracks = [outcome.track for outcome in self.outcomes]
+        bundles = bundles_of(tracks, range(len(tracks)))
+        stride = math.ceil(len(bundles) / 8)
+        targets = self._targets()
+        seconds = 0.0
+        for position in range(0, len(bundles), stride):
+            tried = bundles[position]
+            each, needed = self._trial([self.outcomes[index] for index in tried], targets[tried[0]])
+            for index in chain.from_iterable(bundles[position : position + stride]):
+                if wanted := self.study.precision:
                     targets[index] = int(min(max(needed, targets[index]), wanted.max_repetitions))
-                seconds += targets[index] * spent / unit[1] * self.outcomes[index].track.cost / track.cost
+                seconds += targets[index] * each * tracks[index].cost / tracks[tried[0]].cost
         return targets, seconds / (cores or workers.cores())
+
+    def _trial(self, bundle: list[Outcome], target: int) -> tuple[float, float]:
+        """Give the seconds for a repetition of one of these scenarios, and the repetitions that a precision needs."""
+        jobs = [outcome.track.job for outcome in bundle]
+        first = bundle[0]
+        with one_blas_thread():
+            simulate(jobs, [(0, 1)])  # to compile
+            began = time.perf_counter()
+            for unit in plan_of(jobs[0]).units(0, min(target, 2**17)):
+                (first.track.tally,) = simulate(jobs, [unit])[0]
+                if (spent := time.perf_counter() - began) > 0.2:
+                    break
+        wanted = self.study.precision
+        needed = first.tally.repetitions * precision.MARGIN * precision.shortfall(first, wanted) if wanted else 0
+        first.track.tally = None
+        return spent / unit[1] / len(bundle), needed

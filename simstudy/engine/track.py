@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from simstudy.engine.job import Job, Unit
 from simstudy.engine.plan import plan_of
+from simstudy.engine.recipe import Recipe
 from simstudy.engine.spots import Spot
 from simstudy.engine.tally import Tally
 
@@ -14,6 +15,7 @@ class Track:
     inputs: str | None  # its digest, if its work can be stored
     cost: float  # of a repetition
     is_compiled: bool
+    recipe: Recipe | None = None  # if it is fused
     target: int = 0
     tally: Tally | None = None
     whole: Tally | None = None  # the latest tally that ends between two units

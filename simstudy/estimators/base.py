@@ -16,6 +16,7 @@ from simstudy.errors import InputError, at
 from simstudy.estimators.centres import Centre
 from simstudy.estimators.draws import Draws
 from simstudy.estimators.file_watch import is_users_file
+from simstudy.estimators.forms import Form
 from simstudy.estimators.given import NOTHING_MORE, Given
 from simstudy.estimators.setting import Design, Setting
 from simstudy.items import SINGLE, Item
@@ -129,6 +130,10 @@ class Estimator(Item):
         if fit.divergence is not None:
             fit.divergence = np.zeros(len(x)) + fit.divergence
         return fit
+
+    def form(self, n: int, sigma: float) -> Form | None:
+        """Give a bound rule's form under equal variances, if it has one that a sweep can fuse."""
+        return None
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
         """Where the estimate is unbounded, and the p for which it is x - (x - centre) / S^p near there."""

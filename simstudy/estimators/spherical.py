@@ -14,6 +14,7 @@ from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, blame
 from simstudy.estimators.centres import Centre, Flat, Toward, as_centre, check_fits, nearest, rank_of
 from simstudy.estimators.draws import Draws, scratch
+from simstudy.estimators.forms import Capped, Form, SphericalForm
 from simstudy.estimators.setting import Setting
 from simstudy.items import NonNegative, Number, as_number, show
 from simstudy.numerics import landmarks
@@ -179,7 +180,27 @@ def is_spherical(rule: Estimator) -> bool:
     return not rule.is_users or (kind.fit is Spherical.fit and kind.report is Spherical.report)
 
 
-class MLE(Spherical):
+class CappedRatio(Spherical):
+    """A rule whose g is a multiple of 1 / S with a cap, or a constant."""
+
+    def capped(self, n: int) -> Capped:
+        """`n` is the number of directions that are shrunk."""
+        raise NotImplementedError
+
+    def shrinkage(self, s: Array, n: int) -> Array:
+        return self.capped(n).shrinkage(s)
+
+    def decay(self, s: Array, n: int, g: Array) -> Array:
+        return self.capped(n).decay(s)
+
+    def form(self, n: int, sigma: float) -> Form | None:
+        if isinstance(self.centre, Flat):
+            return None
+        dimension = self.dimension(n)
+        return SphericalForm(*self._place(n), dimension, self.capped(dimension))
+
+
+class MLE(CappedRatio):
     """x itself: the maximum likelihood estimate."""
 
     key = "mle"
@@ -187,11 +208,8 @@ class MLE(Spherical):
     takes_any_sigma = True
     unequal_variances = True
 
-    def shrinkage(self, s: Array, n: int) -> Array:
-        return np.zeros_like(s)
-
-    def decay(self, s: Array, n: int, g: Array) -> Array:
-        return g
+    def capped(self, n: int) -> Capped:
+        return Capped()
 
     @property
     def is_identity(self) -> bool:
@@ -205,7 +223,7 @@ class MLE(Spherical):
         return None
 
 
-class Linear(Spherical):
+class Linear(CappedRatio):
     """centre + factor (x - centre)."""
 
     key = "linear"
@@ -215,14 +233,11 @@ class Linear(Spherical):
     factor: Number
     toward: Toward = "zero"
 
-    def shrinkage(self, s: Array, n: int) -> Array:
-        return np.full_like(s, 1 - self.factor)
-
-    def decay(self, s: Array, n: int, g: Array) -> Array:
-        return np.zeros_like(s)
+    def capped(self, n: int) -> Capped:
+        return Capped(offset=1 - self.factor)
 
 
-class JamesStein(Spherical):
+class JamesStein(CappedRatio):
     """g = constant / S. By default the constant is n - 2; n - 3 toward the mean; n - p - 2 toward a design of rank p.
 
     Where sigma^2 is estimated on nu degrees of freedom, the constant is multiplied by nu / (nu + 2).
@@ -251,11 +266,8 @@ class JamesStein(Spherical):
             return bound.model_copy(update={"constant": self.constant_in(self.dimension(setting.n)) * df / (df + 2)})
         return bound
 
-    def shrinkage(self, s: Array, n: int) -> Array:
-        return self.constant_in(n) / s if self.constant_in(n) else np.zeros_like(s)
-
-    def decay(self, s: Array, n: int, g: Array) -> Array:
-        return g
+    def capped(self, n: int) -> Capped:
+        return Capped(self.constant_in(n))
 
     def pole_in(self, n: int) -> tuple[Centre, float] | None:
         if type(self) is JamesStein and self.constant_in(self.dimension(n)):
@@ -268,12 +280,8 @@ class JamesSteinPlus(JamesStein):
 
     key = "james_stein_plus"
 
-    def shrinkage(self, s: Array, n: int) -> Array:
-        g = super().shrinkage(s, n)
-        return np.minimum(g, 1.0, out=g)
-
-    def decay(self, s: Array, n: int, g: Array) -> Array:
-        return g - np.floor(g)  # 0 where g is 1
+    def capped(self, n: int) -> Capped:
+        return Capped(self.constant_in(n), cap=1.0)
 
 
 class Strawderman(Spherical):

@@ -11,6 +11,7 @@ from simstudy.bayes import fdr
 from simstudy.errors import InputError
 from simstudy.estimators.base import DIVERGENCE, Estimator, Fit, TuningPath
 from simstudy.estimators.draws import Draws
+from simstudy.estimators.forms import Form, ThresholdForm
 from simstudy.estimators.setting import Setting
 from simstudy.items import AnyCase, NonNegative, Rate, number_or
 
@@ -62,6 +63,10 @@ class FixedThreshold(Thresholding):
 
     def cut(self, n: int, sigma: Array) -> Cut:
         raise NotImplementedError
+
+    def form(self, n: int, sigma: float) -> Form | None:
+        cut = self.cut(n, np.array([[sigma]]))
+        return ThresholdForm(float(cut.thresholds[0]), cut.inner, cut.outer)
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         cut = self.cut(x.shape[1], sigma)

@@ -18,7 +18,7 @@ from numba.core import event
 
 from simstudy.kernels.cache import Entries
 
-SHARED = ("jit", "simd", "elementary", "linear", "monotone")
+SHARED = ("jit", "simd", "elementary", "linear", "monotone", "formulas")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -44,7 +44,16 @@ def _digest_of_source(file: str) -> bytes:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the interpreter lock, and cache if the folder is writable."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    return _cached(function)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays. It and its helpers then count no references, which can cost more than the work."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     if _CACHE is not None:
         users = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = _CACHE  # numba reads this once, here

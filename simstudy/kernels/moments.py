@@ -3,6 +3,7 @@
 import numpy as np
 
 from simstudy.arrays import Array, Indices
+from simstudy.kernels.formulas import first_shift, put_moments
 from simstudy.kernels.jit import inline, kernel
 from simstudy.kernels.simd import WIDTH, fma, load, store, total, vector
 
@@ -20,19 +21,14 @@ def of_differences(rows: Array, pairs: Indices) -> Array:
             for j in range(4):
                 out[k, j] = out[k - 1, j]
             continue
-        shift, sample = 0.0, min(count, 32)  # one pass loses no digits about a point near the mean
-        for i in range(sample):
-            shift += rows[a, i] - (rows[b, i] if b >= 0 else 0.0)
-        shift /= sample
+        shift = first_shift(rows, a, b, count)
         first, second, third = vector(0.0), vector(0.0), vector(0.0)
         for i in range(0, count, WIDTH):
             value = load(rows, a, i, shift)
             deviation = (value - load(rows, b, i, 0.0) if b >= 0 else value) - shift
             square = deviation * deviation
             first, second, third = first + deviation, second + square, fma(square, deviation, third)
-        mean, squares = total(first) / count, total(second)
-        out[k, 0], out[k, 1], out[k, 2] = count, shift + mean, abs(squares - count * mean * mean)
-        out[k, 3] = total(third) - 3 * mean * squares + 2 * count * mean * mean * mean
+        put_moments(out, k, count, shift, total(first), total(second), total(third))
     return out
 
 
@@ -57,9 +53,7 @@ def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, ou
     the first repetition. Returns the shift, which is near the mean, so that no digits are lost.
     """
     count, size = rows.shape[1], controls.shape[0] + 2
-    shift, sample = 0.0, min(count, 32)
-    for i in range(sample):
-        shift += (rows[a, i] - (rows[b, i] if b >= 0 else 0.0)) / sample
+    shift = first_shift(rows, a, b, count)
     tile, lanes = np.empty((size, TILE)), np.zeros((size * size * size, WIDTH))
     for start in range(0, count, TILE):
         filled = min(TILE, count - start)

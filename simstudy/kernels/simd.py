@@ -84,6 +84,14 @@ def if_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     )
 
 
+@intrinsic
+def if_differs(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a and b are different numbers, else `otherwise`."""
+    return _lanewise(
+        (a, b, then, otherwise), lambda builder, u, v, *pair: builder.select(builder.fcmp_ordered("!=", u, v), *pair)
+    )
+
+
 def _define(symbol: Any, instruction: str) -> None:
     @intrinsic
     def operation(typing: Any, a: Any, b: Any) -> Any:
@@ -100,6 +108,7 @@ def _define(symbol: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 @intrinsic
@@ -182,6 +191,27 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
                 builder.store(values[3], address, align=8)
             with otherwise:
                 _masked(builder, "store", ir.VoidType(), [values[3], address, ir.IntType(32)(8), inside])
+        return context.get_dummy_value()
+
+    return (types.none(matrix, types.intp, types.intp, value), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def load_whole(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`load`, where eight numbers are known to follow."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_place(context, builder, matrix, values)[0], align=8, typ=_FLOATS)
+
+    return (_VECTOR(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def store_whole(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """`store`, where there is known to be room."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[3], _place(context, builder, matrix, values)[0], align=8)
         return context.get_dummy_value()
 
     return (types.none(matrix, types.intp, types.intp, value), generate) if _is_matrix(matrix) else None

@@ -1,13 +1,16 @@
 """The sums over coordinates from which a block is scored.
 
 `mu` has one row, or one for each repetition; `z` is the noise, x - mu. If `interleaved`, a row of z holds eight
-repetitions, one in each lane, and mu repeats each of its values eight times. A rule's scores are the four rows
-loss = |estimate - mu|^2, covariance = z . (estimate - mu), residual = |estimate - x|^2, and divergence.
+repetitions, one in each lane, and mu repeats each of its values eight times.
+A rule's scores are four rows, as in `formulas`.
 """
 
 import math
 
+import numpy as np
+
 from simstudy.arrays import Array
+from simstudy.kernels import formulas
 from simstudy.kernels.jit import kernel
 from simstudy.kernels.linear import dot, put_sums
 from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
@@ -122,9 +125,19 @@ def squared_distances(means: Array, noise: Array, centre: float, shrunk: float, 
     varies = means.shape[1] > 1
     fixed = means[0, 0], means[1, 0]
     for row in range(out.size):
-        first = shrunk * ((means[0, row] if varies else fixed[0]) - centre + noise[0, row])
-        second = (means[1, row] if varies else fixed[1]) + noise[1, row]
-        out[row] = (first * first + second * second + noise[2, row]) * precision
+        mu1 = (means[0, row] if varies else fixed[0]) - centre
+        mu2 = means[1, row] if varies else fixed[1]
+        out[row] = formulas.squared_distance(mu1, mu2, noise[0, row], noise[1, row], noise[2, row], shrunk) * precision
+
+
+@kernel
+def capped(s: Array, constant: float, cap: float, offset: float, wants_decay: bool) -> Array:
+    """Give the g of `formulas.capped` at each S, or else -S g'(S)."""
+    out = np.empty(s.size)
+    for row in range(s.size):
+        g, decay = formulas.capped(s[row], constant, cap, offset)
+        out[row] = decay if wants_decay else g
+    return out
 
 
 @kernel
@@ -133,13 +146,12 @@ def score_spherical(means: Array, noise: Array, centre: float, shrunk: float, sh
     varies = means.shape[1] > 1
     fixed = means[0, 0], means[1, 0]
     for row in range(shrinkage.size):
-        g, z1, z2, rest = shrinkage[row], noise[0, row], noise[1, row], noise[2, row]
-        mu1, mu2 = (means[0, row] if varies else fixed[0]) - centre, means[1, row] if varies else fixed[1]
-        g1 = g * shrunk
-        error1, error2 = (1 - g1) * z1 - g1 * mu1, (1 - g) * z2 - g * mu2
-        out[0, row] = error1 * error1 + error2 * error2 + (1 - g) * (1 - g) * rest
-        out[1, row] = error1 * z1 + error2 * z2 + (1 - g) * rest
-        out[2, row] = (g1 * (mu1 + z1)) ** 2 + (g * (mu2 + z2)) ** 2 + g * g * rest
+        mu1 = (means[0, row] if varies else fixed[0]) - centre
+        mu2 = means[1, row] if varies else fixed[1]
+        scores = formulas.spherical_scores(
+            mu1, mu2, noise[0, row], noise[1, row], noise[2, row], shrunk, shrinkage[row]
+        )
+        out[0, row], out[1, row], out[2, row] = scores
 
 
 @kernel
@@ -154,7 +166,7 @@ def complete_plane(noise: Array) -> None:
 def spherical_divergence(shrinkage: Array, decay: Array, n: int, dimension: int, out: Array) -> None:
     """The divergence of a rule that takes g(S) off in `dimension` of its n directions; `decay` is -S g'(S)."""
     for row in range(out.size):
-        out[row] = n - dimension * shrinkage[row] + 2 * decay[row]
+        out[row] = formulas.spherical_divergence(shrinkage[row], decay[row], n, dimension)
 
 
 @kernel
@@ -162,8 +174,7 @@ def unbiased_risk(residual: Array, divergence: Array, variance: float, n: int) -
     """Turn |estimate - x|^2 into Stein's unbiased risk estimate, and the divergence into the covariance that it
     estimates, both in place. `variance` is the mean of the variances."""
     for row in range(residual.size):
-        residual[row] += variance * (2 * divergence[row] - n)
-        divergence[row] *= variance
+        residual[row], divergence[row] = formulas.unbiased_risk(residual[row], divergence[row], variance, n)
 
 
 @kernel

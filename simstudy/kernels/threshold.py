@@ -11,18 +11,12 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Array
+from simstudy.kernels.formulas import add_threshold_scores, thresholded
 from simstudy.kernels.jit import inline, kernel
 from simstudy.kernels.linear import put_sums
 from simstudy.kernels.simd import WIDTH, copysign, fma, if_above, load, store, total, vector
 
 U = np.uint64
-
-
-@inline
-def _rule(x: Any, t: Any, inner: float, outer: float) -> tuple[Any, Any]:
-    """What is taken off x, and the slope of the estimate."""
-    size = copysign(x, 1.0)
-    return if_above(size, t, copysign(t * outer, x), x * inner), if_above(size, t, 1.0, 1.0 - inner)
 
 
 @inline
@@ -42,7 +36,7 @@ def apply(
         for i in range(0, n, WIDTH):
             sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
             value = load(x, row, i, 0.0)
-            cut, slope = _rule(value, sd * t, inner, outer)
+            cut, slope = thresholded(value, sd * t, inner, outer)
             store(out, row, i, value - cut)
             slopes = fma(slope, sd * sd, slopes)
         divergence[row] = total(slopes)
@@ -56,16 +50,12 @@ def score(
     n, last, start = z.shape[1], mu.shape[0] - 1, _less_padding(z.shape[1], sds, inner)
     for row in range(z.shape[0]):
         t = thresholds[min(row, thresholds.size - 1)]
-        loss, covariance, residual, slopes = vector(0.0), vector(0.0), vector(0.0), start
+        sums = vector(0.0), vector(0.0), vector(0.0), start
         for i in range(0, n, WIDTH):
             sd = vector(1.0) if sds is None else load(sds, 0, i, 0.0)
             mean, noise = load(mu, min(row, last), i, 0.0), load(z, row, i, 0.0)
-            value = mean + noise
-            cut, slope = _rule(value, sd * t, inner, outer)
-            error = value - cut - mean
-            loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
-            residual, slopes = fma(cut, cut, residual), fma(slope, sd * sd, slopes)
-        put_sums(out, row, interleaved, loss, covariance, residual, slopes)
+            sums = add_threshold_scores(sums, mean, noise, sd * t, inner, outer, sd * sd)
+        put_sums(out, row, interleaved, sums[0], sums[1], sums[2], sums[3])
 
 
 @kernel

@@ -86,6 +86,7 @@ class Measure(Item):
     units: ClassVar[Units] = Units.OTHER
     is_drawn_from_zero: ClassVar[bool] = True
     needs_estimates: ClassVar[bool] = True  # so that the rule's shortcut will not do
+    splits_risk: ClassVar[bool] = False  # into parts that add up to the plain mean of the losses
     most_n: ClassVar[int | None] = None
 
     @property
@@ -187,6 +188,7 @@ class OfTuning(Average):
     """The risk of a tuned rule less the mean of its values, shown beside that mean and the best untuned rule's risk."""
 
     units = Units.SQUARED
+    splits_risk = True
     values_column: ClassVar[str]
     best_column: ClassVar[str]
 
@@ -207,6 +209,7 @@ class OfTuning(Average):
 class ByCoordinate(Measure):
     """A mean for each coordinate, in a table of its own."""
 
+    splits_risk = True
     most_n = MOST_COORDINATES
 
     def values(self, scored: Scored, loss: Loss) -> Array:
@@ -221,6 +224,7 @@ class OfErrors(Measure):
     """A function of the errors' sums, with a standard error by the jackknife over groups of repetitions."""
 
     units = Units.SQUARED
+    splits_risk = True
     most_n = MOST_COORDINATES
 
     def sums(self, scored: Scored, start: int) -> Array:

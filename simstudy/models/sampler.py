@@ -53,6 +53,14 @@ class Span(NamedTuple):
     is_block: bool = False  # it is the whole block, unless the run ends first
 
 
+class Arranged(NamedTuple):
+    """Fixed means, with a row for each. `direction` is the unit vector from the diagonal to the mean."""
+
+    plane: Array  # the mean along the diagonal, and its distance from there
+    mu: Array
+    direction: Array
+
+
 class Sampler:
     """A way to draw, a block at a time."""
 
@@ -90,6 +98,10 @@ class Sampler:
         (draws,) = self.each(key, [span])
         return draws, repetition - span.start
 
+    def arranged(self, means: Sequence[Levels]) -> Arranged:
+        """Lay out some fixed means as its noise is."""
+        raise NotImplementedError
+
     def _told_sigma(self, key: int, block: int, rows: int) -> Array:
         return self.noise.reported_sigma(Stream(key, block, SIGMA), self.model.sds, rows)
 
@@ -111,15 +123,18 @@ class FullSampler(Sampler):
         is_plain = model.is_spherical and not model.variance_df and model.is_fixed
         self._interleaves = is_plain and model.n <= SHORT and not poles
 
-    @cached_property
-    def _fixed(self) -> tuple[Array, tuple[Array, Array]]:
-        """mu and Draws.axes, in the layout that is drawn."""
-        mu = self.model.fixed_means[None]
+    def arranged(self, means: Sequence[Levels]) -> Arranged:
+        mu = np.array([mean.vector() for mean in means])
         direction = np.empty_like(mu)
-        means = split_means(mu, direction)
+        plane = split_means(mu, direction).T.copy()
         if self._interleaves:
-            return mu.repeat(LANES, axis=1), (means, direction.repeat(LANES, axis=1))
-        return mu, (means, direction)
+            return Arranged(plane, mu.repeat(LANES, axis=1), direction.repeat(LANES, axis=1))
+        return Arranged(plane, mu, direction)
+
+    @cached_property
+    def _fixed(self) -> Arranged:
+        assert isinstance(self.model.truth, Levels)
+        return self.arranged([self.model.truth])
 
     def draw(self, key: int, block: int, rows: int) -> Draws:
         model = self.model
@@ -128,7 +143,8 @@ class FullSampler(Sampler):
         if isinstance(model.truth, Prior):
             mu = model.truth.sample(Stream(key, block, PRIOR), scratch("mu", rows, n))
         else:
-            mu, draws.axes = self._fixed
+            mu = self._fixed.mu
+            draws.axes = self._fixed.plane.reshape(2, 1), self._fixed.direction
         z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
         draws.layout = Layout(mu, z, self._interleaves)
         if self._interleaves:  # the facts say that every value is alike, and a noise expects a row for each repetition
@@ -243,12 +259,15 @@ class PlaneSampler(Sampler):
         means = self._fixed_plane if self.model.is_fixed else self._drawn_plane(Stream(key, block, PRIOR), rows)
         return Draws(rows, n, self._told_sigma(key, block, rows), known_plane=Plane(means, noise))
 
+    def arranged(self, means: Sequence[Levels]) -> Arranged:
+        root = math.sqrt(self.model.n)
+        plane = np.array([[mean.mean() * root, math.sqrt(mean.squared_distance("mean"))] for mean in means])
+        return Arranged(plane, np.empty((len(means), 0)), np.empty((len(means), 0)))
+
     @cached_property
     def _fixed_plane(self) -> Array:
-        truth = self.model.truth
-        assert isinstance(truth, Levels)
-        along = truth.mean() * math.sqrt(self.model.n)
-        return np.array([[along], [math.sqrt(truth.squared_distance("mean"))]])
+        assert isinstance(self.model.truth, Levels)
+        return self.arranged([self.model.truth]).plane.reshape(2, 1)
 
     def _drawn_plane(self, stream: Stream, rows: int) -> Array:
         prior = self.model.truth

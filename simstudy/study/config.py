@@ -82,6 +82,8 @@ def _build(config: dict[str, Any], folder: Path) -> Study:
         with at("precision"):
             precision = Precision(**fold_keys(config["precision"], Precision.model_fields))
     loss, measure_entries = loss_and_measures(config, folder)
+    if "variance_reduction" not in config and any(entry.item.splits_risk for entry in measure_entries.values()):
+        options = options.model_copy(update={"variance_reduction": False})
     estimators = _estimators(config, folder)
     scenarios = scenarios_of(config, folder, len(estimators))
     for scenario in scenarios:

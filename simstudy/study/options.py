@@ -30,7 +30,7 @@ class Options(Item):
     seed: Annotated[int, BeforeValidator(as_integer)] = 0
     repetitions: Repetitions = 10_000
     alpha: Rate = 0.001
-    variance_reduction: Flag = False
+    variance_reduction: Flag = True
 
 
 class Sizes(Item):

@@ -113,6 +113,16 @@ class Scenario:
     def _example(self) -> Lot | None:
         return self.truth.item.form.example if isinstance(self.truth.item, JointModel) else None
 
+    def _means(self) -> Levels | Prior:
+        """Give its fixed means, or what draws them."""
+        truth = self.truth.item
+        return self.moved_to or (truth.levels(self.n) if isinstance(truth, Mean) else truth)
+
+    def fixed_means(self) -> Levels:
+        means = self._means()
+        assert isinstance(means, Levels)
+        return means
+
     def model(self) -> Model:
         """Give the law of its data. Raises InputError if the scenario is impossible."""
         truth = self.truth.item
@@ -121,8 +131,7 @@ class Scenario:
             sds = self.sd * noise.sds(self.n)
         with at(*self.truth.place):
             design = truth.design_for(self.n) if isinstance(truth, Mean) else None
-            means = truth.levels(self.n) if isinstance(truth, Mean) else truth
-            means = self.moved_to or means
+            means = self._means()
             if _size(means) > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
         facts = noise.facts if noise.claims("facts") else Facts()

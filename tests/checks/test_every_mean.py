@@ -147,7 +147,7 @@ def test_a_rule_that_fails_far_out_is_not_passed():
 
 
 def test_a_heavy_tail_that_cannot_be_sampled_is_inconclusive():
-    other = block(lambda x: x - 0.3 * np.sign(x) * np.abs(x) ** -0.35)
+    other = block(lambda x: x + 0.3 * np.abs(np.roll(x, 1, axis=1)) ** -0.35)
     result = run(n=3, estimators=["mle", other], checks=everywhere("mle", "mine", calls=FEW))
     assert outcome(result) == [("inconclusive", "search")]
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import theory
-from tests.support import GRID, block, claim, dominates, hard, run, squares, stein, verdicts
+from tests.support import GRID, block, claim, dominates, hard, run, run_plain, squares, stein, verdicts
 
 STEIN = "(n - (n-2)^2 * E(1/S))"
 HARD_5 = "2*n*(5*phi(5) + 1 - Phi(5))"
@@ -200,7 +200,9 @@ def test_a_rule_that_failed_dominates_nothing_whatever_its_exact_risk():
 
 
 def test_the_controlled_and_the_plain_mean_share_alpha():
-    found = run(n=3000, estimators=[block(stein(100))], checks=claim("mine", "n - 100 * (2*(n-2) - 100) * E(1/S)"))
+    found = run_plain(
+        n=3000, estimators=[block(stein(100))], checks=claim("mine", "n - 100 * (2*(n-2) - 100) * E(1/S)")
+    )
     check = found.checks.iloc[0]
     slack = 2 * math.log(3000 * 4000 + 1) * math.log(2 / 0.0005) / 4000
     assert check.se < found.summary.risk_se[0] / 100

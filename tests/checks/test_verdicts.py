@@ -4,8 +4,9 @@ from scipy import stats
 
 import simstudy
 from simstudy import theory
+from simstudy.estimators.forms import Capped, SphericalForm
 from simstudy.estimators.spherical import JamesStein
-from tests.support import run, verdicts
+from tests.support import run, run_plain, verdicts
 
 SEEDS = {"from": 1, "to": 2, "steps": 1000}  # each sigma has a stream of its own, and the problem is the same
 
@@ -32,8 +33,10 @@ def test_a_printed_numbers_own_error_counts():
     ("check", "target", "value", "changes"),
     [
         ("theory", (theory, "risk"), lambda rule, model: 9.0, {}),
-        ("sure", (JamesStein, "decay"), lambda self, s, n, g: 0 * g, {}),
-        ("divergence", (JamesStein, "decay"), lambda self, s, n, g: 0 * g, {}),
+        ("sure", (JamesStein, "decay"), lambda self, s, n, g: 0 * g, {"n": 8}),
+        ("divergence", (JamesStein, "decay"), lambda self, s, n, g: 0 * g, {"n": 8}),
+        ("sure", (JamesStein, "form"), lambda self, n, sigma: SphericalForm(0, 1, n - 2, Capped(n - 2)), {}),
+        ("theory", (JamesStein, "capped"), lambda self, n: Capped(n + 2), {}),
         ("df", (theory, "degrees_of_freedom"), lambda rule, model: 0.5, {"estimators": ["hard_threshold"]}),
         (
             "fdr",
@@ -76,7 +79,7 @@ def test_dominance(estimator, over, norms, expected):
 
 def test_intervals_cover_at_small_n():
     """The standard error of each coverage is 0.7%."""
-    both = run(
+    both = run_plain(
         n=[3, 4, 5, 6, 10],
         sigma=SEEDS,
         means=["zero"],

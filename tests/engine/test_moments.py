@@ -12,7 +12,7 @@ from simstudy.engine import tails
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.tails import Tail, watched_tail
 from simstudy.engine.unseen import Rarities
-from tests.support import block, run, squares
+from tests.support import block, run, run_plain, squares
 
 PROBES = range(1, 49)  # the sizes of their blocks, at n = 5 to 10
 
@@ -69,7 +69,7 @@ def test_a_run_of_many_units_is_the_sum_of_them_all():
         seen.append(x / 2)
         return x / 2
 
-    result = run(means=[{"constant": {"value": 1}}], estimators=[block(rule)], measures=["squared_bias"])
+    result = run_plain(means=[{"constant": {"value": 1}}], estimators=[block(rule)], measures=["squared_bias"])
     units = [part for part in seen if len(part) not in PROBES][:-2]  # the first and the last come twice
     errors = np.concatenate(units) - 1
     assert (len(units) > 5, len(errors)) == (True, 4000)

@@ -14,7 +14,12 @@ from simstudy.engine.spots import Spot
 from tests.support import block, claim, python, row, run, same, verdicts
 
 pytestmark = pytest.mark.usefixtures("no_figures", "in_folder")
-STUDY = {"means": ["zero"], "estimators": [python("rules.py:rule"), "mle"], "repetitions": 1000}
+STUDY = {
+    "means": ["zero"],
+    "estimators": [python("rules.py:rule"), "mle"],
+    "repetitions": 1000,
+    "variance_reduction": False,
+}
 HEAD = "import importlib, os, subprocess, sys, time\nfrom concurrent.futures import ThreadPoolExecutor\n"
 SEEN = {  # the files are watched, so even an edit that touches one repetition is noticed
     "on import": "K = float(open('k').read())",

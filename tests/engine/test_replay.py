@@ -7,7 +7,7 @@ import pytest
 
 import simstudy
 from simstudy.streams import EDITION
-from tests.support import DATA, run
+from tests.support import DATA, run, run_plain
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -22,7 +22,7 @@ def test_scenarios_that_differ_only_in_their_means_share_their_noise(estimators)
 
 def test_the_edition_rises_when_the_draws_change():
     studies = [{}, {"estimators": ["soft_threshold"]}, {"n": 3}, {"priors": ["laplace"]}]
-    risks = [run(repetitions=100, **study).summary.risk.iloc[-1] for study in studies]
+    risks = [run_plain(repetitions=100, **study).summary.risk.iloc[-1] for study in studies]
     assert (EDITION, risks) == (2, pytest.approx([3.97610859, 3.88239029, 3.40706105, 7.08397381]))
 
 

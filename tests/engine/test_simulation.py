@@ -8,7 +8,7 @@ from scipy import stats
 import simstudy
 from simstudy.streams import Stream
 from simstudy.study.sections import read_noise
-from tests.support import config, dominates, row, run, verdicts
+from tests.support import config, dominates, row, run, run_plain, verdicts
 
 MIXED = {
     "n": [3, 10, 100],
@@ -33,7 +33,9 @@ def test_other_scenarios_do_not_change_the_draws():
 
 @pytest.mark.parametrize("n", [3, 10, 100])
 def test_estimators_share_their_data(n):
-    summary = run(n=n, estimators=["mle", {"soft_threshold": {"threshold": 0}}, "james_stein", lambda x: x]).summary
+    summary = run_plain(
+        n=n, estimators=["mle", {"soft_threshold": {"threshold": 0}}, "james_stein", lambda x: x]
+    ).summary
     np.testing.assert_allclose(summary.risk + summary.gain, summary.risk[0])
     assert summary.gain_se[1] < 1e-12 > summary.gain_se[3]
 

@@ -10,7 +10,7 @@ from scipy import stats
 import simstudy
 from simstudy.engine import printed
 from simstudy.models.noise import Noise
-from tests.support import block, claim, dominates, hard, python, reasons, row, run, squares, stein, verdicts
+from tests.support import block, claim, dominates, hard, python, reasons, row, run, run_plain, squares, stein, verdicts
 
 SEEDS = {"from": 1, "to": 2, "steps": 200}  # each sigma has a stream of its own, and the problem is the same
 RARE = [{"spike_slab": {"null_share": 0.9999, "variance": 1000}}]
@@ -196,7 +196,7 @@ def test_precision_waits_for_a_rare_part_of_the_prior(rule):
 
 def test_precision_waits_until_no_few_repetitions_dominate():
     rules = [{"soft_threshold": {"threshold": 3}}]
-    found = run(means=["zero"], estimators=rules, repetitions=None, precision={"se": 1}).summary.iloc[0]
+    found = run_plain(means=["zero"], estimators=rules, repetitions=None, precision={"se": 1}).summary.iloc[0]
     assert (found.precision_met, found.repetitions > 20_000, abs(found.risk_skew) <= 0.1) == (True, True, True)
 
 
@@ -310,6 +310,6 @@ def test_the_skewness_is_that_of_the_losses():
         losses.append(squares(x / 2)[:, 0])
         return x / 2
 
-    found = run(means=["zero"], estimators=[block(recorded)], repetitions=128).summary.iloc[0]
+    found = run_plain(means=["zero"], estimators=[block(recorded)], repetitions=128).summary.iloc[0]
     assert (found.risk, found.risk_se) == pytest.approx((losses[0].mean(), stats.sem(losses[0])))
     assert found.risk_skew == pytest.approx(stats.skew(losses[0]) / math.sqrt(128))

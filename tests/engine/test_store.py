@@ -14,15 +14,16 @@ from tests.support import DATA, claim, config, dominates, python, run, same, ver
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 BLOCK = 2**15
+UNIT = 2**18  # the first ones of the fused study that these tests run
 
 
 def test_only_what_is_new_is_computed(tmp_path, computed):
     steps = [
-        ({"repetitions": 3 * BLOCK + 5}, 3 * BLOCK + 5),
-        ({"repetitions": 3 * BLOCK + 5}, 0),
-        ({"repetitions": 3 * BLOCK + 9}, 9),
-        ({"repetitions": 5 * BLOCK}, 2 * BLOCK),
-        ({"repetitions": 4 * BLOCK + 1}, BLOCK + 1),
+        ({"repetitions": 3 * UNIT + 5}, 3 * UNIT + 5),
+        ({"repetitions": 3 * UNIT + 5}, 0),
+        ({"repetitions": 3 * UNIT + 9}, 9),
+        ({"repetitions": 5 * UNIT}, 2 * UNIT),
+        ({"repetitions": 4 * UNIT + 1}, UNIT + 1),
         ({"repetitions": 1000}, 1000),
         ({"repetitions": 1000, "n": [10, 11]}, 1000),
         ({"repetitions": 1000, "seed": 1}, 1000),
@@ -41,7 +42,7 @@ def test_only_what_is_new_is_computed(tmp_path, computed):
     "changes",
     [
         {"measures": ["variance"]},
-        {"variance_reduction": True},
+        {"variance_reduction": False},
         {"checks": dominates("james_stein_plus", "james_stein")},
         {"estimators": ["james_stein", {"james_stein_plus": {"constant": 7}}]},
         {"sigma": 2},
@@ -138,7 +139,7 @@ def test_work_is_committed_as_the_run_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr("simstudy.engine.store.INTERVAL", 0)
     monkeypatch.setattr("simstudy.engine.dispatch.MOST_UNITS", 1)
     monkeypatch.setattr(Store, "commit", lambda self: commits.append(len(self._pending)))
-    run(out=tmp_path, repetitions=5 * BLOCK)
+    run(out=tmp_path, repetitions=5 * UNIT)
     assert commits == [1] * 6  # each tally replaces the one before it
 
 

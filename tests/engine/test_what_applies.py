@@ -93,7 +93,7 @@ def test_each_control_has_mean_zero_and_is_what_it_says(changes, controls):
 def test_which_quantities_are_controlled():
     def controlled(**changes):
         rules = ["mle", "james_stein", {"shrink": {"factor": "Phi(99*(S-9))", "label": "steep"}}, block(stein(8))]
-        plan = plan_for(estimators=rules, **changes)
+        plan = plan_for(estimators=rules, **{"variance_reduction": False} | changes)
         return [(*list(plan.quantities)[each.row], each.sure_of) for each in plan.controlled]
 
     mine = [("mine", Score.RISK, None), ("mine", Score.SURE_ERROR, None)]
@@ -111,9 +111,9 @@ def test_which_quantities_are_controlled():
 
 def test_a_controlled_risk_that_is_skewed_is_not_printed():
     """The controls leave only the few repetitions in which a value fell below the threshold."""
-    study = {"means": [{"constant": {"value": 5.6}}], "estimators": ["hard_threshold"], "variance_reduction": True}
+    study = {"means": [{"constant": {"value": 6.3}}], "estimators": ["hard_threshold"], "variance_reduction": True}
     assert run(**study).summary.variance_reduction[0] == 1
-    assert run(**study, repetitions=200_000).summary.variance_reduction[0] > 20
+    assert run(**study, repetitions=2_000_000).summary.variance_reduction[0] > 20
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_replay_shows_the_data_and_the_failure(write, monkeypatch):
 def test_a_forecast_follows_the_repetitions_the_cores_and_the_precision(monkeypatch):
     monkeypatch.setattr("simstudy.engine.simulation.time.perf_counter", iter(range(10**6)).__next__)
     assert api.forecast(config(repetitions=4000), jobs=1)[2] == 1
-    assert api.forecast(config(repetitions=2**20), jobs=4)[2] == 2**20 / 2**15 / 4
+    assert api.forecast(config(repetitions=2**20), jobs=4)[2] == 2**20 / 2**17 / 4
     (scenario,), names, _ = api.forecast(config(estimators=["mle"], repetitions=None, precision={"se": 0.01}))
     assert (scenario[2], names) == (pytest.approx(1.2 * 20 / 0.01**2, rel=0.15), ["mle"])
 

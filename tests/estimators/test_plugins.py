@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.support import python, row, run, verdicts
+from tests.support import python, row, run, run_plain, verdicts
 
 
 def stein(x, sigma):
@@ -21,7 +21,7 @@ def test_plain_and_vectorised_functions_equal_the_built_in_rule():
     def block(x, sigma):
         return x * (1 - 8 * sigma**2 / np.sum(x * x, axis=1, keepdims=True))
 
-    result = run(sigma=2, estimators=["james_stein", stein, python(block, vectorized=True)])
+    result = run_plain(sigma=2, estimators=["james_stein", stein, python(block, vectorized=True)])
     assert result.summary.estimator.tolist() == ["james_stein", "stein", "mine"]
     np.testing.assert_allclose(result.summary.risk, result.summary.risk[0], rtol=1e-12)
     assert result.summary.sure.notna().tolist() == [True, False, False]
@@ -46,10 +46,10 @@ def test_a_plug_in_cannot_change_what_others_see():
         return x
 
     others = ["james_stein", "sure_soft"]
-    alone, beside = run(estimators=others).summary, run(estimators=[vandal, *others]).summary
+    alone, beside = run_plain(estimators=others).summary, run_plain(estimators=[vandal, *others]).summary
     np.testing.assert_allclose(beside.risk[1:], alone.risk, rtol=1e-12)
     assert beside.risk[0] == pytest.approx(100_010, rel=0.05)
-    pd.testing.assert_frame_equal(run(estimators=[vandal, *others]).summary, beside)
+    pd.testing.assert_frame_equal(run_plain(estimators=[vandal, *others]).summary, beside)
 
 
 def raises(x):
@@ -113,7 +113,7 @@ def test_a_subclass_inherits_no_shortcut_of_another_rule():
         def fit(self, x, sigma):
             return simstudy.Fit(0 * x, 0)
 
-    result = run(estimators=[Half(), {"james_stein": {"constant": 4}}, Nothing()])
+    result = run_plain(estimators=[Half(), {"james_stein": {"constant": 4}}, Nothing()])
     np.testing.assert_allclose(*result.summary[["risk", "sure", "theory"]][:2].to_numpy(), rtol=1e-8)
     assert row(result, "Nothing").risk == pytest.approx(4)
     assert np.isnan(row(result, "Nothing").theory)
@@ -179,7 +179,7 @@ def test_a_spherical_rule_fails_only_where_it_raises():
                 raise ValueError("too far")
             return 0 * s
 
-    summary = run(means=["zero"], estimators=[Fussy(most=200), Fussy(most=18.307), "mle"]).summary
+    summary = run_plain(means=["zero"], estimators=[Fussy(most=200), Fussy(most=18.307), "mle"]).summary
     assert summary.failures.tolist() == [0, pytest.approx(200, abs=60), 0]
     assert summary.risk[0] == pytest.approx(summary.risk[2])
 

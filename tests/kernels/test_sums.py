@@ -28,7 +28,10 @@ def test_merged_moments_equal_numpys(size, share, offset):
 def test_kernels_import_only_files_that_the_cache_is_keyed_on():
     allowed = {"simstudy.arrays", *(f"simstudy.kernels.{name}" for name in (*jit.SHARED, "cache"))}
     for file in Path(jit.__file__).parent.glob("[a-z]*.py"):
-        imported = {node.module for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)}
+        imports = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
+        imported = {node.module for node in imports} - {"simstudy.kernels"}
+        for node in imports:
+            imported |= {f"{node.module}.{alias.name}" for alias in node.names if node.module == "simstudy.kernels"}
         assert {name for name in imported if name.startswith("simstudy")} <= allowed, file
 
 

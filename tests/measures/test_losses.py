@@ -9,7 +9,7 @@ from scipy import stats
 import simstudy
 from simstudy.measures import LOSSES
 from simstudy.measures.base import Loss
-from tests.support import block, claim, dominates, hard, python, reasons, row, run, same, verdicts, within
+from tests.support import block, claim, dominates, hard, python, reasons, row, run, run_plain, same, verdicts, within
 
 RULES = ["mle", "james_stein_plus", "soft_threshold"]
 WEIGHTS = np.arange(1.0, 11)
@@ -26,8 +26,8 @@ BY_HAND = {
 def test_a_built_in_loss_equals_the_same_by_hand(name, form):
     built_in, function = BY_HAND[name]
     study = {"n": 10, "priors": [{"uniform": {"low": 1, "high": 3}}], "estimators": RULES, "repetitions": 600}
-    ours = run(**study, loss=built_in).summary
-    theirs = run(**study, loss=form(function)).summary
+    ours = run_plain(**study, loss=built_in).summary
+    theirs = run_plain(**study, loss=form(function)).summary
     for column in ("risk", "risk_se", "gain", "df"):
         np.testing.assert_allclose(theirs[column], ours[column], atol=1e-9)
     np.testing.assert_allclose(theirs.risk + theirs.gain, theirs.risk[0])

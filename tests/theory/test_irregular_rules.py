@@ -9,7 +9,7 @@ from scipy import integrate, stats
 import simstudy
 from simstudy import estimator, exact_risk
 from simstudy.estimators.base import bind, setting_of
-from tests.support import run, verdicts
+from tests.support import run, run_plain, verdicts
 
 STEP = "(1 + (S-{0})/abs(S-{0}))/2"
 
@@ -104,6 +104,6 @@ def test_steps_that_the_data_cannot_reach_do_not_blunt_the_checks():
 
 def test_a_cancellation_near_the_centre_is_not_a_pole():
     factors = ["1 - (2/S - 1/(exp(S/2) - 1))", "1 - (2/S - 1/expm1(S/2))"]
-    summary = run(means=["zero"], estimators=[{"shrink": {"factor": factors}}]).summary
+    summary = run_plain(means=["zero"], estimators=[{"shrink": {"factor": factors}}]).summary
     assert summary.risk[0] == pytest.approx(summary.risk[1])
     assert summary.theory[1] == pytest.approx(6.72157, abs=1e-5)

@@ -197,7 +197,9 @@ def test_an_excess_too_small_for_the_risks_to_show():
 
 def test_a_ball_whose_two_bounds_differ_says_so_or_is_searched(monkeypatch):
     rule = estimator("hard_threshold", threshold=4)
-    best = max(exact_risk(rule, [2 * math.cos(angle), 2 * math.sin(angle)]) for angle in np.linspace(0, math.pi / 4, 200))
+    best = max(
+        exact_risk(rule, [2 * math.cos(angle), 2 * math.sin(angle)]) for angle in np.linspace(0, math.pi / 4, 200)
+    )
     found = worst_case(rule, 2, within={"ball": 2})
     assert found.reach.endswith("within 0.0015")
     assert best - 0.0015 < found.value < best + 1e-9

@@ -1,0 +1,135 @@
+"""Simulating scenarios that differ only in their means: on one draw of the noise, in one compiled pass."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy import kernels
+from simstudy.arrays import Array
+from simstudy.engine import pilot
+from simstudy.engine.job import Job, Unit
+from simstudy.engine.pilot import Reducer
+from simstudy.engine.plan import plan_of
+from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Rows
+from simstudy.engine.recipe import Recipe
+from simstudy.engine.tally import Tally
+from simstudy.estimators.base import RESIDUAL
+from simstudy.estimators.draws import LANES
+from simstudy.estimators.forms import SphericalForm, ThresholdForm
+
+_TILE_NUMBERS = 2**15  # of noise, which every mean then reads from the cache
+_LEAST_TILE = 32  # repetitions
+_MOST_TILE = 128
+
+
+class Sweep:
+    """Jobs with one recipe. Only the first needs a plan."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.plan = plan_of(jobs[0])
+        assert self.plan.recipe is not None
+        self.recipe = self.plan.recipe
+        self.size = len(jobs)
+        plane, mu, direction = self.plan.sampler.arranged([job.scenario.fixed_means() for job in jobs])
+        self.means = kernels.sweep.Means(plane, _padded(mu), _padded(direction))
+        self.reducer = Reducer.of(self.recipe.reductions, self.recipe.n * self.recipe.variance)
+        distinct, common = _distinct_quantities(self.recipe)
+        self.places = [distinct.index(rows) for rows in self.recipe.quantities]
+        self.rules = _rules(self.recipe, self.reducer, distinct, common)
+        self.tile = max(min(_TILE_NUMBERS // max(mu.shape[1], 1) // _LEAST_TILE * _LEAST_TILE, _MOST_TILE), _LEAST_TILE)
+        self.weights = self._pilot_weights()
+
+    def tallies(self, unit: Unit) -> list[Tally]:
+        """Give each job's tally of this unit."""
+        start, stop = unit
+        rows = self.plan.sampler.rows
+        sums = self._empty_sums(self.weights, np.empty((0, 0)))
+        for first in range(start, stop, rows):
+            self._add(self.plan.key, first, min(rows, stop - first), first == start, sums)
+        moments = kernels.sweep.moments(sums, stop - start, self.rules.common).reshape(self.size, -1, 4)
+        moments = np.ascontiguousarray(moments[:, self.places])
+        worst = sums.worst.reshape(self.size, -1, 2)
+        fallbacks = np.zeros(len(self.recipe.forms))
+        is_whole = stop - start == self.plan.unit_size(start)
+        return [Tally(moments[k], fallbacks, worst[k], is_whole=is_whole) for k in range(self.size)]
+
+    def _pilot_weights(self) -> Array:
+        if not self.recipe.reductions:
+            return np.empty((0, 0))
+        scores = np.empty((self.size * self.recipe.height, pilot.REPETITIONS))
+        self._add(
+            pilot.pilot_key(self.plan.key), 0, pilot.REPETITIONS, True, self._empty_sums(np.empty((0, 0)), scores)
+        )
+        return self.reducer.weights_from(scores, self.recipe.height)
+
+    def _empty_sums(self, weights: Array, scores: Array) -> "kernels.sweep.Sums":
+        quantities = len(self.rules.pairs)
+        return kernels.sweep.Sums(
+            shifts=np.zeros((self.size, quantities)),
+            powers=_padded(np.zeros((3 * self.size * quantities, LANES))),
+            worst=np.full((self.size * len(self.recipe.forms), 2), -1.0),
+            weights=weights,
+            pilot=scores,
+            scores=_padded(np.zeros((self.recipe.height + 1, self.tile))),
+            plane=_padded(np.zeros((4, self.tile))),
+        )
+
+    def _add(self, key: int, first: int, count: int, is_first: bool, sums: "kernels.sweep.Sums") -> None:
+        """Draw the first repetitions of one block, and add them."""
+        sampler = self.plan.sampler
+        draws = sampler.draw(key, first // sampler.rows, count)
+        if draws.layout is None:
+            z, layout = draws.plane.noise, kernels.sweep.PLANE
+        else:
+            z, layout = draws.layout.z, kernels.sweep.INTERLEAVED if draws.layout.interleaved else kernels.sweep.ROWS
+        kernels.sweep.add_block(z, layout, count, first, is_first, self.rules, self.means, sums)
+
+
+@lru_cache(maxsize=8)
+def sweep_of(jobs: tuple[Job, ...]) -> Sweep:
+    return Sweep(jobs)
+
+
+def _padded(rows: Array) -> Array:
+    """Copy the rows to a cache line's boundary, with zeros after each up to a whole number of vectors."""
+    width = -(-rows.shape[1] // LANES) * LANES
+    spare = np.zeros(len(rows) * width + LANES)
+    offset = -spare.ctypes.data % 64 // 8
+    padded = spare[offset : offset + len(rows) * width].reshape(len(rows), width)
+    padded[:, : rows.shape[1]] = rows
+    return padded
+
+
+def _distinct_quantities(recipe: Recipe) -> tuple[list[Rows], int]:
+    """List each quantity once. Those that do not depend on the mean come first, and are counted."""
+    common_rows = {NO_ROW, NOISE_ROW, *(first + RESIDUAL for first, form in recipe.forms if form is None)}
+    distinct = list(dict.fromkeys(recipe.quantities))
+    common = [rows for rows in distinct if common_rows.issuperset(rows)]
+    return common + [rows for rows in distinct if rows not in common], len(common)
+
+
+def _rules(recipe: Recipe, reducer: Reducer, quantities: list[Rows], common: int) -> "kernels.sweep.Rules":
+    forms = recipe.forms
+    spherical = [
+        (first, form.centre, form.shrunk, form.dimension, *form.g)
+        for first, form in forms
+        if isinstance(form, SphericalForm)
+    ]
+    thresholds = [(first, *form) for first, form in forms if isinstance(form, ThresholdForm)]
+    pairs = np.array(quantities, np.int64)
+    pairs[pairs == NO_ROW] = recipe.height  # the row of zeros
+    return kernels.sweep.Rules(
+        n=recipe.n,
+        variance=recipe.variance,
+        height=recipe.height,
+        along=recipe.along_row,
+        identities=np.array([first for first, form in forms if form is None], np.int64),
+        spherical=np.array(spherical, np.float64).reshape(-1, 7),
+        thresholds=np.array(thresholds, np.float64).reshape(-1, 4),
+        terms=reducer.terms,
+        reduced=reducer.targets,
+        pairs=pairs,
+        common=common,
+        losses=np.array([NOISE_ROW if form is None else first for first, form in forms], np.int64),
+    )

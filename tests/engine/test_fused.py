@@ -1,0 +1,126 @@
+"""The fused pass, against the general one; and what sharing a draw must not change."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy.engine import dispatch, steps
+from simstudy.engine.job import jobs_of
+from simstudy.engine.plan import Plan
+from simstudy.study.config import read_study
+from tests.support import GRID, config, dominates, run, run_plain, same
+
+SPHERICAL = [
+    "mle",
+    {"james_stein_plus": {"toward": ["zero", "mean", 1.5], "constant": 4}},
+    {"linear": {"factor": 0.7}},
+    "sure_linear",
+]
+THRESHOLDS = [{"soft_threshold": {"threshold": 1.5}}, {"hard_threshold": {"threshold": 2}}, "limited_translation"]
+MEANS = ["zero", {"decay": {"rate": 0.5, "norm": [2, 9]}}, {"constant": {"value": 1e6}}]
+
+
+def is_fused(**changes):
+    return Plan(jobs_of(read_study(config(**changes)))[0]).recipe is not None
+
+
+@pytest.mark.parametrize("rules", [SPHERICAL, SPHERICAL + THRESHOLDS], ids=["plane", "full"])
+@pytest.mark.parametrize(("n", "repetitions"), [(2, 77), (10, 40_001), (33, 1001), (64, 17), (1000, 1300)])
+def test_it_gives_what_the_general_pass_does(monkeypatch, rules, n, repetitions):
+    study = {"n": n, "sigma": 0.7, "repetitions": repetitions, "means": MEANS, "estimators": rules}
+    study["checks"] = dominates("sure_linear", "linear")
+    assert is_fused(**study)
+    fused = run(**study)
+    monkeypatch.setattr(Plan, "_can_fuse", lambda self: False)
+    monkeypatch.setattr("simstudy.engine.plan.MOST_PILOTED", 1e9)
+    general = run(**study)
+    figures = ["risk", "risk_se", "gain", "gain_se", "sure", "sure_se", "df", "df_se"]
+    pd.testing.assert_frame_equal(fused.summary[figures], general.summary[figures], rtol=1e-5, atol=1e-5)
+    assert fused.checks.verdict.tolist() == general.checks.verdict.tolist()
+    for name, worst in fused.manifest["worst"].items():
+        assert worst["loss"] == pytest.approx(general.manifest["worst"][name]["loss"])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"n": 3},  # near the pole
+        {"priors": ["normal"]},
+        {"noise": {"ar1": {"rho": 0.2}}},
+        {"noise": {"estimated": {"df": 9}}},
+        {"loss": "absolute"},
+        {"measures": ["rmse"]},
+        {"estimators": ["james_stein", "sure_soft"]},
+        {"estimators": [type("Mine", (simstudy.JamesStein,), {"__module__": __name__})]},
+        {"estimators": [{"james_stein": {"toward": {"values": list(range(10))}}}]},
+    ],
+)
+def test_what_is_not_fused(changes):
+    assert is_fused()
+    assert not is_fused(**changes)
+
+
+@pytest.mark.parametrize("n", [10, 50])
+def test_a_scenario_does_not_depend_on_its_neighbours_or_the_workers(monkeypatch, n):
+    study = {"n": n, "repetitions": 300_000, "estimators": ["mle", "james_stein", "soft_threshold"]}
+    together = run(means=GRID, **study)
+    alone = run(means=[{"constant": {"norm": 7.25}}], **study).summary
+    inside = together.summary[together.summary.norm == 7.25].reset_index(drop=True)
+    pd.testing.assert_frame_equal(inside, alone, check_exact=True)
+    monkeypatch.setattr(steps, "MOST_TOGETHER", 7)
+    monkeypatch.setattr(dispatch, "MOST_UNITS", 1)
+    same(run(jobs=2, means=GRID, **study), together)
+
+
+def test_rules_that_differ_between_scenarios_are_not_mixed_up():
+    means = [{"sparse": {"count": [1, 3], "value": [1, 2]}}]
+    result = run(means=means, estimators=[{"soft_threshold": {"threshold": "count/2"}}], repetitions=10**5)
+    result.assert_passed()
+
+
+def test_the_noise_is_drawn_once_for_a_sweep(monkeypatch):
+    drawn = []
+    normal = simstudy.streams.Stream.normal
+    monkeypatch.setattr("simstudy.streams.Stream.normal", lambda *given: drawn.append(given[1].size) or normal(*given))
+    run_plain(means=GRID, estimators=["soft_threshold"])
+    assert drawn == [10 * 4000]
+
+
+def test_scenarios_at_different_stages_resume_together(tmp_path, computed, no_figures):
+    run(out=tmp_path, means=[{"constant": {"norm": 2}}], repetitions=2**18 + 5)
+    computed()
+    study = {"means": [{"constant": {"norm": [1, 2]}}], "repetitions": 2**19 + 9}
+    resumed = run(out=tmp_path, **study)
+    assert computed() == (2**19 + 9) + (2**18 + 9)
+    same(resumed, run(**study))
+
+
+@pytest.mark.parametrize("n", [10, 100])
+def test_the_worst_repetition_can_be_replayed(tmp_path, no_figures, n):
+    result = run(out=tmp_path, n=n, means=MEANS[:2], estimators=["james_stein", *THRESHOLDS], repetitions=10**5)
+    for name, worst in result.manifest["worst"].items():
+        again = simstudy.replay(tmp_path, worst["scenario"], worst["repetition"])
+        assert again.losses[name] == pytest.approx(worst["loss"])
+
+
+def test_the_flagship_never_shows_james_stein_above_the_mle():
+    summary = run(n=[3, 10], means=GRID, estimators=["mle", "james_stein"], repetitions=10**5).summary
+    stein = summary[summary.estimator == "james_stein"]
+    assert (stein.risk + 2 * stein.risk_se < stein.n).all()
+    assert (summary.variance_reduction[summary.estimator == "mle"] == 1).all()
+
+
+@pytest.mark.parametrize("changes", [{}, {"n": 4}, {"priors": ["normal"]}], ids=["fused", "weighted", "drawn"])
+def test_reduced_risks_are_unbiased_with_honest_errors(changes):
+    rules = ["james_stein_plus", "soft_threshold", {"james_stein": {"constant": 1}}]
+    summary = run(sigma=np.linspace(1, 1.2, 300), estimators=rules, repetitions=2000, **changes).summary
+    errors = ((summary.risk - summary.theory) / summary.risk_se).groupby(summary.estimator)
+    assert (errors.mean().abs() < 0.3).all()
+    assert errors.std().between(0.85, 1.15).all()
+    assert summary.variance_reduction[summary.estimator == "james_stein_plus"].median() > 3
+
+
+def test_parts_of_the_risk_add_up_unless_controls_are_asked_for():
+    assert "variance_reduction" not in run(measures=["variance"]).summary
+    assert "variance_reduction" in run(measures=["variance"], variance_reduction=True).summary
