@@ -99,11 +99,11 @@ CORRECT: dict[str, Config] = {
         "estimators": ["mle"],
         "repetitions": 2000,
     },
-    "control variates": {
+    "plain means": {
         "n": [4, 100],
         "means": NORMS,
         "estimators": BOTH,
-        "variance_reduction": True,
+        "variance_reduction": False,
         "repetitions": 2000,
     },
     "run to a precision": {"n": [4, 10], "means": NORMS, "estimators": BOTH, "precision": {"relative_se": 0.02}},
@@ -204,10 +204,10 @@ TRUTHFUL: dict[str, Config] = {
         f"hard threshold {t}{words}": {
             "means": [{"constant": {"value": [0, t + 3, t + 4, t + 5]}}],
             "rules": [{"hard_threshold": {"threshold": t}}, plug_in(hard, t=t)],
-            "variance_reduction": bool(words),
+            "variance_reduction": not words,
         }
         for t in (2.15, 4)
-        for words in ("", ", control variates")
+        for words in ("", ", plain")
     },
     "a rare signal": {"priors": RARE, "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
     "a rare signal, to a precision": {
@@ -217,15 +217,12 @@ TRUTHFUL: dict[str, Config] = {
     },
     "a t prior, 5 df": {"priors": [{"student_t": {"df": 5}}], "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
 }
+PLAIN = {"variance_reduction": False}
 COVERAGE: dict[str, Config] = {
-    "toward zero": {"n": [3, 4, 5, 10], "estimators": ["james_stein"]},
-    "toward the mean": {"n": [4, 5, 6, 10], "estimators": [{"james_stein": {"toward": "mean"}}]},
-    "both in one study": {"n": [4, 5, 6, 10], "estimators": BOTH[1:2]},
-    "control variates": {
-        "n": [3, 10, 100],
-        "estimators": ["james_stein", "james_stein_plus"],
-        "variance_reduction": True,
-    },
+    "toward zero, plain": {"n": [3, 4, 5, 10], "estimators": ["james_stein"], **PLAIN},
+    "toward the mean, plain": {"n": [4, 5, 6, 10], "estimators": [{"james_stein": {"toward": "mean"}}], **PLAIN},
+    "both in one study, plain": {"n": [4, 5, 6, 10], "estimators": BOTH[1:2], **PLAIN},
+    "with its positive part": {"n": [3, 10, 100], "estimators": ["james_stein", "james_stein_plus"]},
     "run to a precision": {"n": [3, 10], "estimators": ["james_stein"], "precision": {"relative_se": 0.02}},
 }
 
@@ -284,7 +281,12 @@ def truthfulness(seeds: int) -> pd.DataFrame:
 
 def two_seeds(seeds: int, alpha: float) -> pd.DataFrame:
     rows = []
-    for name in ("thresholds with rare events", "control variates", "a plug-in with rare jumps", "steep smooth rules"):
+    for name in (
+        "thresholds with rare events",
+        "n = 4 to 100, both centres, 1e4 repetitions",
+        "a plug-in with rare jumps",
+        "steep smooth rules",
+    ):
 
         def status(seed: int, config: Config = CORRECT[name]) -> int:
             pair = (simstudy.run(config | {"seed": 2 * seed + k}, jobs=1) for k in (0, 1))
@@ -327,6 +329,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--alpha", type=float, default=0.05)
+    parser.add_argument("--no-search", action="store_true", help="leave out the false counterexamples, which are slow")
     arguments = parser.parse_args()
     print_table(coverage(arguments.seeds))
     print_table(false_alarms(arguments.seeds, arguments.alpha))
@@ -334,4 +337,5 @@ if __name__ == "__main__":
     print_table(two_seeds(arguments.seeds, arguments.alpha))
     print_table(power(arguments.seeds))
     print(one_percent(arguments.seeds))
-    print_table(false_counterexamples(arguments.seeds * 2 // 5))
+    if not arguments.no_search:
+        print_table(false_counterexamples(arguments.seeds * 2 // 5))

@@ -39,11 +39,13 @@ def _simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
     plan = plan_of(job)
     is_watched = job.has_users_code and len(job.doubts) < MOST_DOUBTS and bool(units)
     generators = _global_generators() if is_watched else None
-    tallies = []
+    tallies: list[Tally] = []
     with np.errstate(all="ignore"):
         reduce = _reduction_of(job)
+        starts = {start for start, _ in units}
         for start, draws in _draws(plan, units):
-            tallies.append(_tally(plan, draws, start, reduce))
+            tally = _tally(plan, draws, start, reduce)
+            tallies.append(tally if start in starts else tallies.pop().then(tally))
             if is_watched and start == 0:  # the probes may have moved them, and this unit is repeated in any case
                 generators = _global_generators()
     if not is_watched or generators == _global_generators():
@@ -61,8 +63,13 @@ def repeat(job: Job, units: Sequence[Unit]) -> list[Spot]:
 
 
 def _draws(plan: Plan, units: Sequence[Unit]) -> Iterator[tuple[int, Draws]]:
-    """Give each unit's start and draws."""
-    spans = [Span(start, stop, is_block=plan.unit_size(start) == plan.sampler.rows) for start, stop in units]
+    """Give the start and the draws of each unit, or of each of its blocks if it has several."""
+    rows = plan.sampler.rows
+    spans = [
+        Span(first, min(first + rows, stop), is_block=plan.unit_size(start) >= rows)
+        for start, stop in units
+        for first in range(start, stop, rows)
+    ]
     return zip((span.start for span in spans), plan.sampler.each(plan.key, spans), strict=True)
 
 
@@ -95,7 +102,7 @@ def _tally(plan: Plan, draws: Draws, start: int, reduce: Callable[[Array], None]
         spots=(scores.spot(),) if plan.job.has_users_code else (),
         probes=_probes(plan, scores) if start == 0 else {},
         reads=plan.job.files_read(),
-        is_whole=draws.rows == plan.unit_size(start),
+        is_whole=plan.ends_unit(start + draws.rows),
     )
 
 

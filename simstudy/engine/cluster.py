@@ -14,6 +14,9 @@ from simstudy.errors import InputError
 
 Client: TypeAlias = Any
 PATIENCE = 5.0  # seconds without any worker, after which a user's code is taken to have killed them
+SHORTEST_BATCH = 0.2  # seconds
+LONGEST_BATCH = 5.0
+_ROUNDS = 8  # of batches that are left for each worker, so that all of them finish together
 _LOST = "the Dask scheduler was lost. Finished work is kept: run again to resume"
 
 
@@ -76,6 +79,11 @@ class Cluster:
             if self.client.status == "running" and not isinstance(error, OSError):
                 raise
             raise InputError(_LOST) from None
+
+    def batch_seconds(self, left: float) -> float:
+        """Give the length of a batch, with so many seconds of work left. Each task costs the driver milliseconds."""
+        share = left / (_ROUNDS * max(self._count_threads(), 1))
+        return min(max(share, SHORTEST_BATCH), LONGEST_BATCH)
 
     def _count_threads(self) -> int:
         """Ask the scheduler, at most once a second."""

@@ -15,7 +15,7 @@ from simstudy.engine.track import Track
 
 BATCH = 0.05  # seconds
 WORTH_THREADS, WORTH_PROCESSES = 0.015, 2.5  # seconds of work left
-MOST_UNITS = 256  # in a batch
+MOST_UNITS = 1024  # in a batch
 MOST_SCENARIOS = 8  # in a batch, so that their plans are still cached when it runs
 
 
@@ -43,7 +43,7 @@ class Dispatcher:
         is_compiled = all(tracks[index].is_compiled for index in chosen)
         if self.client:
             self._budget = 4 * BATCH if is_compiled else 0.0
-            results = self._elsewhere(batches, tracks, chosen, 4 * BATCH)
+            results = self._elsewhere(batches, tracks, chosen, cost)
         elif is_compiled:
             results = self._on_threads(batches, cost * 1e-9)
         else:
@@ -78,27 +78,29 @@ class Dispatcher:
             is_worthwhile = time.monotonic() - began > 0.1 and cost * self._pace > WORTH_PROCESSES
             if is_worthwhile and (self.cores or workers.cores()) > 1:
                 self._most_scenarios = MOST_SCENARIOS
-                yield from self._elsewhere(batches, tracks, chosen, BATCH)
+                yield from self._elsewhere(batches, tracks, chosen, cost)
                 return
 
     def _elsewhere(
-        self, batches: Iterator[Batch], tracks: Sequence[Track], chosen: list[int], budget: float
+        self, batches: Iterator[Batch], tracks: Sequence[Track], chosen: list[int], cost: float
     ) -> Iterator[Done]:
-        """Run the batches in other processes, and hold those to this one's results."""
+        """Run the batches in other processes, and hold those to this one's results. `cost` is that of them all."""
         first = tracks[chosen[0]]
         overseer = Overseer(tracks, first)
         parcels = map(Packer(overseer.trial, has_live_code=first.inputs is None), batches)
         jobs = [tracks[index].job for index in chosen]
         everyone = dict.fromkeys(each for job in jobs for name in job.spotted for each in job.suspects(name))
         suspects = " or ".join(list(everyone)[:10])
-        if self.client:
-            results = Cluster(self.client, suspects).run(parcels)
+        cluster = Cluster(self.client, suspects) if self.client else None
+        if cluster:
+            results = cluster.run(parcels)
         else:
             results = workers.on_processes(parcels, self.cores or workers.cores(), suspects)
         with closing(results):
             for done in results:
                 overseer.check(done)
-                self._budget = budget
+                cost -= done.cost
+                self._budget = cluster.batch_seconds(cost * done.seconds / done.cost) if cluster else BATCH
                 yield done
 
     def _batches(self, tracks: Sequence[Track], steps: Iterable[Step]) -> Iterator[Batch]:

@@ -51,7 +51,7 @@ class Sweep:
         moments = np.ascontiguousarray(moments[:, self.places])
         worst = sums.worst.reshape(self.size, -1, 2)
         fallbacks = np.zeros(len(self.recipe.forms))
-        is_whole = stop - start == self.plan.unit_size(start)
+        is_whole = self.plan.ends_unit(stop)
         return [Tally(moments[k], fallbacks, worst[k], is_whole=is_whole) for k in range(self.size)]
 
     def _pilot_weights(self) -> Array:

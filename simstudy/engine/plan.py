@@ -221,12 +221,18 @@ class Plan:
         )
 
     def _size_units(self) -> None:
-        """A fused unit is whole blocks. It costs the driver as much as any other, so it grows with the run."""
+        """Choose the greatest size of a unit, and how units grow to it.
+
+        Each costs the driver the same, so in a long run they become large. A user's code keeps to one block.
+        """
         rows = 2 ** max(int(math.log2(UNIT / self.cost)), 0)
         self.unit_rows: int = min(rows, self.sampler.rows)
         if self._is_fused:
-            self.unit_rows = max(8 * rows, self.sampler.rows)
             self._ramp = Ramp(max(rows // 4, self.sampler.rows), 8)
+            self.unit_rows = max(8 * rows, self.sampler.rows)
+        elif not self.job.has_users_code and not self._ramp:
+            self._ramp = Ramp(self.unit_rows, 8)
+            self.unit_rows = 4 * rows
 
     def _reductions(self) -> dict[str, Reduction]:
         """Give the rules whose losses are reduced with slopes from a pilot: quick ones, with an exact risk."""
@@ -284,6 +290,10 @@ class Plan:
             end = start + self.unit_size(start)
             yield start, min(end, stop)
             start = end
+
+    def ends_unit(self, repetitions: int) -> bool:
+        """Say whether so many repetitions are a whole number of units."""
+        return repetitions % self.unit_size(repetitions - 1) == 0
 
     def unit_size(self, start: int) -> int:
         """Give a power of two that divides `start`, so that a unit lies in one block or is made of whole ones."""

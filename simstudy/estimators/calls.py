@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -9,12 +10,12 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import ConfigDict
 
-from simstudy import guard
+from simstudy import guard, kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.base import describe_error
 from simstudy.estimators.given import Given
-from simstudy.estimators.user_code import UserCode, new_edition
+from simstudy.estimators.user_code import UserCode, edition, new_edition
 from simstudy.items import SHOWN_AS_TEXT, SINGLE, Flag, Item, show
 from simstudy.numerics.formula import CONSTANTS, FUNCTIONS, Formula, read_as_number
 
@@ -35,6 +36,7 @@ class UsersFunction(Item):
     model_config = OPEN
     function: Function
     vectorized: Flag = False
+    jit: Flag = False
     label: Annotated[str | None, SINGLE] = None
 
     positional: ClassVar[int] = 0  # arguments that it gets by position, whatever it calls them
@@ -52,6 +54,9 @@ class UsersFunction(Item):
         for name in type(self).model_fields:
             if name.endswith("function") and isinstance(reference := getattr(self, name), str):
                 self.__dict__[name] = UserCode.find(reference)
+        loaded = _loaded(self.function) if self.jit else None
+        if loaded and not (inspect.isfunction(loaded) or _is_compiled(loaded)):
+            raise InputError("numba compiles only a plain function, made by def or lambda", ("jit",))
         own = sorted(self.signature.names - set(self.supplied))
         for name in self.options:
             if name in self.supplied:
@@ -103,21 +108,60 @@ class UsersFunction(Item):
 
     def cost(self, n: int) -> float:
         """Guess the nanoseconds that one repetition takes."""
-        return 3.0 * n if self.vectorized else 20_000 + 3.0 * n
+        if self.vectorized:
+            return 3.0 * n
+        return 3.0 * n + (100 if self.jit or _is_compiled(_loaded(self.function)) else 20_000)
 
     def call(self, function: Any, rows: int, given: Given, keep: Keep, x: Array | None = None) -> dict[int, str]:
         """Call the function on each row, or on all at once, and give what went wrong in the rows where it failed.
 
         It gets its own copy of all that is given, and x, if there is one, as its first argument.
         """
-        shared = {name: _copied(value) for name, value in given.shared.items()}
-        bound = _loaded(function)
-        if self.options or shared:
-            bound = partial(bound, **self.options, **shared)
+        shared = self.options | {name: _copied(value) for name, value in given.shared.items()}
         each = {name: _copied(values) for name, values in given.each.items()}
+        loaded = _loaded(function)
         surround = function.imports.active if isinstance(function, UserCode) else guard.running
         with surround(self.mention):
+            if self.jit and not _is_compiled(loaded):
+                loaded = kernels.plugins.compiled(loaded, edition())
+                shared = {name: np.array(value) if isinstance(value, list) else value for name, value in shared.items()}
+                self._check_compiles(loaded, x, each, shared)
+            if not self.vectorized and _is_compiled(loaded) and _in_one_loop(loaded, rows, x, each, shared, keep):
+                return {}
+            bound = partial(loaded, **shared) if shared else loaded
             return (_on_block if self.vectorized else _on_rows)(bound, rows, x, each, keep)
+
+    def _check_compiles(self, function: Any, x: Array | None, each: Mapping[str, Any], shared: dict[str, Any]) -> None:
+        """Try a function that numba has yet to compile on copies of the first row, and raise if it cannot."""
+        if function.signatures:
+            return
+        first = slice(0, 1) if self.vectorized else 0
+        named = copy.deepcopy(shared | {name: values[first] for name, values in each.items()})
+        try:
+            function(**named) if x is None else function(x[first].copy(), **named)
+        except Exception as error:
+            if cause := kernels.plugins.why_not_compiled(error):
+                advice = "Write it in the NumPy that numba knows, with njit on any helper, or leave out `jit`"
+                raise InputError(f"numba cannot compile {self.mention}: {cause}. {advice}") from None
+
+
+def _is_compiled(function: Any) -> bool:
+    return "numba" in sys.modules and kernels.plugins.is_compiled(function)
+
+
+def _in_one_loop(
+    function: Any, rows: int, x: Array | None, each: Mapping[str, Any], shared: Mapping[str, Any], keep: Keep
+) -> bool:
+    """Call a compiled function on copies of all the rows. False if anything goes wrong."""
+    loop = kernels.plugins.loop_over(function, x is not None, tuple(each), tuple(shared))
+    values = [*([] if x is None else [x]), *each.values(), *shared.values()]
+    try:
+        results = loop(rows, *map(_copied, values))
+        if results is not None:
+            keep(slice(0, rows), results)
+    except Exception:
+        return False
+    return results is not None
 
 
 def name_of(function: Any) -> str:

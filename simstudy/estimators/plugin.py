@@ -26,7 +26,7 @@ class Python(UsersFunction, Estimator):
     seeded `rng` and a model's covariates, and any other parameters given here. It returns the estimate, or a dict with
     `estimate`, `lower` and `upper`. `pole` declares a point (or `mean`) near which it is unbounded.
     `divergence_function` names a function of the same arguments that gives its divergence, and so its SURE.
-    With `selects`, a non-zero estimate is a discovery.
+    With `jit`, numba compiles it. With `selects`, a non-zero estimate is a discovery.
     """
 
     model_config = OPEN

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from simstudy.kernels import mixing as mixing
     from simstudy.kernels import moments as moments
     from simstudy.kernels import monotone as monotone
+    from simstudy.kernels import plugins as plugins
     from simstudy.kernels import poles as poles
     from simstudy.kernels import posterior as posterior
     from simstudy.kernels import random as random

@@ -124,3 +124,21 @@ def test_reduced_risks_are_unbiased_with_honest_errors(changes):
 def test_parts_of_the_risk_add_up_unless_controls_are_asked_for():
     assert "variance_reduction" not in run(measures=["variance"]).summary
     assert "variance_reduction" in run(measures=["variance"], variance_reduction=True).summary
+
+
+@pytest.mark.parametrize("rule", ["soft_threshold", "sure_hybrid", "tweedie"])
+def test_units_grow_in_a_long_run_and_still_tile_it(rule):
+    plan = Plan(jobs_of(read_study(config(n=100, estimators=[rule])))[0])
+    units = list(plan.units(0, 10**8 + 1))
+    assert units[-2][1] - units[-2][0] >= 4 * units[0][1]
+    assert [plan.ends_unit(stop) for _, stop in units] == [True] * (len(units) - 1) + [False]
+    assert not any(plan.ends_unit((start + stop) // 2) for start, stop in units[:-1])
+
+
+def test_a_unit_of_several_blocks_resumes_and_replays(tmp_path, no_figures):
+    study = {"n": 200, "estimators": ["sure_hybrid"]}
+    run(out=tmp_path, repetitions=36_000, **study)
+    result = run(out=tmp_path, repetitions=70_000, **study)
+    same(result, run(repetitions=70_000, jobs=2, **study))
+    worst = result.manifest["worst"]["sure_hybrid"]
+    assert simstudy.replay(tmp_path, 0, worst["repetition"]).losses["sure_hybrid"] == pytest.approx(worst["loss"])
