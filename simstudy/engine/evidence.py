@@ -27,6 +27,7 @@ class Evidence:
         self.is_linear = self.expected.is_linear or self.probe.is_trivial
         self.rarities = gauges.rarities_of(self)
         self.squared_tail = gauges.squared_tail(self)
+        self._samples: dict[What, Estimate | None] = {}
         self._gauges: dict[What, Gauge] = {}
         self.tail = self.gauge(Score.RISK).tail  # of the loss
 
@@ -51,7 +52,11 @@ class Evidence:
 
     def get(self, what: What) -> Estimate | None:
         """Give a plain mean. None if it was not measured, or the estimator failed or has no divergence."""
-        row = self.row_of(what)
+        if what not in self._samples:
+            self._samples[what] = self._sample_in(self.row_of(what))
+        return self._samples[what]
+
+    def _sample_in(self, row: int) -> Estimate | None:
         if row < 0 or self.is_void:
             return None
         count, mean, squares, cubes = self.tally.moments[row].tolist()

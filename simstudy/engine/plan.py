@@ -4,8 +4,9 @@ Nothing here depends on timing, on the number of workers or on the number of rep
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -80,8 +81,7 @@ class Plan:
         self.quantities: dict[Quantity, Rows] = {}
         self.entrants: dict[str, Entrant] = {}
         self._lay_out()
-        if not job.exact_risks:
-            job.exact_risks.update({name: self.loss.exact(each.subject) for name, each in self.entrants.items()})
+        self._find_exact_risks()
         self._choose_sampler()
         self.control_rows = {Control.ALONG: next(self._free_rows), Control.WEIGHT: next(self._free_rows)}
         self.reductions = self._reductions()
@@ -178,7 +178,8 @@ class Plan:
         entrants = self.entrants.values()
         rules = [entrant.rule for entrant in entrants]
         passes = sum(entrant.passes for entrant in entrants)
-        poles = centres_to_sample(self.model, [*self.job.poles, *(declared_pole(rule, n) for rule in rules)])
+        self._poles = [*self.job.poles, *(declared_pole(rule, n) for rule in rules)]
+        poles = centres_to_sample(self.model, self._poles)
         self.sampler = sampler_for(self.model, self.job.scenario.noise.item, rules, poles, needs_estimates=passes > 0)
         self.controls = controls_of(self.model, bool(self.sampler.poles), self.job.has_sharp_controls)
         is_ours = not self.job.users_shared and not self.model.sds_are_drawn
@@ -278,6 +279,25 @@ class Plan:
             if exact[name] is None or exact[rival] is None:
                 yield Controlled(rows[name, Over(rival)])
 
+    def moved_to(self, job: Job) -> "Plan | None":
+        """Give a fused plan for a job that differs from its own only in the means, or None if that is near a pole."""
+        model = replace(self.model, truth=job.scenario.fixed_means())
+        if centres_to_sample(model, self._poles):
+            return None
+        plan = copy(self)
+        plan.job = job
+        plan.model = model
+        plan.sampler = self.sampler.moved_to(model)
+        plan.entrants = {
+            name: replace(each, subject=each.subject._replace(model=model)) for name, each in self.entrants.items()
+        }
+        plan._find_exact_risks()
+        return plan
+
+    def _find_exact_risks(self) -> None:
+        if not self.job.exact_risks:
+            self.job.exact_risks.update({name: self.loss.exact(each.subject) for name, each in self.entrants.items()})
+
     def fit(self, entrant: Entrant, draws: Draws) -> Fit:
         """Give a rule's estimates, written out."""
         if self.model.sds_are_drawn:
@@ -303,3 +323,18 @@ class Plan:
 @lru_cache(maxsize=16)
 def plan_of(job: Job) -> Plan:
     return Plan(job)
+
+
+def plans_of(jobs: Sequence[Job]) -> Iterator[Plan]:
+    """Give each job's plan. Jobs that are fused together have one layout, which is made once."""
+    first = jobs[0]
+    names = {name for item in (*first.estimators.values(), first.loss) for name in item.names_used}
+    fused: dict[Hashable, Plan] = {}
+    for job in jobs:
+        scenario = job.scenario
+        values = [scenario.columns.get(name) for name in names]
+        family = scenario.group, id(scenario.noise.item), id(type(scenario.truth.item)), job.pairs, tuple(values)
+        plan = (family in fused and fused[family].moved_to(job)) or plan_of(job)
+        if plan.recipe:
+            fused.setdefault(family, plan)
+        yield plan

@@ -13,7 +13,7 @@ from simstudy.engine.dispatch import Dispatcher
 from simstudy.engine.fingerprint import digests_of
 from simstudy.engine.job import jobs_of
 from simstudy.engine.outcome import Outcome
-from simstudy.engine.plan import plan_of
+from simstudy.engine.plan import plan_of, plans_of
 from simstudy.engine.runner import Progress, Runner
 from simstudy.engine.steps import bundles_of
 from simstudy.engine.store import Store
@@ -24,7 +24,7 @@ class Simulation:
     def __init__(self, study: Study) -> None:
         self.study = study
         jobs = jobs_of(study)
-        self.outcomes = [Outcome(plan_of(job), digests) for job, digests in zip(jobs, digests_of(jobs), strict=True)]
+        self.outcomes = [Outcome(plan, digests) for plan, digests in zip(plans_of(jobs), digests_of(jobs), strict=True)]
 
     @property
     def started(self) -> list[Outcome]:

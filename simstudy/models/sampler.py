@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -97,6 +98,13 @@ class Sampler:
         """Give draws that hold every coordinate of this repetition of the span, and its row among them."""
         (draws,) = self.each(key, [span])
         return draws, repetition - span.start
+
+    def moved_to(self, model: Model) -> Self:
+        """Give the same sampler for a model that differs only in its fixed means."""
+        moved = copy(self)
+        moved.model = model
+        vars(moved).pop("_fixed", None)
+        return moved
 
     def arranged(self, means: Sequence[Levels]) -> Arranged:
         """Lay out some fixed means as its noise is."""
@@ -256,7 +264,7 @@ class PlaneSampler(Sampler):
         stream.normal(noise[1], sd if n > 1 else 0.0)
         stream.chi_square(noise[2], n - 2, sd * sd)
         kernels.sums.complete_plane(noise)
-        means = self._fixed_plane if self.model.is_fixed else self._drawn_plane(Stream(key, block, PRIOR), rows)
+        means = self._fixed if self.model.is_fixed else self._drawn_plane(Stream(key, block, PRIOR), rows)
         return Draws(rows, n, self._told_sigma(key, block, rows), known_plane=Plane(means, noise))
 
     def arranged(self, means: Sequence[Levels]) -> Arranged:
@@ -265,7 +273,7 @@ class PlaneSampler(Sampler):
         return Arranged(plane, np.empty((len(means), 0)), np.empty((len(means), 0)))
 
     @cached_property
-    def _fixed_plane(self) -> Array:
+    def _fixed(self) -> Array:
         assert isinstance(self.model.truth, Levels)
         return self.arranged([self.model.truth]).plane.reshape(2, 1)
 

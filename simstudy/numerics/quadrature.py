@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 
 import numpy as np
 import scipy
@@ -118,6 +118,17 @@ def _outgrows_exponentials(function: Function, unit: float) -> bool:
     return bool(k > 1 and logs[k - 1] > 2.2 * logs[k - 2] > 0)
 
 
+@lru_cache(maxsize=8)
+def _poisson(mean: float) -> tuple[Array, Array]:
+    """Give values and their weights. A wide law is sampled every quarter sd, which is exact to rounding."""
+    if mean == 0:
+        return np.zeros(1), np.ones(1)
+    sd = math.sqrt(mean)
+    counts = np.arange(max((mean - 12 * sd - 40) // 1, 0.0), mean + 12 * sd + 40, max(sd // 4, 1.0))
+    weights = np.exp(log_poisson(counts, mean))
+    return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
+
+
 @dataclass(frozen=True)
 class ChiSquare:
     """The law of S = scale * chi-square(df, noncentrality): a mixture of central ones, with df + 2K and K Poisson."""
@@ -126,16 +137,10 @@ class ChiSquare:
     noncentrality: float
     scale: float = 1.0
 
-    @cached_property
+    @property
     def mixture(self) -> tuple[Array, Array]:
-        """Values of K and their weights. A wide Poisson law is sampled every quarter sd, which is exact to rounding."""
-        mean = self.noncentrality / 2
-        if mean == 0:
-            return np.zeros(1), np.ones(1)
-        sd = math.sqrt(mean)
-        counts = np.arange(max((mean - 12 * sd - 40) // 1, 0.0), mean + 12 * sd + 40, max(sd // 4, 1.0))
-        weights = np.exp(log_poisson(counts, mean))
-        return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
+        """Values of K and their weights."""
+        return _poisson(self.noncentrality / 2)
 
     def noise_products(self, s: Array) -> Array:
         """Give the mean of x . (x - mu) given S, in sigmas. It is that of S / scale - 2K, in which nothing cancels."""

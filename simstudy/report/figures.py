@@ -38,6 +38,7 @@ _AXES = {
 _TAKEN_STEMS = (
     r"coordinates|path|agreement|dominance|counterexample_\d+|con|prn|aux|nul|com\d|lpt\d|.*_by_(norm|estimator)"
 )
+_MOST_POINTS = 2000  # in a series, which is more than a panel has pixels across
 _POINTS = "Points are simulated, with 95% intervals (often smaller than the marker)."
 
 
@@ -122,7 +123,8 @@ def _measure_charts(
 
 def _points(axis: Axes, x: Any, y: Any, se: Any, index: int, size: float = 3.5, fill: str = "none") -> None:
     style = series(index, linestyle="none", markersize=size, fillstyle=fill, markeredgewidth=0.8)
-    axis.vlines(x, y - 1.96 * se, y + 1.96 * se, color=style["color"], linewidth=0.8)
+    ends = np.column_stack([y - 1.96 * se, y + 1.96 * se, np.nan * se])  # one broken line draws faster than many
+    axis.plot(np.repeat(np.asarray(x), 3), ends.ravel(), color=style["color"], linewidth=0.8, solid_capstyle="butt")
     axis.plot(x, y, **style)
 
 
@@ -130,6 +132,9 @@ def _series(
     axis: Axes, name: str, index: int, x: Any, rows: pd.DataFrame, column: str, unit: Any = 1.0, curve: Any = None
 ) -> None:
     """Points, and a line where there is theory."""
+    if len(rows) > _MOST_POINTS:
+        shown = spread(range(len(rows)), _MOST_POINTS)
+        x, rows, unit = x.iloc[shown], rows.iloc[shown], unit.iloc[shown] if np.ndim(unit) else unit
     if curve is None and column == "risk" and rows.theory.notna().any():
         curve = x, rows.theory / unit
     if curve is not None:
@@ -275,7 +280,6 @@ def _coordinates(record: Record) -> Figure:
         for axis, scenario in zip(axes, scenarios, strict=True):
             for index, name in enumerate(names):
                 rows = table[(table.scenario == scenario) & (table.estimator == name)]
-                rows = rows.iloc[spread(range(len(rows)), 2000)]
                 _series(axis, name, index, rows.coordinate, rows, "risk")
             axis.set(title=literal(scenario), xlabel="coordinate", ylabel="Risk", ylim=(0, None))
     return figure

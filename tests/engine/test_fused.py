@@ -142,3 +142,11 @@ def test_a_unit_of_several_blocks_resumes_and_replays(tmp_path, no_figures):
     same(result, run(repetitions=70_000, jobs=2, **study))
     worst = result.manifest["worst"]["sure_hybrid"]
     assert simstudy.replay(tmp_path, 0, worst["repetition"]).losses["sure_hybrid"] == pytest.approx(worst["loss"])
+
+
+def test_a_shared_layout_gives_what_a_plan_of_its_own_does(monkeypatch):
+    means = [{"constant": {"norm": [9, 0, 20]}}, {"sparse": {"count": [1, 2], "value": [12, 15]}}]
+    study = {"n": [4, 10], "sigma": [1, 2], "means": means, "estimators": ["james_stein", *THRESHOLDS]}
+    shared = run(**study)
+    monkeypatch.setattr(Plan, "moved_to", lambda self, job: None)
+    same(shared, run(**study))
