@@ -199,6 +199,7 @@ CORRECT: dict[str, Config] = {
 TRUTHFUL: dict[str, Config] = {
     "James-Stein, 10 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 10},
     "James-Stein, 200 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 200},
+    "James-Stein, 1000 repetitions": {"means": NORMS, "rules": ["james_stein", plug_in(stein)], "repetitions": 1000},
     "James-Stein, n = 4, pole undeclared": {"n": 4, "means": NORMS, "rules": ["james_stein", plug_in(stein)]},
     **{
         f"hard threshold {t}{words}": {

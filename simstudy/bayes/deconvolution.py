@@ -5,37 +5,78 @@ The prior's weights are g = softmax(offset + Q alpha), and alpha maximises log-l
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
+from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.bayes.fit import FitError, PriorFit
-from simstudy.bayes.priors import NormalMixture
-from simstudy.bayes.sample import Sample, condense
+from simstudy.bayes.fit import Fits, Mixtures
+from simstudy.bayes.sample import Samples
 
+NO_CONVERGENCE = "the deconvolution did not converge; a larger penalty may help"
 NODES = 64
 
 
-def deconvolve(
-    x: Array, se: Array, df: int, penalty: float, points: Array | None = None, edges: Array | None = None
-) -> PriorFit:
-    """By default the prior is smooth, and follows the data. `points` puts it on atoms, and `edges` bins the data."""
-    if points is None:
-        means, variances = _smooth_support(x, se)
-        basis, offset = _default_basis(df), np.append(math.log(NODES), np.zeros(NODES))  # alpha = 0 is half null
-    else:
-        means, variances, offset = points, np.zeros(points.size), np.zeros(points.size)
-        basis = np.column_stack([points == 0, natural_spline(points, df)])
+class Family(NamedTuple):
+    """The priors on offer. `means` and `variances` have a row for each data set, and `basis` one for each alpha."""
+
+    means: Array
+    variances: Array
+    basis: Array
+    offset: Array
+
+
+class Data(NamedTuple):
+    """One row's observations, or its bins."""
+
+    likelihood: Array  # of each component, in a row for each
+    counts: Array
+    is_binned: bool
+
+
+def deconvolve(x: Array, se: Array, df: int, penalty: float, points: Array | None, edges: Array | None) -> Fits:
+    """Fit each row. By default the prior is smooth. `points` puts it on atoms, and `edges` bins the data."""
+    family = _smooth_family(x, se, df) if points is None else _family_on(points, len(x), df)
+    samples = Samples.of(x, se)
+
+    def data_of(row: int) -> Data:
+        if edges is not None:
+            return _binned(x[row], se[row % len(se), 0], edges, family.means[row], family.variances[row])
+        values, sds, counts = np.ascontiguousarray(samples.table[:, samples.offsets[row] : samples.offsets[row + 1]])
+        return Data(
+            kernels.deconvolution.densities(values, sds, family.means[row], family.variances[row]), counts, False
+        )
+
     if edges is None:
-        sample = condense(x, se)
-        likelihood, counts = _densities(sample, means, variances), sample.counts
+        alphas, weights = kernels.deconvolution.fit_rows(*samples, *family, penalty)
     else:
-        counts = np.histogram(x, edges)[0].astype(np.float64)
-        likelihood = np.diff(scipy.special.ndtr((edges[:, None] - means) / np.sqrt(se[0] ** 2 + variances)), axis=0)
-        likelihood += 1e-100
-    weights, weight_se = _fit(likelihood, counts, basis, offset, penalty, binned=edges is not None)
-    return PriorFit(NormalMixture.of(weights, means, variances), x, se, weight_se=weight_se)
+        alphas = np.empty((len(x), len(family.basis)))
+        weights = np.empty(family.means.shape)
+        for row in range(len(x)):
+            likelihood, counts, _ = data_of(row)
+            kernels.deconvolution.maximise(
+                likelihood, counts, family.basis, family.offset, penalty, alphas[row], weights[row]
+            )
+
+    def weight_se(row: int) -> Array:
+        return _standard_errors(data_of(row), family.basis.T, penalty, alphas[row], weights[row])
+
+    mixtures = Mixtures.of_equal_sizes(family.means, family.variances, weights)
+    failures = dict.fromkeys(np.flatnonzero(np.isnan(alphas[:, 0])).tolist(), NO_CONVERGENCE)
+    return Fits(len(x), mixtures.prior, mixtures, failures, weight_se=weight_se)
+
+
+def _binned(x: Array, se: float, edges: Array, means: Array, variances: Array) -> Data:
+    below = scipy.special.ndtr((edges[:, None] - means) / np.sqrt(se**2 + variances))
+    return Data(np.diff(below, axis=0) + 1e-100, np.histogram(x, edges)[0].astype(np.float64), True)
+
+
+def _family_on(points: Array, rows: int, df: int) -> Family:
+    basis = np.vstack([points == 0, natural_spline(points, df).T])
+    means = np.tile(points, (rows, 1))
+    return Family(means, np.zeros_like(means), np.ascontiguousarray(basis), np.zeros(points.size))
 
 
 def natural_spline(points: Array, df: int) -> Array:
@@ -53,85 +94,50 @@ def natural_spline(points: Array, df: int) -> Array:
 
 @cache
 def _default_basis(df: int) -> Array:
-    basis = np.zeros((NODES + 1, df + 1))
-    basis[0, 0], basis[1:, 1:] = 1.0, natural_spline(np.linspace(0, 1, NODES), df)
+    basis = np.zeros((df + 1, NODES + 1))
+    basis[0, 0] = 1.0
+    basis[1:, 1:] = natural_spline(np.linspace(0, 1, NODES), df).T
     return basis
 
 
-def _smooth_support(x: Array, se: Array) -> tuple[Array, Array]:
-    """An atom at zero, and overlapping normals that reach three standard errors beyond the data.
+def _smooth_family(x: Array, se: Array, df: int) -> Family:
+    """Give an atom at zero, and overlapping normals that reach three standard errors beyond the data.
 
     They are evenly spaced in asinh((mu - centre) / spread): almost evenly through the bulk of the data, and ever wider
     beyond it, so that a far outlier does not take the spline away from the bulk.
     """
-    unit, precise = se[0], x
-    if se.size > 1:
-        unit, middle = np.quantile(se, [0.1, 0.5])
-        precise = x[se <= middle]
-    lower, centre, upper = np.sort(precise)[[precise.size // 4, precise.size // 2, -1 - precise.size // 4]]
-    spread = 3 * max((upper - lower) / 1.349, unit)
+    unit, middle = np.quantile(se, [0.1, 0.5], axis=1, keepdims=True) if se.shape[1] > 1 else (se, se)
+    lower, centre, upper = _quartiles(np.where(se <= middle, x, np.inf))
+    spread = 3 * np.maximum((upper - lower) / 1.349, unit)
     slack = 3 * np.maximum(se - unit, 0)  # a vague observation says little of where the prior must reach
-    reach = np.array([min((x + slack).min(), centre) - 3 * unit, max((x - slack).max(), centre) + 3 * unit])
-    first, last = np.arcsinh((reach - centre) / spread)
-    u = np.linspace(first, last, NODES)
-    return np.append(0.0, centre + spread * np.sinh(u)), np.append(
-        0.0, (0.7 * (u[1] - u[0]) * spread * np.cosh(u)) ** 2
-    )
+    least = np.minimum((x + slack).min(axis=1, keepdims=True), centre) - 3 * unit
+    most = np.maximum((x - slack).max(axis=1, keepdims=True), centre) + 3 * unit
+    first, last = (np.arcsinh((end - centre) / spread) for end in (least, most))
+    step = (last - first) / (NODES - 1)
+    sinh = np.sinh(first + step * np.arange(NODES))
+    atom = np.zeros((len(x), 1))
+    means = np.hstack([atom, centre + spread * sinh])
+    variances = np.hstack([atom, (0.7 * step * spread) ** 2 * (1 + sinh * sinh)])
+    offset = np.append(math.log(NODES), np.zeros(NODES))  # so that alpha = 0 is half null
+    return Family(means, variances, _default_basis(df), offset)
 
 
-def _densities(sample: Sample, means: Array, variances: Array) -> Array:
-    """The likelihood of each component, up to a factor for each row."""
-    se = sample.se[:1] if sample.se.min() == sample.se.max() else sample.se
-    total = se[:, None] ** 2 + variances
-    logs = np.square(sample.x[:, None] - means)
-    logs /= total
-    logs += np.log(total)
-    logs -= logs.min(axis=1, keepdims=True)
-    return np.asarray(np.exp(-0.5 * np.minimum(logs, 600.0, out=logs), out=logs))
+def _quartiles(x: Array) -> list[Array]:
+    """Give a column for each quartile of the finite values in each row."""
+    ordered = np.sort(x, axis=1)
+    count = np.isfinite(ordered).sum(axis=1, keepdims=True)
+    return [np.take_along_axis(ordered, place, axis=1) for place in (count // 4, count // 2, count - 1 - count // 4)]
 
 
-def _fit(
-    likelihood: Array, counts: Array, basis: Array, offset: Array, penalty: float, binned: bool
-) -> tuple[Array, Array]:
-    """The weights, by Newton's method with a line search, and their standard errors by the delta method.
-
-    Those use the expected information if the rows are all the bins, and else the observed scores.
-    """
-
-    def evaluate(alpha: Array) -> tuple[float, Array, Array]:
-        logits = offset + basis @ alpha
-        weights = np.exp(np.maximum(logits - logits.max(), -300.0))
-        weights /= weights.sum()
-        density = likelihood @ weights
-        return counts @ np.log(density) - penalty * math.sqrt(alpha @ alpha), weights, density
-
-    alpha, n = np.zeros(basis.shape[1]), counts.sum()
-    value, weights, density = evaluate(alpha)
-    for _ in range(500):
-        centred = basis - weights @ basis
-        jacobian = weights[:, None] * centred
-        scores = likelihood @ jacobian / density[:, None]
-        gradient, information = counts @ scores, (scores.T * counts) @ scores
-        if size := math.sqrt(alpha @ alpha):
-            direction = alpha / size
-            bend = penalty / size * (np.eye(alpha.size) - np.outer(direction, direction))
-            gradient -= penalty * direction
-            surplus = (counts / density) @ likelihood - n
-            # The likelihood is not concave: curvature of the wrong sign is turned round.
-            curvatures, axes = np.linalg.eigh(information - (jacobian.T * surplus) @ centred + bend)
-            step = axes @ (gradient @ axes / np.maximum(np.abs(curvatures), 1e-12))
-        else:  # the penalty has a corner at 0, which only a steeper gradient leaves
-            steepness = math.sqrt(gradient @ gradient)
-            gradient *= max(1 - penalty / steepness, 0) if steepness else 0
-            step = gradient * (gradient @ gradient) / (gradient @ information @ gradient + 1e-300)
-            bend = np.eye(alpha.size) * (1e12 if penalty else 0)
-        if gradient @ step < 1e-14 * n + 1e-12:
-            if binned:
-                information = (scores.T * (n * density)) @ scores
-            influence = jacobian @ np.linalg.pinv(information + bend, hermitian=True)
-            return weights, np.sqrt(np.abs(np.sum(influence @ information * influence, axis=1)))
-        step *= min(1.0, (10 + size) / math.sqrt(step @ step))
-        while (trial := evaluate(alpha + step))[0] < value - 1e-14 * abs(value):
-            step /= 2
-        alpha, (value, weights, density) = alpha + step, trial
-    raise FitError("the deconvolution did not converge; a larger penalty may help")
+def _standard_errors(data: Data, basis: Array, penalty: float, alpha: Array, weights: Array) -> Array:
+    """Give those of the weights by the delta method: from the expected information of bins, or else from the scores."""
+    density = data.likelihood @ weights
+    jacobian = weights[:, None] * (basis - weights @ basis)
+    scores = data.likelihood @ jacobian / density[:, None]
+    counts = data.counts.sum() * density if data.is_binned else data.counts
+    information = (scores.T * counts) @ scores
+    bend = 1e12 * np.eye(alpha.size)  # at the penalty's corner, alpha does not move
+    if size := math.sqrt(alpha @ alpha):
+        bend = penalty / size * (np.eye(alpha.size) - np.outer(alpha, alpha) / size**2)
+    influence = jacobian @ np.linalg.pinv(information + bend, hermitian=True)
+    return np.asarray(np.sqrt(np.abs(np.sum(influence @ information * influence, axis=1))))

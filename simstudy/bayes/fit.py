@@ -1,13 +1,16 @@
-"""A prior fitted to data."""
+"""Priors fitted to data."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Indices
 from simstudy.bayes.posterior import Posterior
-from simstudy.bayes.priors import Prior
+from simstudy.bayes.priors import Normal, NormalMixture, Prior
 from simstudy.errors import InputError
 
 
@@ -39,3 +42,44 @@ class PriorFit:
 
     def posterior_mean(self, x: ArrayLike, se: ArrayLike | None = None) -> Array:
         return self.posterior(x, se).mean
+
+
+class Mixtures(NamedTuple):
+    """A mixture of normals for each row of a block, end to end."""
+
+    table: Array  # the rows mean, variance and weight
+    offsets: Indices
+
+    @classmethod
+    def of_equal_sizes(cls, means: Array, variances: Array, weights: Array) -> "Mixtures":
+        """Make them from three matrices, each with a row for each prior."""
+        rows, size = weights.shape
+        return cls(np.array([means.ravel(), variances.ravel(), weights.ravel()]), np.arange(rows + 1) * size)
+
+    def prior(self, row: int) -> Prior:
+        means, variances, weights = self.table[:, self.offsets[row] : self.offsets[row + 1]]
+        return NormalMixture.of(weights, means, variances)
+
+
+@dataclass(frozen=True)
+class Fits(Sequence[Prior]):
+    """The prior of each row of a block. Each is made only on request, since that costs more than a small fit."""
+
+    rows: int
+    prior: Callable[[int], Prior]
+    mixtures: Mixtures | None = None  # the same priors, if they are of this kind
+    failures: dict[int, str] = field(default_factory=dict)
+    gaps: Array | None = None
+    weight_se: Callable[[int], Array] | None = None
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __getitem__(self, row: Any) -> Any:
+        return Normal() if range(self.rows)[row] in self.failures else self.prior(row)
+
+    def of_only_row(self, x: Array, se: Array) -> PriorFit:
+        if self.failures:
+            raise FitError(self.failures[0])
+        gap = None if self.gaps is None else float(self.gaps[0])
+        return PriorFit(self.prior(0), x, se, gap, self.weight_se(0) if self.weight_se else None)

@@ -11,6 +11,7 @@ import scipy
 from simstudy import kernels
 from simstudy.arrays import Array, Mask
 
+MANY_ATOMS = 256
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -107,7 +108,7 @@ class MixturePosterior(Posterior):
     def _each(self, compute: Callable[..., Array], *columns: Array) -> Array:
         """compute(prior, x, se, *columns). Of many atoms, each run of sorted x sees only those within its reach."""
         atoms, columns = self._prior[1], (self._x, self._se, *columns)
-        if atoms.size <= 256 or self._prior[2].any():
+        if atoms.size <= MANY_ATOMS or self._prior[2].any():
             return compute(self._prior, *columns)
         order, parts = np.argsort(self._x), []
         for rows in np.split(order, range(128, order.size, 128)):

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy import kernels
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Indices
 
 BIN = 0.05  # in standard errors; a bin's error in the log-likelihood is of order BIN^4 / 2880
+BINNED_ABOVE = 300  # values with one se. Fewer would hardly share a bin
 POOLED_ABOVE = 20_000
 
 
@@ -15,6 +16,38 @@ class Sample(NamedTuple):
     x: Array
     se: Array
     counts: Array
+
+
+class Samples(NamedTuple):
+    """One sample for each row of a block, end to end."""
+
+    table: Array  # the rows x, se and count
+    offsets: Indices  # where each begins, and where the last ends
+
+    @classmethod
+    def of(cls, x: Array, se: Array, exact: bool = False) -> "Samples":
+        """Condense each row of x, if it is long. `se` broadcasts against x."""
+        rows, n = x.shape
+        sds = np.broadcast_to(se, x.shape)
+        if n <= BINNED_ABOVE:
+            return cls(np.array([x.ravel(), sds.ravel(), np.ones(x.size)]), np.arange(rows + 1) * n)
+        samples = [condense(values, _fewest(own), exact) for values, own in zip(x, sds, strict=True)]
+        return cls(np.concatenate(samples, axis=1), np.cumsum([0, *(sample.x.size for sample in samples)]))
+
+    def in_order(self) -> "Samples":
+        """Give them with each sorted by x."""
+        sizes = np.diff(self.offsets)
+        if sizes.min() == sizes.max():
+            order = (np.argsort(self.table[0].reshape(sizes.size, -1), axis=1) + self.offsets[:-1, None]).ravel()
+        else:
+            parts = np.split(self.table[0], self.offsets[1:-1])
+            order = np.concatenate([np.argsort(part) + first for part, first in zip(parts, self.offsets, strict=False)])
+        return Samples(np.take(self.table, order, axis=1), self.offsets)
+
+
+def _fewest(se: Array) -> Array:
+    """Give one value if they are all the same."""
+    return se[:1] if se.strides == (0,) or se.min() == se.max() else se
 
 
 def condense(x: Array, se: Array, exact: bool = False, width: float = BIN) -> Sample:

@@ -12,6 +12,7 @@ from simstudy.measures.base import Average, Traits, Units
 
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
+_FEWEST_CONTROLLED = 1000  # with no exact risk. What controls leave is more skewed, which fewer would not show
 _LIKELY = 0.1  # the alpha of the rare events that a standard error allows for
 _UNSEEN = 13.0  # events beyond WITHIN times the root of the number seen, that a run may have been short of
 
@@ -76,6 +77,8 @@ def risk_of(evidence: Evidence, reduced: bool) -> Printed:
     if not reduced or not evidence.tail.has_variance:
         return plain
     context = context_of(evidence, Score.RISK, evidence.gauge(Score.RISK))
+    if context.exact is None and evidence.tally.repetitions < _FEWEST_CONTROLLED:
+        return plain
     found = [plain]
     for with_sure in (False, True):
         sample = evidence.controlled(Score.RISK, with_sure)

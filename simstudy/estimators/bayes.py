@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
+from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes import deconvolution, mixing, point_slab
-from simstudy.bayes.fit import FitError, PriorFit
-from simstudy.bayes.priors import Normal, Prior, as_observations
+from simstudy.bayes.fit import FitError, Fits, PriorFit
+from simstudy.bayes.posterior import MANY_ATOMS
+from simstudy.bayes.priors import Normal, as_observations
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit
 from simstudy.estimators.threshold import Threshold, in_sigmas
@@ -21,29 +23,35 @@ class EmpiricalBayes(Estimator):
     takes_any_sigma = True
     summary: Annotated[Literal["mean", "median"], AnyCase] = "mean"
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
-        """`se` has one value, or one for each x, all positive and finite."""
+    def fit_rows(self, x: Array, se: Array) -> Fits:
+        """Fit a prior to each row. `se` broadcasts against x, and is positive and finite."""
         raise NotImplementedError
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        priors: list[Prior] = []
-        failures = {}
-        for row, values in enumerate(x):
-            se = sigma[row % len(sigma)]
-            if se.size > 1 and se.min() == se.max():  # the fits are quicker when they know that
-                se = se[:1]
-            try:
-                priors.append(self.fit_prior(values, se).prior)
-            except FitError as error:
-                failures[row], x[row] = str(error), np.nan
-                priors.append(Normal())
-                continue
-            posterior = priors[-1].posterior(values, se)
-            x[row] = posterior.mean if self.summary == "mean" else posterior.quantile(0.5)
-        return Fit(x, priors=priors, failures=failures)
+        fits = self.fit_rows(x, sigma)
+        if self._is_in_kernels(fits):
+            assert fits.mixtures is not None
+            kernels.posterior.means_of_rows(*fits.mixtures, x, np.ascontiguousarray(sigma))
+        else:
+            for row, prior in enumerate(fits):
+                posterior = prior.posterior(x[row], sigma[row % len(sigma)])
+                x[row] = posterior.mean if self.summary == "mean" else posterior.quantile(0.5)
+        fit = Fit(x, priors=fits)
+        fit.fail(fits.failures)
+        return fit
+
+    def _is_in_kernels(self, fits: Fits) -> bool:
+        """Say whether one call can give all the estimates. Of very many atoms, `Posterior` looks only at the near."""
+        if fits.mixtures is None or fits.failures or self.summary != "mean":
+            return False
+        return bool(np.diff(fits.mixtures.offsets).max() <= MANY_ATOMS)
 
     def cost(self, n: int) -> float:
-        return 5e5 + 100.0 * n
+        return 6e4 + 150.0 * n
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.summary == "mean" and not self.is_users
 
     @property
     def is_selective(self) -> bool:
@@ -72,9 +80,11 @@ class Deconvolution(EmpiricalBayes):
             if values and not (self.df + 2 <= len(values) <= 2000 and np.diff(values).min() > 0):
                 raise InputError(f"must be {self.df + 2} to 2000 rising numbers", (name,))
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
-        if self.edges and se.size > 1:
-            raise FitError("bins need equal standard errors")
+    def fit_rows(self, x: Array, se: Array) -> Fits:
+        if self.edges and np.ptp(se, axis=1).any():
+            return Fits(
+                len(x), lambda row: Normal(), failures=dict.fromkeys(range(len(x)), "bins need equal standard errors")
+            )
         points, edges = (np.array(values) if values else None for values in (self.points, self.edges))
         return deconvolution.deconvolve(x, se, self.df, self.penalty, points, edges)
 
@@ -84,7 +94,7 @@ class NPMLE(EmpiricalBayes):
 
     key = "npmle"
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+    def fit_rows(self, x: Array, se: Array) -> Fits:
         return mixing.npmle(x, se)
 
     @property
@@ -97,7 +107,7 @@ class ScaleMixture(EmpiricalBayes):
 
     key = "scale_mixture"
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+    def fit_rows(self, x: Array, se: Array) -> Fits:
         return mixing.scale_mixture(x, se)
 
 
@@ -106,7 +116,7 @@ class PointNormal(EmpiricalBayes):
 
     key = "point_normal"
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+    def fit_rows(self, x: Array, se: Array) -> Fits:
         return point_slab.point_normal(x, se)
 
 
@@ -119,10 +129,14 @@ class PointLaplace(EmpiricalBayes):
     key = "point_laplace"
     max_threshold: Threshold | None = None
 
-    def fit_prior(self, x: Array, se: Array) -> PriorFit:
+    def fit_rows(self, x: Array, se: Array) -> Fits:
         return point_slab.point_laplace(
-            x, se, None if self.max_threshold is None else min(in_sigmas(self.max_threshold, x.size), 30.0)
+            x, se, None if self.max_threshold is None else min(in_sigmas(self.max_threshold, x.shape[1]), 30.0)
         )
+
+    @property
+    def is_compiled(self) -> bool:
+        return False  # its posterior is NumPy's work
 
 
 FITS: dict[str, type[EmpiricalBayes]] = table(Deconvolution, NPMLE, ScaleMixture, PointNormal, PointLaplace)
@@ -143,4 +157,5 @@ def fit_prior(name: str, x: ArrayLike, se: ArrayLike = 1.0, **parameters: Any) -
         if not usable.any():
             raise FitError("no value has a standard error that is above 0 and finite")
         return fit_prior(name, values[usable], sds[usable], **parameters)
-    return rule.fit_prior(values, sds[:1] if least == most else sds)
+    sds = sds[:1] if least == most else sds
+    return rule.fit_rows(values[None], sds[None]).of_only_row(values, sds)

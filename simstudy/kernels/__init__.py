@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from simstudy.kernels import cache as cache
     from simstudy.kernels import controls as controls
+    from simstudy.kernels import deconvolution as deconvolution
     from simstudy.kernels import lasso as lasso
     from simstudy.kernels import lindsey as lindsey
     from simstudy.kernels import mixing as mixing
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from simstudy.kernels import poles as poles
     from simstudy.kernels import posterior as posterior
     from simstudy.kernels import random as random
+    from simstudy.kernels import slab as slab
     from simstudy.kernels import strawderman as strawderman
     from simstudy.kernels import sums as sums
     from simstudy.kernels import sweep as sweep

@@ -14,6 +14,8 @@ U = np.uint64
 LOG_2, LOG_2_REST = 0.6931471805599453, 2.3190468138462996e-17
 _ROOT_HALF, _ONE = U(0x3FE6A09E667F3BCD), U(0x3FF0000000000000)
 _MANTISSA, _TWO_TO_52 = U(2**52 - 1), U(0x4330000000000000)
+_PEAK = 0.3989422804014327  # phi(0)
+_MILLS = (10395.0, -945.0, 105.0, -15.0, 3.0, -1.0, 1.0)
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 
 # fmt: off
@@ -74,10 +76,28 @@ def sine_cosine(angle: float) -> tuple[float, float]:
 def normal_tail(z: float) -> tuple[float, float]:
     """1 - Phi(z) and phi(z), for z >= 0. Both are 0 beyond 24.5, and the rounding of z^2 costs up to z^2 units."""
     z = min(z, 25.0)
-    inverse, bell = 1 / (z + 5.0), exp(-0.5 * z * z)
+    bell = exp(-0.5 * z * z)
+    return bell * _scaled_tail(z), bell * _PEAK
+
+
+@inline
+def _scaled_tail(z: float) -> float:
+    """Give (1 - Phi(z)) exp(z^2 / 2), for z from 0 to 25."""
+    inverse = 1 / (z + 5.0)
     t = (z - 5.0) * inverse
     seventh = (t * t * t) ** 2 * t
     ratio = fma(
         fma(_polynomial(_TAIL_HIGH, t), seventh, _polynomial(_TAIL_MIDDLE, t)), seventh, _polynomial(_TAIL_LOW, t)
     )
-    return bell * inverse * ratio, bell * 0.3989422804014327
+    return inverse * ratio
+
+
+@inline
+def log_mills(a: float) -> float:
+    """Give log(Phi(-a) / phi(a)), for any a. Beyond 25 the ratio is its asymptotic series."""
+    size = abs(a)
+    near = _scaled_tail(min(size, 25.0))
+    far = _PEAK * _polynomial(_MILLS, 1 / (size * size)) / size
+    scaled = near if size < 25.0 else far
+    value = scaled if a >= 0 else 1 - scaled * exp(-0.5 * a * a)
+    return log(value / _PEAK) + (0.0 if a >= 0 else 0.5 * a * a)

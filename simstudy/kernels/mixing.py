@@ -14,8 +14,13 @@ from simstudy.arrays import Array, Indices
 from simstudy.kernels.elementary import exp, log
 from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.linear import dot, factor, solve
+from simstudy.kernels.monotone import sort
 
-TILE = 128
+TILE = 64
+MOST_ATOMS = 2000  # to start from
+TOLERANCE = 2e-7  # on the condensed data, which leaves room for a gap of 1e-6 on the data themselves
+WINDOW = 48  # components
+_SWEEPS = 3
 REACH = 12.0  # sds beyond which a likelihood counts as 0
 
 
@@ -43,39 +48,6 @@ def two_points(x: Array, slots: Indices, bins: int) -> Array:
             out[0, kept], out[1, kept], out[2, kept] = sums[b, 4] + mean, count, b
             kept += 1
     return out[:, :kept]
-
-
-@kernel
-def slab_weights(log_ratios: Array, counts: Array, least: Array) -> Array:
-    """For each row of log(slab / null), the weight w >= least that maximises sum(counts log(1 - w + w ratio)), and that
-    sum."""
-    out, m = np.empty((2, log_ratios.shape[0])), counts.size
-    null, excess, work = np.empty(m), np.empty(m), np.empty((2, m))
-    weights, w = counts.reshape((1, m)), 0.5
-    for row in range(log_ratios.shape[0]):
-        ratios = log_ratios[row]
-        for i in range(m):  # scaled so that neither density overflows
-            smaller = max(exp(-abs(ratios[i])), 1e-130)
-            null[i], excess[i] = (smaller, 1 - smaller) if ratios[i] > 0 else (1.0, smaller - 1)
-        low, high = least[row], 1.0
-        for attempt in range(100):  # the two ends, then Newton's method within a bracket
-            at = high if attempt == 0 else low if attempt == 1 else w
-            for i in range(m):
-                work[0, i] = excess[i] / max(null[i] + at * excess[i], 1e-130)
-                work[1, i] = work[0, i] * counts[i]
-            slope = dot(work, 0, weights, 0)
-            if (attempt == 0 and slope >= 0) or (attempt == 1 and slope <= 0):
-                w = at
-                break
-            low, high = (at, high) if slope > 0 else (low, at)
-            step = slope / dot(work, 0, work, 1) if attempt > 1 else 0.0
-            if attempt > 1 and abs(step) <= 1e-9 * w:
-                break
-            w = w + step if low < w + step < high else (low + high) / 2
-        for i in range(m):
-            work[0, i] = log(max(null[i] + w * excess[i], 1e-130)) + max(ratios[i], 0.0)
-        out[0, row], out[1, row] = w, dot(work, 0, weights, 0)
-    return out
 
 
 @inline
@@ -184,19 +156,48 @@ def _curvature(data: Array, widest: Array, components: Array, root_weight: Array
 
 @helper
 def _newton_weights(hessian: Array, gradient: Array, start: Array) -> Array:
-    """The non-negative weights that maximise the quadratic model of log-likelihood - sum(weights), by an active set."""
+    """Give the non-negative weights that maximise the quadratic model of log-likelihood - sum(weights), or nearly.
+
+    An active set takes a factorisation for each weight that it frees or fixes, which for many is of the fourth order.
+    But only neighbours interact. So a long row of them is solved for in overlapping windows, a few times over.
+    """
     size = start.size
-    weights, free, lower, step = start.copy(), np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
-    slope, fixed, ridge = np.empty(size), np.zeros(size, np.bool_), 1e-13
+    weights, slope = start.copy(), np.empty(size)
     for k in range(size):
         slope[k] = gradient[k] - 1
+    if size <= 2 * WINDOW:
+        _best_in_window(hessian, 0, slope, weights)
+        return weights
+    for _ in range(_SWEEPS):
+        for first in range(0, size - WINDOW // 2, WINDOW // 2):
+            last = min(first + WINDOW, size)
+            before = weights[first:last].copy()
+            _best_in_window(hessian, first, slope[first:last], weights[first:last])
+            for j in range(first, last):
+                change = weights[j] - before[j - first]
+                for k in range(first if change else 0):
+                    slope[k] -= hessian[j, k] * change
+            for k in range(last, size):
+                for j in range(first, last):
+                    slope[k] -= hessian[k, j] * (weights[j] - before[j - first])
+    return weights
+
+
+@helper
+def _best_in_window(hessian: Array, first: int, slope: Array, weights: Array) -> None:
+    """Solve for the weights from `first` on by an active set, with the rest held. Keep their slopes up to date."""
+    size = weights.size
+    free, lower, step = np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
+    fixed, ridge = np.zeros(size, np.bool_), 1e-13
+    for k in range(size):
+        fixed[k] = weights[k] == 0 and slope[k] <= 0
     for _ in range(6 * size + 20):
         count = 0
         for k in range(size):
             if not fixed[k]:
                 free[count], step[count] = k, slope[k]
                 for j in range(count + 1):
-                    lower[count, j] = hessian[k, free[j]]
+                    lower[count, j] = hessian[first + k, first + free[j]]
                 # Atoms that nearly coincide make the Hessian singular, and so does one that explains no observation.
                 lower[count, count] += ridge * (lower[count, count] + 1e-9)
                 count += 1
@@ -212,7 +213,7 @@ def _newton_weights(hessian: Array, gradient: Array, start: Array) -> Array:
             change = length * step[j]
             weights[free[j]] = max(weights[free[j]] + change, 0.0)
             for k in range(size):
-                slope[k] -= hessian[max(k, free[j]), min(k, free[j])] * change
+                slope[k] -= hessian[first + max(k, free[j]), first + min(k, free[j])] * change
         if blocker >= 0:
             weights[blocker], fixed[blocker] = 0.0, True
             continue
@@ -223,7 +224,6 @@ def _newton_weights(hessian: Array, gradient: Array, start: Array) -> Array:
         if best < 0:
             break
         fixed[best] = False
-    return weights
 
 
 @helper
@@ -240,9 +240,9 @@ def _join(components: Array, found: Array, count: int) -> Array:
     return out[:, :size].copy()
 
 
-@kernel
-def maximise(data: Array, components: Array, grid: Array, movable: bool, tolerance: float) -> tuple[Array, float]:
-    """Improve `components` with others from the `grid` (mean, variance) until the gap is within `tolerance`.
+@helper
+def _maximise(data: Array, components: Array, grid: Array, movable: bool) -> tuple[Array, float]:
+    """Improve `components` with others from the `grid` (mean, variance) until the gap is within TOLERANCE.
 
     Both are in order, and the width of `data` is a multiple of TILE. Returns the components and the gap.
     """
@@ -258,7 +258,7 @@ def maximise(data: Array, components: Array, grid: Array, movable: bool, toleran
         for i in range(m):
             scale[i] = data[2, i] / density[i]
         count, gap = _peaks(data, widest, scale, grid, movable, work, found)
-        if gap <= tolerance:
+        if gap <= TOLERANCE:
             break
         components = _join(components, found, count)
         for i in range(m):
@@ -284,3 +284,148 @@ def maximise(data: Array, components: Array, grid: Array, movable: bool, toleran
         for i in range(m):
             density[i] = kept * density[i] + taken * proposal[i]
     return _join(components, found, 0), gap
+
+
+@kernel
+def fit_rows(samples: Array, offsets: Indices, is_npmle: bool) -> tuple[Array, Indices, Array]:
+    """Fit the NPMLE, or the scale mixture, to each sample. `samples` has the rows x (sorted in each), se and count.
+
+    Gives a table of all their components, the offsets of each prior in it, and the gaps. A gap is NaN if the data
+    need more than MOST_ATOMS.
+    """
+    table, ends, gaps = np.empty((3, 64)), np.zeros(offsets.size, np.int64), np.zeros(offsets.size - 1)
+    for row in range(gaps.size):
+        start, stop = offsets[row], offsets[row + 1]
+        unit, widest, count = math.inf, 0.0, 0.0
+        for i in range(start, stop):
+            unit, widest, count = min(unit, samples[1, i]), max(widest, samples[1, i]), count + samples[2, i]
+        used = ends[row]
+        while start < stop:
+            end = start + 1  # data that no atom could explain together are fitted apart
+            while end < stop and not (is_npmle and samples[0, end] - samples[0, end - 1] > 2 * REACH * widest):
+                end += 1
+            data, share = _as_data(samples, start, end, unit)
+            first, grid = _atoms(data, end - start) if is_npmle else _scales(data)
+            if first.shape[1] > MOST_ATOMS:
+                gaps[row] = math.nan
+                break
+            components, gap = _maximise(data, first, grid, is_npmle)
+            gaps[row] = max(gaps[row], gap) if gap == gap else math.inf
+            table = _appended(table, used, components, unit, share / count)
+            start, used = end, used + components.shape[1]
+        ends[row + 1] = used
+    return table, ends, gaps
+
+
+@helper
+def _as_data(samples: Array, start: int, stop: int, unit: float) -> tuple[Array, float]:
+    """Give part of a sample in this unit, filled up to whole tiles with points of no weight; and its count."""
+    size, count = stop - start, 0.0
+    data = np.zeros((3, size + -size % TILE))
+    for i in range(start, stop):
+        count += samples[2, i]
+    for i in range(data.shape[1]):
+        source = min(start + i, stop - 1)
+        data[0, i], data[1, i] = samples[0, source] / unit, unit / samples[1, source]
+        data[2, i] = samples[2, source] / count if i < size else 0.0
+    return data, count
+
+
+@helper
+def _appended(table: Array, used: int, components: Array, unit: float, share: float) -> Array:
+    count = components.shape[1]
+    if used + count > table.shape[1]:
+        larger = np.empty((3, 2 * (used + count)))
+        for k in range(used):
+            larger[0, k], larger[1, k], larger[2, k] = table[0, k], table[1, k], table[2, k]
+        table = larger
+    for k in range(count):
+        table[0, used + k], table[1, used + k] = components[0, k] * unit, components[1, k] * unit * unit
+        table[2, used + k] = components[2, k] * share
+    return table
+
+
+@helper
+def _scales(data: Array) -> tuple[Array, Array]:
+    """Give components to start from, and the grid: an atom at zero, and normals there with sds 2^(1/4) apart.
+
+    Those run from a tenth of the least se to twice the largest |x|.
+    """
+    excess = 0.16
+    for i in range(data.shape[1]):
+        excess = max(excess, data[0, i] ** 2 - 1 / data[1, i] ** 2)
+    size = math.ceil(2 * math.log2(400 * excess)) + 2
+    grid = np.zeros((2, size))
+    for k in range(1, size):
+        grid[1, k] = 4 * excess * 2.0 ** ((k + 1 - size) / 2)
+    first = np.zeros((3, (size + 2) // 4 + 1))
+    for k in range(first.shape[1]):
+        first[1, k] = grid[1, size - 1 - 4 * (first.shape[1] - 1 - k)] if k else 0.0
+        first[2, k] = 1 / first.shape[1]
+    return first, grid
+
+
+@helper
+def _atoms(data: Array, size: int) -> tuple[Array, Array]:
+    """Give atoms to start from, and the grid on which to look for better ones.
+
+    Every useful atom is within one se of an observation, so the grid covers only that, in steps of at most se / 5. An
+    observation's spacing is the power of two at or below its se, which is at least 1.
+    """
+    levels = np.empty(size, np.int64)
+    places = np.empty(size)
+    for i in range(size):
+        levels[i] = max(math.floor(1e-9 - math.log2(data[1, i])), 0)
+        places[i] = np.rint(data[0, i] / 2.0 ** (levels[i] + 1)) * 2.0 ** (levels[i] + 1)
+    distinct = _distinct(places.copy(), size)
+    first = np.zeros((3, distinct.size))
+    for i in range(size):
+        k = _place_of(distinct, places[i])
+        first[0, k] = places[i]
+        first[2, k] += data[2, i]
+    fifths = _fifths_near(data, levels)
+    grid = np.zeros((2, fifths.size))
+    for k in range(fifths.size):
+        grid[0, k] = fifths[k] / 5
+    return first, grid
+
+
+@helper
+def _fifths_near(data: Array, levels: Indices) -> Array:
+    """List, as five times their places, the points of each observation's grid that are near it."""
+    top = 0
+    for level in levels:
+        top = max(top, level)
+    widest, covered = np.zeros(top + 1), np.full(top + 1, -math.inf)
+    for i in range(levels.size):
+        widest[levels[i]] = max(widest[levels[i]], 1 / data[1, i])
+    points, count = np.empty(27 * levels.size), 0
+    for i in range(levels.size):
+        spacing = 2.0 ** levels[i]
+        reach = min(math.ceil(5 * (widest[levels[i]] / spacing + 0.5)), 13)
+        centre = 5 * np.rint(data[0, i] / spacing)
+        for step in range(-reach, reach + 1):
+            if centre + step > covered[levels[i]]:
+                points[count], count = spacing * (centre + step), count + 1
+        covered[levels[i]] = centre + reach
+    return _distinct(points, count)
+
+
+@helper
+def _distinct(values: Array, count: int) -> Array:
+    """Sort the first so many values in place, and give each of them once."""
+    sort(values, count)
+    kept = 1
+    for i in range(1, count):
+        if values[i] != values[kept - 1]:
+            values[kept], kept = values[i], kept + 1
+    return values[:kept]
+
+
+@inline
+def _place_of(values: Array, value: float) -> int:
+    low, high = 0, values.size - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
+    return low

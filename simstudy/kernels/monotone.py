@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.kernels.jit import helper, kernel
+from simstudy.kernels.jit import helper, inline, kernel
 
 
 @helper
@@ -32,3 +32,19 @@ def isotonic(x: Array, weights: Array, levels: Array) -> None:
     work = np.empty((x.shape[1], 3))
     for row in range(x.shape[0]):
         levels[row] = pool(x[row], weights, work)
+
+
+@inline
+def sort(values: Array, count: int) -> None:
+    """Shell's sort of the first `count` values. They are few, and numba's own sort takes seconds to compile."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, count):
+            value, j = values[i], i
+            while j >= gap and values[j - gap] > value:
+                values[j] = values[j - gap]
+                j -= gap
+            values[j] = value
+        gap //= 3

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Indices
 from simstudy.kernels.elementary import exp, log, normal_tail
 from simstudy.kernels.jit import helper, inline, kernel
 
@@ -65,6 +65,22 @@ def moments(prior: Array, x: Array, se: Array) -> Array:
                 mean, variance = _update(centre, spread, values[i], sds[i])
                 variances[i] += share[i] * (variance + (mean - means[i]) ** 2)
     return out
+
+
+@kernel
+def means_of_rows(table: Array, offsets: Indices, x: Array, se: Array) -> None:
+    """Replace each row of x by its posterior means. Its prior is a stretch of a table: mean, variance, weight."""
+    sds = np.empty(x.shape[1])
+    for row in range(x.shape[0]):
+        prior = np.empty((3, offsets[row + 1] - offsets[row]))
+        for k in range(prior.shape[1]):
+            at = offsets[row] + k
+            prior[0, k], prior[1, k], prior[2, k] = math.log(table[2, at]), table[0, at], table[1, at]
+        for i in range(sds.size):
+            sds[i] = se[min(row, se.shape[0] - 1), min(i, se.shape[1] - 1)]
+        found = moments(prior, x[row], sds)
+        for i in range(sds.size):
+            x[row, i] = found[1, i]
 
 
 @inline

@@ -14,6 +14,7 @@ from simstudy.arrays import Array
 from simstudy.kernels.formulas import add_threshold_scores, thresholded
 from simstudy.kernels.jit import inline, kernel
 from simstudy.kernels.linear import put_sums
+from simstudy.kernels.monotone import sort
 from simstudy.kernels.simd import WIDTH, copysign, fma, if_above, load, store, total, vector
 
 U = np.uint64
@@ -122,7 +123,7 @@ def minimise_sure(x: Array, sigmas: Array, limit: float, out: Array) -> None:
             while i >= 0:
                 members[found] = abs(x[row, i])
                 found, i = found + 1, link[i]
-            _sort(members, found)
+            sort(members, found)
             count, squares = sums[b, 0], sums[b, 1]
             for k in range(found):
                 square = (members[k] * unit) ** 2
@@ -130,22 +131,6 @@ def minimise_sure(x: Array, sigmas: Array, limit: float, out: Array) -> None:
                 sure = squares + (n - count) * square - 2 * count
                 if sure < best:
                     best, out[row] = sure, members[k]
-
-
-@inline
-def _sort(values: Array, count: int) -> None:
-    """Shell's sort of the first `count` values. They are few, and numba's own sort takes seconds to compile."""
-    gap = 1
-    while 9 * gap < count:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for i in range(gap, count):
-            value, j = values[i], i
-            while j >= gap and values[j - gap] > value:
-                values[j] = values[j - gap]
-                j -= gap
-            values[j] = value
-        gap //= 3
 
 
 @kernel

@@ -123,8 +123,7 @@ def _measure_charts(
 
 def _points(axis: Axes, x: Any, y: Any, se: Any, index: int, size: float = 3.5, fill: str = "none") -> None:
     style = series(index, linestyle="none", markersize=size, fillstyle=fill, markeredgewidth=0.8)
-    ends = np.column_stack([y - 1.96 * se, y + 1.96 * se, np.nan * se])  # one broken line draws faster than many
-    axis.plot(np.repeat(np.asarray(x), 3), ends.ravel(), color=style["color"], linewidth=0.8, solid_capstyle="butt")
+    axis.vlines(x, y - 1.96 * se, y + 1.96 * se, color=style["color"], linewidth=0.8)
     axis.plot(x, y, **style)
 
 

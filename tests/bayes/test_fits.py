@@ -1,9 +1,10 @@
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from statsmodels.stats.multitest import multipletests
 
 import simstudy
@@ -12,6 +13,7 @@ from simstudy.bayes import fdr, sample
 from simstudy.bayes.empirical_null import empirical_null
 from simstudy.bayes.fit import FitError
 from simstudy.estimators.bayes import FITS
+from simstudy.kernels import elementary
 from tests.support import reference
 
 KINDS = {
@@ -140,3 +142,32 @@ def test_storeys_estimate_adds_one():
     """Three of the ten p-values are above 1/2. With none, the estimate must still not be 0."""
     assert fdr.storey_null_share(np.array([0.1, -0.2, 0.6, 0.7, 1, 2, 3, -4, 5, 6]), "both") == 0.8
     assert fdr.storey_null_share(np.full(10, 5.0), "both") == 0.2
+
+
+def test_the_npmle_of_widely_spread_values_is_optimal(rng):
+    """Its weights are solved for in windows. No atom anywhere may raise the likelihood."""
+    se = np.exp(0.4 * rng.standard_normal(1500))
+    x = 150 * rng.standard_normal(1500) + se * rng.standard_normal(1500)
+    prior = simstudy.fit_prior("npmle", x, se).prior
+    density = stats.norm.pdf(x[:, None], prior.means, se[:, None]) @ np.array(prior.weights)
+    places = np.linspace(x.min(), x.max(), 8000)
+    assert len(prior.weights) > 200
+    assert np.max(stats.norm.pdf(places[:, None], x, se) @ (1 / density)) / 1500 < 1 + 2e-6
+
+
+@pytest.mark.parametrize("name", ["point_normal", "point_laplace", "npmle", "scale_mixture", "deconvolution"])
+@pytest.mark.parametrize("n", [1, 17, 400])
+@pytest.mark.parametrize("is_unequal", [False, True])
+def test_a_block_is_fitted_as_its_rows_are(rng, name, n, is_unequal):
+    x = rng.standard_t(2, (4, n)) * [[1], [3], [0.2], [30]]
+    se = rng.uniform(0.5, 5, n) if is_unequal else 2.0
+    alone = [simstudy.fit_prior(name, row, se).posterior_mean(row, se) for row in x]
+    np.testing.assert_allclose(simstudy.estimator(name)(x, se), alone, atol=1e-9)
+
+
+def test_the_compiled_mills_ratio():
+    points = np.concatenate([np.linspace(-40, 40, 321), [1e3, 1e9, -1e6]])
+    expected = np.where(points > 0, np.log(special.erfcx(np.abs(points) / 2**0.5) * (np.pi / 2) ** 0.5), 0.0)
+    expected += np.where(points > 0, 0.0, stats.norm.logsf(points) - stats.norm.logpdf(points))
+    found = numba.njit(lambda values: [elementary.log_mills(a) for a in values])(points)
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)

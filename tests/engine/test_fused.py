@@ -150,3 +150,8 @@ def test_a_shared_layout_gives_what_a_plan_of_its_own_does(monkeypatch):
     shared = run(**study)
     monkeypatch.setattr(Plan, "moved_to", lambda self, job: None)
     same(shared, run(**study))
+
+
+def test_a_short_run_with_no_exact_risk_is_left_plain():
+    found = [run(estimators=["sure_soft"], repetitions=count).summary.variance_reduction[0] for count in (999, 1000)]
+    assert found[0] == 1 < found[1]
