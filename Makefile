@@ -33,6 +33,7 @@ reference: .venv/installed
 	$(BIN)/python -m benchmarks.reference
 
 benchmark: .venv/installed-test
+	$(BIN)/python -m benchmarks.goals
 	$(BIN)/python -m benchmarks.speed
 
 $(BIN)/pip:

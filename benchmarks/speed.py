@@ -1,4 +1,4 @@
-"""Every timing in docs/performance.md. Run it alone on the machine; name sections to run only those."""
+"""The timings in docs/performance.md but the goals. Run it alone on the machine; name sections to run only those."""
 
 import argparse
 import itertools

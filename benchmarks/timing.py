@@ -39,7 +39,7 @@ def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], obje
     return lambda repetitions: simstudy.run({**truth, **config, "repetitions": repetitions}, jobs=jobs, out=out)
 
 
-def command(*arguments: object, environment: dict[str, str] | None = None) -> tuple[float, float]:
+def command(*arguments: object, environment: dict[str, str] | None = None, folder: Any = None) -> tuple[float, float]:
     """The wall seconds and the peak megabytes of `simstudy`. A small process starts it: a child's peak includes its
     parent's."""
     script = (
@@ -48,7 +48,7 @@ def command(*arguments: object, environment: dict[str, str] | None = None) -> tu
         "print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     output = subprocess.check_output(
-        [sys.executable, "-c", script, *map(str, arguments)], env=os.environ | (environment or {})
+        [sys.executable, "-c", script, *map(str, arguments)], env=os.environ | (environment or {}), cwd=folder
     )
     status, seconds, peak = map(float, output.split())
     if status and "bad" not in str(arguments):

@@ -200,6 +200,8 @@ class Plan:
         is_plain = model.is_fixed and model.is_spherical and not model.variance_df and not self.sampler.poles
         if not (is_plain and self.is_squared and (model.n <= MOST_FUSED or isinstance(self.sampler, PlaneSampler))):
             return False
+        if self.measures:  # even if none applies here, since `moved_to` must hold at any other means
+            return False
         return all(
             not (each.rule.is_users or each.measures or self.job.exact_risks[name] is None) and self._form_of(each)
             for name, each in self.entrants.items()

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import sys
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -14,8 +13,9 @@ from simstudy import guard, kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.base import describe_error
+from simstudy.estimators.compiling import as_constants, compiled_as_python, is_compiled
 from simstudy.estimators.given import Given
-from simstudy.estimators.user_code import UserCode, edition, new_edition
+from simstudy.estimators.user_code import UserCode, new_edition
 from simstudy.items import SHOWN_AS_TEXT, SINGLE, Flag, Item, show
 from simstudy.numerics.formula import CONSTANTS, FUNCTIONS, Formula, read_as_number
 
@@ -55,7 +55,7 @@ class UsersFunction(Item):
             if name.endswith("function") and isinstance(reference := getattr(self, name), str):
                 self.__dict__[name] = UserCode.find(reference)
         loaded = _loaded(self.function) if self.jit else None
-        if loaded and not (inspect.isfunction(loaded) or _is_compiled(loaded)):
+        if loaded and not (inspect.isfunction(loaded) or is_compiled(loaded)):
             raise InputError("numba compiles only a plain function, made by def or lambda", ("jit",))
         own = sorted(self.signature.names - set(self.supplied))
         for name in self.options:
@@ -110,7 +110,7 @@ class UsersFunction(Item):
         """Guess the nanoseconds that one repetition takes."""
         if self.vectorized:
             return 3.0 * n
-        return 3.0 * n + (100 if self.jit or _is_compiled(_loaded(self.function)) else 20_000)
+        return 3.0 * n + (100 if self.jit or is_compiled(_loaded(self.function)) else 20_000)
 
     def call(self, function: Any, rows: int, given: Given, keep: Keep, x: Array | None = None) -> dict[int, str]:
         """Call the function on each row, or on all at once, and give what went wrong in the rows where it failed.
@@ -122,31 +122,15 @@ class UsersFunction(Item):
         loaded = _loaded(function)
         surround = function.imports.active if isinstance(function, UserCode) else guard.running
         with surround(self.mention):
-            if self.jit and not _is_compiled(loaded):
-                loaded = kernels.plugins.compiled(loaded, edition())
-                shared = {name: np.array(value) if isinstance(value, list) else value for name, value in shared.items()}
-                self._check_compiles(loaded, x, each, shared)
-            if not self.vectorized and _is_compiled(loaded) and _in_one_loop(loaded, rows, x, each, shared, keep):
+            if self.jit and not is_compiled(loaded):
+                first = slice(0, 1) if self.vectorized else 0
+                named = {name: values[first] for name, values in each.items()} | shared
+                loaded = compiled_as_python(loaded, self.mention, None if x is None else x[first], named, self.options)
+                shared |= as_constants(self.options)
+            if not self.vectorized and is_compiled(loaded) and _in_one_loop(loaded, rows, x, each, shared, keep):
                 return {}
             bound = partial(loaded, **shared) if shared else loaded
             return (_on_block if self.vectorized else _on_rows)(bound, rows, x, each, keep)
-
-    def _check_compiles(self, function: Any, x: Array | None, each: Mapping[str, Any], shared: dict[str, Any]) -> None:
-        """Try a function that numba has yet to compile on copies of the first row, and raise if it cannot."""
-        if function.signatures:
-            return
-        first = slice(0, 1) if self.vectorized else 0
-        named = copy.deepcopy(shared | {name: values[first] for name, values in each.items()})
-        try:
-            function(**named) if x is None else function(x[first].copy(), **named)
-        except Exception as error:
-            if cause := kernels.plugins.why_not_compiled(error):
-                advice = "Write it in the NumPy that numba knows, with njit on any helper, or leave out `jit`"
-                raise InputError(f"numba cannot compile {self.mention}: {cause}. {advice}") from None
-
-
-def _is_compiled(function: Any) -> bool:
-    return "numba" in sys.modules and kernels.plugins.is_compiled(function)
 
 
 def _in_one_loop(
@@ -154,9 +138,9 @@ def _in_one_loop(
 ) -> bool:
     """Call a compiled function on copies of all the rows. False if anything goes wrong."""
     loop = kernels.plugins.loop_over(function, x is not None, tuple(each), tuple(shared))
-    values = [*([] if x is None else [x]), *each.values(), *shared.values()]
+    values = [*([] if x is None else [x]), *each.values()]
     try:
-        results = loop(rows, *map(_copied, values))
+        results = loop(rows, *map(_copied, values), *shared.values())
         if results is not None:
             keep(slice(0, rows), results)
     except Exception:

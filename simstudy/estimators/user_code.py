@@ -29,10 +29,6 @@ def new_edition() -> None:
     _edition[0] = uuid.uuid4().hex
 
 
-def edition() -> str:
-    return _edition[0]
-
-
 @dataclass
 class UserCode:
     reference: str  # as the user wrote it

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -12,7 +13,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 Function = Callable[..., Any]
-_by_content: dict[tuple[str, bytes], Function] = {}
+_by_content: dict[tuple[CodeType, bytes], Function] = {}
 _MOST_KEPT = 64
 _LOOP = """
 def loop(rows, {parameters}):
@@ -33,21 +34,37 @@ def is_compiled(function: Function) -> bool:
     return bool(numba.extending.is_jitted(function))
 
 
-@lru_cache(maxsize=_MOST_KEPT)
-def compiled(function: Function, edition: str) -> Function:
-    """Give the function compiled, with bounds checks. numba freezes its globals, so each `edition` has its own.
-
-    A worker is sent a new copy with each batch, which is known again by its content.
-    """
+def compiled(function: Function) -> Function:
+    """Give the function compiled, with bounds checks. That is done again if anything that numba froze has changed."""
     try:
-        key = edition, hashlib.sha256(cloudpickle.dumps(function)).digest()
-    except Exception:
+        key = function.__code__, hashlib.sha256(cloudpickle.dumps(_frozen(function))).digest()
+    except Exception:  # numba could not freeze it either, and will say so
         return _compile(function)
     if key not in _by_content:
         if len(_by_content) == _MOST_KEPT:
             _by_content.clear()
         _by_content[key] = _compile(function)
     return _by_content[key]
+
+
+def _frozen(function: Function) -> list[Any]:
+    """List its defaults, and the values that it reads from outside: directly, or as attributes of modules."""
+    names = sorted(_names_in(function.__code__))
+    waiting = [cell.cell_contents for cell in function.__closure__ or ()]
+    waiting += [function.__globals__.get(name) for name in names]
+    found = [function.__defaults__]
+    modules = set()
+    for value in waiting:
+        if not isinstance(value, ModuleType):
+            found.append(value)
+        elif value not in modules:
+            modules.add(value)
+            waiting += [vars(value).get(name) for name in names]
+    return found
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _compile(function: Function) -> Function:
@@ -83,12 +100,12 @@ class Loop:
             return None
 
 
-def why_not_compiled(error: BaseException) -> str | None:
-    """Give the cause in a line, if this error is numba's failure to compile."""
-    if not isinstance(error, NumbaError | numba.core.errors.UnsupportedBytecodeError):
-        return None
+def in_a_line(error: BaseException) -> str:
+    """Give the cause of an error of numba's, whose own message runs to many lines."""
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     causes = [line for line in lines if line and not line.startswith("Failed in")]
     places = [line for line in lines if line.startswith('File "')]
+    if not causes:
+        return type(error).__name__
     line = re.search(r"line \d+", places[-1]) if places else None
     return " ".join(causes[:2] if causes[0].endswith(":") else causes[:1])[:300] + (f" ({line[0]})" if line else "")

@@ -155,3 +155,11 @@ def test_a_shared_layout_gives_what_a_plan_of_its_own_does(monkeypatch):
 def test_a_short_run_with_no_exact_risk_is_left_plain():
     found = [run(estimators=["sure_soft"], repetitions=count).summary.variance_reduction[0] for count in (999, 1000)]
     assert found[0] == 1 < found[1]
+
+
+def test_a_measure_that_applies_only_at_some_means_keeps_its_value():
+    def power(values):
+        means = [{"sparse": {"count": 2, "value": values}}]
+        return run(means=means, estimators=["soft_threshold"], measures=["power"]).summary.power.iloc[-1]
+
+    assert power([0, 3]) == power([3]) == pytest.approx(0.80, abs=0.02)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import simstudy
 from simstudy import InputError
 from tests.support import block, python, run
 
@@ -71,3 +72,29 @@ def test_what_cannot_be_compiled_is_a_clear_error():
         run(estimators=[python(lambda x: pd.Series(x).to_numpy(), jit=True)])
     with pytest.raises(InputError, match="jit: numba compiles only a plain function"):
         run(estimators=[python(np.tanh, jit=True)])
+
+
+def test_a_direct_call_is_never_stale(monkeypatch):
+    rule = simstudy.estimator("python", function=scaled, jit=True)
+    assert rule([2.0]) == [1]
+    monkeypatch.setitem(scaled.__globals__, "FACTOR", 3.0)
+    assert rule([2.0]) == [6]
+
+
+def drifting(x, w):
+    w[0] += 1
+    return x / w[0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (python(lambda x: x * (1 - x.size**-1), jit=True), "gives other values"),
+        (python(lambda x, w: x * (w * 2)[1], w=[[0.2, 0.3]], jit=True), "gives other values"),
+        (python(drifting, w=[[1.0, 2.0]], jit=True), "cannot compile"),
+        (python(lambda x, *, c=0.5: c * x, jit=True), "cannot compile"),
+    ],
+)
+def test_compiling_never_changes_a_result_in_silence(rule, message):
+    with pytest.raises(InputError, match=message):
+        run(estimators=[rule])

@@ -1,0 +1,184 @@
+"""Each goal for speed beside its baseline, from one run. Run it alone, in a git checkout with gcc."""
+
+import argparse
+import ctypes
+import shutil
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from threadpoolctl import threadpool_limits
+
+import simstudy
+from benchmarks import released, yardstick
+from benchmarks.tables import print_header, print_row
+from benchmarks.timing import best, command, duration, each, study, times
+
+FOUR = ["mle", "james_stein", "james_stein_plus", {"soft_threshold": {"threshold": 1.5}}]
+NORMS = np.linspace(0, 10, 41)
+SPARSE = [{"spike_slab": {"null_share": 0.8, "variance": 9}}]
+SCRATCH = Path(tempfile.mkdtemp())
+PLUG_IN = "import numpy as np\ndef rule(x):\n    return x * (1 - np.exp(-x * x / 6))\n"
+NINETEEN = (  # noqa: SIM905
+    "mle james_stein james_stein_plus strawderman sure_linear soft_threshold hard_threshold limited_translation "
+    "sure_soft sure_hybrid fdr_threshold smoothing_spline isotonic tweedie deconvolution npmle point_normal "
+    "point_laplace scale_mixture"
+).split()
+
+
+def report(work: str, beside: str, theirs: float, ours: float, goal: float) -> None:
+    ratio = theirs / ours
+    shown = times(ratio) if ratio >= 1 else f"{ratio:.2f}\N{MULTIPLICATION SIGN}"
+    is_met = "" if ratio >= goal else ", missed"
+    print_row([work, beside, duration(theirs), duration(ours), shown, f"{goal:.3g}\N{MULTIPLICATION SIGN}{is_met}"])
+
+
+def _peer() -> ctypes.CDLL:
+    flags = ["-O3", "-march=native", "-mprefer-vector-width=512", "-ffast-math", "-shared", "-fPIC"]
+    source = Path(__file__).with_name("sweep_peer.c")
+    subprocess.run(["gcc", *flags, source, "-o", SCRATCH / "peer.so", "-lmvec", "-lm"], check=True)
+    return ctypes.CDLL(str(SCRATCH / "peer.so"))
+
+
+def _in_c(peer: ctypes.CDLL, n: int, tiles: int) -> np.ndarray:
+    """Run so many tiles of 32 repetitions. Gives the means and the mean squares of seven measures at each norm."""
+    out = np.zeros((NORMS.size, 2, 7))
+    sizes = map(ctypes.c_long, (n, 32 * tiles, NORMS.size))
+    peer.sweep(*sizes, NORMS.ctypes, ctypes.c_double(1.5), out.ctypes)
+    return out
+
+
+def sweeps() -> None:
+    """The times are for one repetition of one scenario. Our means are not constant, though the baselines' are."""
+    peer = _peer()
+    for n, of_numpy, of_shared, of_one in ((10, 40, 12, 15), (100, 70, 15, 17), (1000, 80, 15, 17)):
+        sweep = study(n=n, means=[{"decay": {"rate": 0.5, "norm": NORMS.tolist()}}], estimators=FOUR)
+        rounds = [
+            (
+                each(sweep, 1.5) / NORMS.size,
+                each(study(n=n, estimators=FOUR), 1.0),
+                each(partial(yardstick.sweep, n), 0.4),
+                each(lambda count, n=n: yardstick.shared_sweep(n, count, NORMS), 0.4) / NORMS.size,
+                each(partial(_in_c, peer, n), 0.4) / NORMS.size / 32,
+            )
+            for _ in range(2)
+        ]
+        ours, alone, numpy, shared, c = np.min(rounds, axis=0)
+        report(f"41 norms, n = {n}", "NumPy at each", numpy, ours, of_numpy)
+        report("", "NumPy, shared noise", shared, ours, of_shared)
+        report("", "C", c, ours, 0.8)
+        losses = _in_c(peer, n, 1000)[:, :, [1, 2, 5]]
+        summary = study(n=n, means=[{"constant": {"norm": NORMS.tolist()}}], estimators=FOUR)(10**5).summary
+        our_variance = 10**5 * summary.risk_se[summary.estimator != "mle"].max() ** 2
+        c_variance = np.max(losses[:, 1] - losses[:, 0] ** 2)
+        report("", "C, to a given se", c, ours * our_variance / c_variance, 2)
+        report(f"one scenario, n = {n}", "NumPy", numpy, alone, of_one)
+
+
+def _both(config: dict[str, object]) -> list[tuple[float, float]]:
+    return [released.study_in(package, config, SCRATCH) for package in (released.unpacked(SCRATCH), released.ROOT)]
+
+
+def precision() -> None:
+    """Our time is that for the precision of one of the release's repetitions."""
+    (SCRATCH / "mine.py").write_text(PLUG_IN)
+    rules = {name: name for name in ("sure_soft", "tweedie", "npmle")}
+    rules["a vectorised plug-in"] = {"python": {"function": "mine.py:rule", "vectorized": True}}
+    for name, rule in rules.items():
+        for n, goal in ((100, 2), (1000, 5)):
+            (before, its_variance), (now, variance) = _both({"n": n, "priors": SPARSE, "estimators": [rule]})
+            report(f"{name} to a given se, n = {n}", "0.1.0", before, now * variance / its_variance, goal)
+
+
+def fits() -> None:
+    goals = {"point_normal": (15, 8, 4), "deconvolution": (8, 4, 1.7), "npmle": (2.5, 2, 1.3)}
+    for name, own in goals.items():
+        for n, goal in zip((17, 100, 1000), own, strict=True):
+            (before, _), (now, _) = _both({"n": n, "priors": SPARSE, "estimators": [name]})
+            report(f"{name}, n = {n}", "0.1.0", before, now, goal)
+    rng = np.random.default_rng(0)
+    se = np.exp(0.4 * rng.standard_normal(20_000))
+    data = [spread * rng.standard_normal(se.size) + se * rng.standard_normal(se.size) for spread in (2, 200)]
+    narrow, wide = (best(partial(simstudy.fit_prior, "npmle", x, se)) for x in data)
+    report("NPMLE of 20,000, means of sd 200", "sd 2", narrow, wide, 1 / 30)
+
+
+def jit() -> None:
+    def rule(x):
+        return x * (1 - (x.size - 2) / np.sum(x * x))
+
+    def seconds(count: int, **more: bool) -> float:
+        return best(partial(study(n=17, estimators=[{"python": {"function": rule, **more}}]), count), 2) / count
+
+    report("a plug-in with `jit`, n = 17, compiling included", "without", seconds(10**6), seconds(10**7, jit=True), 10)
+
+
+def _command_in(package: Path, *arguments: object, **environment: str) -> tuple[float, float]:
+    shutil.rmtree(SCRATCH / "out", ignore_errors=True)
+    return command(*arguments, "--out", "out", environment={"PYTHONPATH": str(package), **environment}, folder=SCRATCH)
+
+
+def _config(name: str, text: str, norms: object = 1) -> str:
+    rules = "" if "estimators" in text else "estimators: [mle, james_stein, james_stein_plus, soft_threshold]\n"
+    (SCRATCH / name).write_text(f"{rules}means: [{{constant: {{norm: {norms}}}}}]\nn: 17\n{text}")
+    return name
+
+
+def commands() -> None:
+    """Wall times, on all cores."""
+    rng = np.random.default_rng(0)
+    se = np.exp(0.4 * rng.standard_normal(10**6))
+    effect = 2 * rng.standard_normal(se.size) * (rng.random(se.size) < 0.2) + se * rng.standard_normal(se.size)
+    pd.DataFrame({"id": [f"g{k}" for k in range(se.size)], "x": effect, "se": se}).to_csv(
+        SCRATCH / "t.csv", index=False
+    )
+    tiny = _config("tiny.yaml", "repetitions: 10")
+    many = _config("many.yaml", "repetitions: 1000", "{from: 0, to: 9, steps: 10000}")
+    first = _config("first.yaml", f"repetitions: 10\nestimators: [{', '.join(NINETEEN)}]")
+    packages = released.unpacked(SCRATCH), released.ROOT
+    for package in packages:
+        _command_in(package, "run", tiny)
+        _command_in(package, "analyze", "--example", "prostate")
+    report(
+        "a tiny study", "0.1.0", *(min(_command_in(each, "run", tiny)[0] for _ in range(3)) for each in packages), 1.5
+    )
+    (before, _), (now, peak) = (_command_in(package, "run", many) for package in packages)
+    report(f"10,000 scenarios ({peak:.0f} MB)", "0.1.0", before, now, 2.5)
+    cold = [_command_in(each, "run", first, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=SCRATCH))[0] for each in packages]
+    report("first use of 19 estimators", "0.1.0", *cold, 1.5)
+    table = [_command_in(package, "analyze", "t.csv", "--column", "x", "--se-column", "se") for package in packages]
+    report(f"`analyze`, a million rows ({table[1][1]:.0f} MB)", "0.1.0", table[0][0], table[1][0], 2)
+
+
+def cluster() -> None:
+    """The driver's CPU time includes the scheduler's, which runs in its process."""
+    from distributed import Client
+
+    local = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(**local) as client:
+        workers = [psutil.Process(pid) for pid in client.run(lambda: psutil.Process().pid).values()]
+        work = study(n=10, estimators=FOUR)
+        work(10**6)
+        began = time.process_time(), sum(sum(worker.cpu_times()[:2]) for worker in workers)
+        work(4 * 10**9)
+        ours = time.process_time() - began[0]
+        theirs = sum(sum(worker.cpu_times()[:2]) for worker in workers) - began[1]
+    report("the driver of a cluster, n = 10", "its workers", theirs, ours, 500)
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (sweeps, precision, fits, jit, commands, cluster)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}")
+    print_header(["Work", "Beside", "Its time", "Ours", "Ratio", "Goal"])
+    try:
+        with threadpool_limits(1):
+            for name in parser.parse_args().sections or sections:
+                sections[name]()
+    finally:
+        shutil.rmtree(SCRATCH)
