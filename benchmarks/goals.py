@@ -4,8 +4,11 @@ import argparse
 import ctypes
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -155,20 +158,38 @@ def commands() -> None:
     report(f"`analyze`, a million rows ({table[1][1]:.0f} MB)", "0.1.0", table[0][0], table[1][0], 2)
 
 
-def cluster() -> None:
-    """The driver's CPU time includes the scheduler's, which runs in its process."""
+@contextmanager
+def _loopback_cluster() -> Iterator[list[psutil.Process]]:
+    """Start a scheduler and two workers, each in a process of its own, and connect. Gives the workers."""
     from distributed import Client
 
-    local = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with Client(**local) as client:
-        workers = [psutil.Process(pid) for pid in client.run(lambda: psutil.Process().pid).values()]
-        work = study(n=10, estimators=FOUR)
-        work(10**6)
-        began = time.process_time(), sum(sum(worker.cpu_times()[:2]) for worker in workers)
-        work(4 * 10**9)
-        ours = time.process_time() - began[0]
-        theirs = sum(sum(worker.cpu_times()[:2]) for worker in workers) - began[1]
-    report("the driver of a cluster, n = 10", "its workers", theirs, ours, 500)
+    shared = ["--host", "127.0.0.1", "--scheduler-file", "scheduler.json", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = ["distributed.cli.dask_scheduler", "--port", "0"]
+    worker = ["distributed.cli.dask_worker", "--nthreads", "1", "--no-nanny"]
+    with ExitStack() as stack:
+        started = []
+        for program in (scheduler, worker, worker):
+            arguments = [sys.executable, "-m", *program, *shared, "--no-dashboard"]
+            started.append(stack.enter_context(psutil.Popen(arguments, cwd=SCRATCH, stderr=subprocess.DEVNULL)))
+            stack.callback(started[-1].kill)
+        stack.enter_context(Client(scheduler_file=SCRATCH / "scheduler.json")).wait_for_workers(2)
+        yield started[1:]
+
+
+def cluster() -> None:
+    """CPU times, for one long scenario and for a sweep."""
+    sweep = {"means": [{"constant": {"norm": NORMS.tolist()}}]}
+    with _loopback_cluster() as workers:
+
+        def clocks() -> np.ndarray:
+            return np.array([sum(sum(worker.cpu_times()[:2]) for worker in workers), time.process_time()])
+
+        for name, more, repetitions in (("one scenario", {}, 6 * 10**9), ("41 norms", sweep, 4 * 10**8)):
+            work = study(n=10, estimators=FOUR, **more)
+            work(10**6)
+            began = clocks()
+            work(repetitions)
+            report(f"a cluster's driver, {name}, n = 10", "its workers", *(clocks() - began), 500)
 
 
 if __name__ == "__main__":

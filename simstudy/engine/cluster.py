@@ -14,9 +14,9 @@ from simstudy.errors import InputError
 
 Client: TypeAlias = Any
 PATIENCE = 5.0  # seconds without any worker, after which a user's code is taken to have killed them
-SHORTEST_BATCH = 0.2  # seconds
+SHORTEST_BATCH = 0.5  # seconds
 LONGEST_BATCH = 5.0
-_ROUNDS = 8  # of batches that are left for each worker, so that all of them finish together
+_ROUNDS = 4  # of batches that are left for each worker, so that all of them finish together
 _LOST = "the Dask scheduler was lost. Finished work is kept: run again to resume"
 
 

@@ -231,7 +231,7 @@ class Plan:
         rows = 2 ** max(int(math.log2(UNIT / self.cost)), 0)
         self.unit_rows: int = min(rows, self.sampler.rows)
         if self._is_fused:
-            self._ramp = Ramp(max(rows // 4, self.sampler.rows), 8)
+            self._ramp = Ramp(max(rows // 4, self.sampler.rows), 4)
             self.unit_rows = max(8 * rows, self.sampler.rows)
         elif not self.job.has_users_code and not self._ramp:
             self._ramp = Ramp(self.unit_rows, 8)
