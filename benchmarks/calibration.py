@@ -43,6 +43,10 @@ def hard(x: np.ndarray, t: float) -> np.ndarray:
     return x * (np.abs(x) > t)
 
 
+def soft(x: np.ndarray, t: float) -> np.ndarray:
+    return x - np.clip(x, -t, t)
+
+
 def half(x: np.ndarray) -> np.ndarray:
     return x / 2
 
@@ -209,6 +213,21 @@ TRUTHFUL: dict[str, Config] = {
         }
         for t in (2.15, 4)
         for words in ("", ", plain")
+    },
+    **{
+        f"hard threshold {t}, n = 40, 1000 repetitions": {
+            "n": 40,
+            "means": [{"constant": {"value": [0, t, t + 3, t + 4]}}],
+            "rules": [{"hard_threshold": {"threshold": t}}, plug_in(hard, t=t)],
+            "repetitions": 1000,
+        }
+        for t in (2.15, 4)
+    },
+    "soft threshold, n = 40 and 1000, 1000 repetitions": {
+        "n": [40, 1000],
+        "priors": [{"spike_slab": {"null_share": [0.8, 0.999], "variance": 25}}, {"student_t": {"df": 5}}],
+        "rules": [{"soft_threshold": {"threshold": 2}}, plug_in(soft, t=2)],
+        "repetitions": 1000,
     },
     "a rare signal": {"priors": RARE, "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
     "a rare signal, to a precision": {

@@ -16,6 +16,7 @@ class Control(Enum):
     NOISE = auto()  # |z|^2, less its mean
     ALONG = auto()  # mu . z
     ALONG_SQUARED = auto()  # (mu . z)^2, less its mean
+    MEANS = auto()  # |mu|^2, less its mean
     WEIGHT = auto()  # the importance weight, less 1
 
 
@@ -29,6 +30,8 @@ def controls_of(model: Model, is_weighted: bool, is_sharp: bool) -> list[Control
     found = [Control.NOISE]
     if model.is_described and model.tail_index_of_means > 4:
         found.append(Control.ALONG)
+    if model.is_described and not model.is_fixed and model.tail_index_of_means > 8:
+        found.append(Control.MEANS)
     if is_sharp and model.is_fixed and model.is_spherical:
         found.append(Control.ALONG_SQUARED)
     if is_weighted:
@@ -44,6 +47,9 @@ def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
         return
     if control is Control.NOISE:
         np.subtract(draws.noise_squares, model.n * model.variance, out=out)
+    elif control is Control.MEANS:
+        _fill_squared_means(draws, out)
+        out -= model.squared_distance(0.0)
     elif draws.has_plane:
         kernels.sums.plane_products(*draws.plane, out)
     else:
@@ -53,3 +59,11 @@ def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
         out -= model.squared_distance(0.0) * model.variance
     if draws.weights is not None:
         out *= draws.weights
+
+
+def _fill_squared_means(draws: Draws, out: Array) -> None:
+    if draws.layout is None:
+        along, across = draws.plane.means
+        np.add(along * along, across * across, out=out)
+    else:
+        kernels.sums.squared_lengths(draws.mu, out)

@@ -62,9 +62,9 @@ class Evidence:
         count, mean, squares, cubes = self.tally.moments[row].tolist()
         return Estimate.of(count, mean, squares, cubes) if math.isfinite(mean) else None
 
-    def controlled(self, what: What, with_sure: bool = False) -> Estimate | None:
+    def controlled(self, what: What, with_own: bool = False) -> Estimate | None:
         """Give the mean with control variates. None if it has none, or they do not help."""
-        if with_sure and what is Score.RISK and (reduced := self._reduced()):
+        if with_own and what is Score.RISK and (reduced := self._reduced()):
             return reduced
         if not self.tally.comoments:
             return None
@@ -73,7 +73,7 @@ class Evidence:
             baseline = self.outcome.mle_risk
             found = risk.taken_from(baseline) if risk and baseline is not None else None
         else:
-            found = self._regressed(what, with_sure)
+            found = self._regressed(what, with_own)
         plain = self.get(what)
         return found if found and plain and found.se < plain.se else None
 
@@ -86,8 +86,8 @@ class Evidence:
         least = math.sqrt(RESOLUTION) * plain.se
         return reduced if reduced.se > least else reduced._replace(se=least, skew=0.0, is_explained=True)
 
-    def _regressed(self, what: What, with_sure: bool) -> Estimate | None:
+    def _regressed(self, what: What, with_own: bool) -> Estimate | None:
         comoments = self.tally.comoments.get(self.row_of(what))
         if comoments is None:
             return None
-        return comoments.controlled(comoments.controls if with_sure else len(self.outcome.controls))
+        return comoments.controlled(comoments.controls if with_own else len(self.outcome.controls))

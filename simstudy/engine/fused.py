@@ -15,7 +15,7 @@ from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Rows
 from simstudy.engine.recipe import Recipe
 from simstudy.engine.tally import Tally
 from simstudy.estimators.base import RESIDUAL
-from simstudy.estimators.draws import LANES
+from simstudy.estimators.draws import LANES, padded
 from simstudy.estimators.forms import SphericalForm, ThresholdForm
 
 _TILE_NUMBERS = 2**15  # of noise, which every mean then reads from the cache
@@ -32,7 +32,7 @@ class Sweep:
         self.recipe = self.plan.recipe
         self.size = len(jobs)
         plane, mu, direction = self.plan.sampler.arranged([job.scenario.fixed_means() for job in jobs])
-        self.means = kernels.sweep.Means(plane, _padded(mu), _padded(direction))
+        self.means = kernels.sweep.Means(plane, padded(mu), padded(direction))
         self.reducer = Reducer.of(self.recipe.reductions, self.recipe.n * self.recipe.variance)
         distinct, common = _distinct_quantities(self.recipe)
         self.places = [distinct.index(rows) for rows in self.recipe.quantities]
@@ -67,12 +67,12 @@ class Sweep:
         quantities = len(self.rules.pairs)
         return kernels.sweep.Sums(
             shifts=np.zeros((self.size, quantities)),
-            powers=_padded(np.zeros((3 * self.size * quantities, LANES))),
+            powers=padded(np.zeros((3 * self.size * quantities, LANES))),
             worst=np.full((self.size * len(self.recipe.forms), 2), -1.0),
             weights=weights,
             pilot=scores,
-            scores=_padded(np.zeros((self.recipe.height + 1, self.tile))),
-            plane=_padded(np.zeros((4, self.tile))),
+            scores=padded(np.zeros((self.recipe.height + 1, self.tile))),
+            plane=padded(np.zeros((4, self.tile))),
         )
 
     def _add(self, key: int, first: int, count: int, is_first: bool, sums: "kernels.sweep.Sums") -> None:
@@ -89,16 +89,6 @@ class Sweep:
 @lru_cache(maxsize=8)
 def sweep_of(jobs: tuple[Job, ...]) -> Sweep:
     return Sweep(jobs)
-
-
-def _padded(rows: Array) -> Array:
-    """Copy the rows to a cache line's boundary, with zeros after each up to a whole number of vectors."""
-    width = -(-rows.shape[1] // LANES) * LANES
-    spare = np.zeros(len(rows) * width + LANES)
-    offset = -spare.ctypes.data % 64 // 8
-    padded = spare[offset : offset + len(rows) * width].reshape(len(rows), width)
-    padded[:, : rows.shape[1]] = rows
-    return padded
 
 
 def _distinct_quantities(recipe: Recipe) -> tuple[list[Rows], int]:

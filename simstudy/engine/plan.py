@@ -18,6 +18,7 @@ from simstudy.engine.job import Job, Unit
 from simstudy.engine.poles import centres_to_sample, declared_pole
 from simstudy.engine.quantities import NOISE_ROW, Column, OnPath, Over, Quantity, Rows, Score, What
 from simstudy.engine.recipe import Recipe, Reduction
+from simstudy.engine.surrogate import LEAST_COST, Surrogates
 from simstudy.estimators.base import COVARIANCE, DIVERGENCE, LOSS, RESIDUAL, Estimator, Fit, TuningPath, bind
 from simstudy.estimators.drawn_sds import fit_with_drawn_sds
 from simstudy.estimators.draws import Draws
@@ -26,6 +27,7 @@ from simstudy.measures import AUTOMATIC
 from simstudy.measures.base import Average, Measure, OfErrors, OfTuning, Subject, Units
 from simstudy.models.sampler import PlaneSampler, Ramp, sampler_for
 from simstudy.streams import key_of
+from simstudy.theory import binned
 
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
 MOST_PILOTED = 500  # nanoseconds for a repetition. Beyond them, the moments with every control cost little
@@ -43,6 +45,7 @@ class Entrant:
     loss: int  # the first of those, unless the loss is not squared error
     measures: dict[str, Measure]  # those that apply, by column
     measure_rows: dict[str, int] = field(default_factory=dict)
+    surrogate_row: int | None = None  # of that control, if it has it
     path: TuningPath | None = None  # of a tuned rule, if a measure asks for it
     path_rows: dict[int, Estimator] = field(default_factory=dict)  # its rules, where theory cannot say which is best
 
@@ -62,7 +65,7 @@ class Controlled(NamedTuple):
     """A quantity that is regressed on the controls."""
 
     row: int  # among the plan's quantities
-    sure_of: str | None = None  # the rule whose loss less SURE is a further control, which no check uses
+    own: tuple[Rows, ...] = ()  # further controls that are made from the rule itself. No check uses them
 
 
 class Plan:
@@ -87,11 +90,12 @@ class Plan:
         self.reductions = self._reductions()
         for name, reduction in self.reductions.items():
             self.quantities[name, Score.REDUCED] = Rows(reduction.target)
-        self.height = next(self._free_rows)  # of the scores
         self.moment_rows = {quantity: row for row, quantity in enumerate(self.quantities)}  # in a tally
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
         self.watched = [row for (_, what), row in self.moment_rows.items() if self._is_watched(what)]
         self.controlled = list(self._controlled()) if self.controls else []
+        self.surrogates = Surrogates(self.model)
+        self.height = next(self._free_rows)  # of the scores
         self.recipe = self._recipe() if self._is_fused else None
         self._size_units()
 
@@ -272,7 +276,7 @@ class Plan:
                 continue
             has_sure = (name, Score.SURE_ERROR) in rows
             if self.job.variance_reduction and name not in self.reductions:
-                yield Controlled(rows[name, Score.RISK], name if self._trusts_sure(entrant) else None)
+                yield Controlled(rows[name, Score.RISK], tuple(self._own_controls(entrant)))
             elif exact[name] is None:
                 yield Controlled(rows[name, Score.RISK])
             if has_sure and exact[name] is None:
@@ -280,6 +284,15 @@ class Plan:
         for name, rival in self.job.pairs:
             if exact[name] is None or exact[rival] is None:
                 yield Controlled(rows[name, Over(rival)])
+
+    def _own_controls(self, entrant: Entrant) -> Iterator[Rows]:
+        """List a rule's loss less its SURE, and its surrogate's loss less that one's risk, where they can be had."""
+        if self._trusts_sure(entrant):
+            yield Rows(entrant.first + LOSS, entrant.first + RESIDUAL)
+        rule = entrant.rule
+        if binned.is_known(self.model) and rule.cost(self.model.n) >= LEAST_COST and not rule.has_shortcut:
+            entrant.surrogate_row = next(self._free_rows)
+            yield Rows(entrant.surrogate_row)
 
     def moved_to(self, job: Job) -> "Plan | None":
         """Give a fused plan for a job that differs from its own only in the means, or None if that is near a pole."""

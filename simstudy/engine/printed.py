@@ -13,6 +13,7 @@ from simstudy.measures.base import Average, Traits, Units
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
 _FEWEST_CONTROLLED = 1000  # with no exact risk. What controls leave is more skewed, which fewer would not show
+_WITHIN_CONTROLLED = 2.0  # for unseen events. They may be all that controls leave, and are then no rare cause of error
 _LIKELY = 0.1  # the alpha of the rare events that a standard error allows for
 _UNSEEN = 13.0  # events beyond WITHIN times the root of the number seen, that a run may have been short of
 
@@ -46,6 +47,7 @@ class Context(NamedTuple):
     is_charted: bool = True  # theory knows the rule's risk, and so its rare events
     tail: Tail = LIGHT
     bound: float = 0.0  # on the difference between two values, if there is one
+    within: float = WITHIN  # standard errors, in which unseen events must lie if it is not charted
 
 
 def figure_of(evidence: Evidence, what: What) -> Printed:
@@ -77,11 +79,13 @@ def risk_of(evidence: Evidence, reduced: bool) -> Printed:
     if not reduced or not evidence.tail.has_variance:
         return plain
     context = context_of(evidence, Score.RISK, evidence.gauge(Score.RISK))
-    if context.exact is None and evidence.tally.repetitions < _FEWEST_CONTROLLED:
+    is_doubtful = bool(plain.reason) or evidence.tally.repetitions < _FEWEST_CONTROLLED
+    if context.exact is None and is_doubtful:  # controls can hide skewness, and nothing else would show the error
         return plain
+    context = context._replace(within=_WITHIN_CONTROLLED)
     found = [plain]
-    for with_sure in (False, True):
-        sample = evidence.controlled(Score.RISK, with_sure)
+    for with_own in (False, True):
+        sample = evidence.controlled(Score.RISK, with_own)
         if sample and abs(sample.skew) <= MOST_SKEW and (context.exact is None or _agrees(sample, context.exact)):
             found.append(judged(sample, context))
     return min((figure for figure in found if not figure.reason), key=lambda figure: figure.se, default=plain)
@@ -134,7 +138,7 @@ def judged(sample: Estimate, context: Context) -> Printed:
         return Printed(sample.mean, math.nan, sample, reason)
     if is_flat:
         return Printed(sample.mean, 0.0, sample)
-    least = 0.0 if context.is_charted or context.is_constant else (context.allowance - context.unmet) / WITHIN
+    least = 0.0 if context.is_charted or context.is_constant else (context.allowance - context.unmet) / context.within
     return Printed(sample.mean, max(sample.se, least), sample)
 
 

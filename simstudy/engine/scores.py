@@ -7,7 +7,7 @@ from simstudy.arrays import Array
 from simstudy.engine import controls
 from simstudy.engine.moments import CoMoments
 from simstudy.engine.plan import Entrant, Plan
-from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Column, Score, What
+from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Column, Rows, Score, What
 from simstudy.engine.spots import Spot
 from simstudy.engine.tails import Extremes, largest
 from simstudy.engine.tally import Failures
@@ -51,6 +51,7 @@ class Scores:
         self.failures: dict[int, Failures] = {}
         self.growths: dict[int, Growth] = {}
         self.coordinates: list[Array] = []
+        self._no_sure: set[int] = set()  # the rows that would hold SURE, of the rules that gave no divergence
         self._probes = start == 0 and not is_repeat
         if draws.failures:
             self._fail_everyone()
@@ -74,11 +75,8 @@ class Scores:
         return np.concatenate([kernels.moments.of_differences(self.rows, self.plan.pairs_of_rows), *self.coordinates])
 
     def extremes(self) -> dict[int, Extremes]:
-        found = {}
-        for row in self.plan.watched:
-            first, less = self.plan.pairs_of_rows[row].tolist()
-            found[row] = Extremes.of(self.rows[first] if less == NO_ROW else self.rows[first] - self.rows[less])
-        return found
+        pairs = self.plan.pairs_of_rows
+        return {row: Extremes.of(self._values_of(Rows(*pairs[row]))) for row in self.plan.watched}
 
     def spot(self) -> Spot:
         """Sum up what the user's code gave."""
@@ -100,19 +98,24 @@ class Scores:
         plan = self.plan
         if not plan.controlled:
             return {}
-        values = scratch("controls", len(plan.controls) + 1, self.draws.rows)
+        shared = len(plan.controls)
+        values = scratch("controls", shared + max(len(each.own) for each in plan.controlled), self.draws.rows)
         for control, out in zip(plan.controls, values, strict=False):
             controls.fill(control, self.draws, plan.model, out)
         found = {}
-        for row, sure_of in plan.controlled:
+        for row, own in plan.controlled:
             first, less = plan.pairs_of_rows[row].tolist()
             if np.isnan(self.rows[first, 0]):
                 continue
-            if sure_of:
-                own = plan.entrants[sure_of].first
-                np.subtract(self.rows[own + LOSS], self.rows[own + RESIDUAL], out=values[-1])
-            found[row] = CoMoments.of(self.rows, (first, less), values if sure_of else values[:-1], self.start)
+            usable = [rows for rows in own if self._no_sure.isdisjoint(rows)]
+            for place, rows in enumerate(usable, start=shared):
+                values[place] = self._values_of(rows)
+            found[row] = CoMoments.of(self.rows, (first, less), values[: shared + len(usable)], self.start)
         return found
+
+    def _values_of(self, rows: Rows) -> Array:
+        first: Array = self.rows[rows.first]
+        return first if rows.less == NO_ROW else first - self.rows[rows.less]
 
     def _fail_everyone(self) -> None:
         """Record the repetitions that could not be drawn as every estimator's failures."""
@@ -155,6 +158,8 @@ class Scores:
         has_known_law = plan.model.is_described or (plan.model.facts.is_poisson and plan.model.has_known_means)
         if rule.is_erratic or not has_known_law:
             self.tails[entrant.position] = largest(self._watched(out))
+        if fit and fit.divergence is None:
+            self._no_sure.add(entrant.first + RESIDUAL)
         if fit and fit.fallbacks is not None:
             self.fallbacks[entrant.position] = fit.fallbacks.sum()
         if entrant.measures or not plan.is_squared:
@@ -166,6 +171,10 @@ class Scores:
     def _fill(self, entrant: Entrant, out: Array) -> Fit | None:
         """Fill a rule's four rows: by its shortcut, if the data are mu plus a plain noise and nothing needs more."""
         draws = self.draws
+        if entrant.surrogate_row is not None:
+            fit = self.plan.fit(entrant, draws)
+            self.plan.surrogates.score(fit, draws, entrant.rule.cost(draws.n), out, self.rows[entrant.surrogate_row])
+            return fit
         if not entrant.passes and draws.x is None and not self.plan.model.sds_are_drawn:
             return entrant.rule.score(draws, out)
         fit = self.plan.fit(entrant, draws)

@@ -96,7 +96,11 @@ class Estimator(Item):
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
         """Fill the four rows of scores, by the rule's shortcut if it claims one."""
-        return self.shortcut(draws, out) if self.claims("shortcut") else self.score_estimates(draws, out)
+        return self.shortcut(draws, out) if self.has_shortcut else self.score_estimates(draws, out)
+
+    @property
+    def has_shortcut(self) -> bool:
+        return type(self).shortcut is not Estimator.shortcut and self.claims("shortcut")
 
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         """Fill the scores without writing out the estimates. Families that can do so override this."""

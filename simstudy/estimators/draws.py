@@ -18,10 +18,26 @@ def scratch(name: str, rows: int, columns: int) -> Array:
     """This thread's buffer of that name, valid until it is next asked for. Fresh memory costs more than the draws."""
     buffer = getattr(_buffers, name, None)
     if buffer is None or buffer.size < rows * columns:
-        spare = np.empty(rows * columns + 8)
-        buffer = spare[-spare.ctypes.data % 64 // 8 :]  # on a cache line's boundary
+        buffer = _aligned(rows * columns)
         setattr(_buffers, name, buffer)
     return buffer[: rows * columns].reshape(rows, columns)
+
+
+def padded(rows: Array) -> Array:
+    """Copy the rows to a cache line's boundary, with zeros after each up to a whole number of vectors."""
+    count, filled = rows.shape
+    width = -(-filled // LANES) * LANES
+    copy = _aligned(count * width).reshape(count, width)
+    copy[:, :filled] = rows
+    copy[:, filled:] = 0.0
+    return copy
+
+
+def _aligned(size: int) -> Array:
+    """Give an empty vector that starts on a cache line's boundary."""
+    spare = np.empty(size + LANES)
+    offset = -spare.ctypes.data % 64 // 8
+    return spare[offset : offset + size]
 
 
 class Plane(NamedTuple):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from simstudy.kernels import slab as slab
     from simstudy.kernels import strawderman as strawderman
     from simstudy.kernels import sums as sums
+    from simstudy.kernels import surrogate as surrogate
     from simstudy.kernels import sweep as sweep
     from simstudy.kernels import threshold as threshold
 

@@ -72,6 +72,15 @@ def add_threshold_scores(sums: Any, mean: Any, noise: Any, t: Any, inner: float,
 
 
 @inline
+def add_estimate_scores(sums: Any, mean: Any, noise: Any, estimate: Any) -> Any:
+    """Add some coordinates to the loss, covariance and residual of estimates that were written out."""
+    loss, covariance, residual = sums
+    error = estimate - mean
+    change = error - noise
+    return fma(error, error, loss), fma(error, noise, covariance), fma(change, change, residual)
+
+
+@inline
 def reduce_row(scores: Array, terms: Indices, rule: int, weights: Array, row: int, target: int, count: int) -> None:
     """Write a rule's reduced loss: the sum of five rows of the scores with their weights, and a constant."""
     a, b, c, d, e = terms[rule, 0], terms[rule, 1], terms[rule, 2], terms[rule, 3], terms[rule, 4]

@@ -218,6 +218,26 @@ def store_whole(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> 
 
 
 @intrinsic
+def look_up(typing: Any, matrix: Any, row: Any, columns: Any) -> Any:
+    """matrix[row, int(column)] for the column in each lane. They must all lie within the row."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = _place(context, builder, matrix, [*values[:2], values[1].type(0)])[0]
+        numbers = builder.bitcast(start, ir.DoubleType().as_pointer())
+        indices = builder.fptosi(values[2], ir.VectorType(ir.IntType(32), WIDTH))
+        word = ir.IntType(64)
+        pairs = builder.bitcast(indices, ir.VectorType(word, WIDTH // 2))  # quicker than the processor's own gather
+        found = ir.Constant(_FLOATS, None)
+        for lane in range(WIDTH):
+            pair = builder.extract_element(pairs, ir.IntType(32)(lane // 2))
+            index = builder.lshr(pair, word(32)) if lane % 2 else builder.and_(pair, word(2**32 - 1))
+            found = builder.insert_element(found, builder.load(builder.gep(numbers, [index])), ir.IntType(32)(lane))
+        return found
+
+    return (_VECTOR(matrix, types.intp, _VECTOR), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
 def to_bits(typing: Any, value: Any) -> Any:
     return types.uint64(types.float64), lambda context, builder, _, v: builder.bitcast(v[0], ir.IntType(64))
 

@@ -97,14 +97,11 @@ def score_estimates(mu: Array, z: Array, estimate: Array, out: Array) -> None:
     """The loss, covariance and residual of estimates that were written out."""
     last = mu.shape[0] - 1
     for row in range(z.shape[0]):
-        loss, covariance, residual = vector(0.0), vector(0.0), vector(0.0)
+        sums = vector(0.0), vector(0.0), vector(0.0)
         for i in range(0, z.shape[1], WIDTH):
-            noise = load(z, row, i, 0.0)
-            error = load(estimate, row, i, 0.0) - load(mu, min(row, last), i, 0.0)
-            change = error - noise
-            loss, covariance = fma(error, error, loss), fma(error, noise, covariance)
-            residual = fma(change, change, residual)
-        out[0, row], out[1, row], out[2, row], _ = totals(loss, covariance, residual, residual)
+            mean = load(mu, min(row, last), i, 0.0)
+            sums = formulas.add_estimate_scores(sums, mean, load(z, row, i, 0.0), load(estimate, row, i, 0.0))
+        out[0, row], out[1, row], out[2, row], _ = totals(sums[0], sums[1], sums[2], sums[2])
 
 
 @kernel

@@ -110,7 +110,7 @@ def test_controls_that_explain_all_that_was_seen():
     assert summary.theory[0] == pytest.approx(10.000142, abs=1e-6)
     assert is_truthful(summary[:2], summary.theory[0])
     assert summary.variance_reduction[0] == 1
-    least = 2 * math.log(40_001) * math.log(20) / 4000 / 4.5
+    least = 2 * math.log(40_001) * math.log(20) / 4000 / 2
     assert summary.risk_se[1] == pytest.approx(least)
     assert (summary.risk[2], 0 < summary.risk_se[2] < 1e-6) == (pytest.approx(125, abs=1e-9), True)
 

@@ -70,8 +70,9 @@ def test_only_what_is_asked_for_needs_the_estimates(changes, extras):
     [
         ({}, ["NOISE", "ALONG"]),
         ({"n": 3, "sigma": 2}, ["NOISE", "ALONG", "WEIGHT"]),
-        ({"priors": [{"normal": {"mean": 1}}]}, ["NOISE", "ALONG"]),
-        ({"priors": [{"student_t": {"df": 9}}], "noise": {"ar1": {"rho": 0.5}}}, ["NOISE", "ALONG"]),
+        ({"priors": [{"normal": {"mean": 1}}]}, ["NOISE", "ALONG", "MEANS"]),
+        ({"priors": [{"student_t": {"df": 9}}], "noise": {"ar1": {"rho": 0.5}}}, ["NOISE", "ALONG", "MEANS"]),
+        ({"priors": [{"student_t": {"df": 8}}]}, ["NOISE", "ALONG"]),
         ({"priors": [{"student_t": {"df": 4}}]}, ["NOISE"]),
         ({"noise": {"student_t": {"df": 4}}}, []),
     ],
@@ -94,19 +95,19 @@ def test_which_quantities_are_controlled():
     def controlled(**changes):
         rules = ["mle", "james_stein", {"shrink": {"factor": "Phi(99*(S-9))", "label": "steep"}}, block(stein(8))]
         plan = plan_for(estimators=rules, **{"variance_reduction": False} | changes)
-        return [(*list(plan.quantities)[each.row], each.sure_of) for each in plan.controlled]
+        return [(*list(plan.quantities)[each.row], len(each.own)) for each in plan.controlled]
 
-    mine = [("mine", Score.RISK, None), ("mine", Score.SURE_ERROR, None)]
+    mine = [("mine", Score.RISK, 0), ("mine", Score.SURE_ERROR, 0)]
     assert controlled(checks=dominates("james_stein", "steep")) == mine
-    assert controlled(checks=dominates("mine", "steep")) == [*mine, ("mine", Over("steep"), None)]
-    assert controlled(checks=dominates("steep", "mine")) == [*mine, ("steep", Over("mine"), None)]
+    assert controlled(checks=dominates("mine", "steep")) == [*mine, ("mine", Over("steep"), 0)]
+    assert controlled(checks=dominates("steep", "mine")) == [*mine, ("steep", Over("mine"), 0)]
     assert controlled(variance_reduction=True) == [
-        ("james_stein", Score.RISK, "james_stein"),
-        ("steep", Score.RISK, None),
+        ("james_stein", Score.RISK, 1),
+        ("steep", Score.RISK, 0),
         *mine,
     ]
     correlated = controlled(variance_reduction=True, noise={"ar1": {"rho": 0.5}})
-    assert correlated == [(name, Score.RISK, None) for name in ("james_stein", "steep", "mine")]
+    assert correlated == [(name, Score.RISK, 0) for name in ("james_stein", "steep", "mine")]
 
 
 def test_a_controlled_risk_that_is_skewed_is_not_printed():

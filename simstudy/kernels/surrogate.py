@@ -1,0 +1,124 @@
+"""A surrogate for any rule: x + sigma h, where h is constant on each bin of x / sigma. Its exact risk is known.
+
+The rows of a block are dealt into groups, and each group is scored with the h that the last but one shows. So no row
+meets its own h, no two rows meet each other's, and even rows meet only what even rows have shown.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Array
+from simstudy.kernels.formulas import add_estimate_scores
+from simstudy.kernels.jit import bare_kernel, inline
+from simstudy.kernels.simd import WIDTH, fma, if_above, load, load_whole, look_up, totals, vector
+
+GROUPS = 6
+_TEACHERS = 8 * GROUPS  # rows over which the sample is spread, at the least
+_MOST_MOVE = 64.0  # sigmas, so that a rule's pole gives the surrogate no heavy tail
+U = np.uint64
+
+
+class Table(NamedTuple):
+    """Each group's h. The bin of x is the whole part of `scale` x - `first`, within the table."""
+
+    first: float
+    scales: Array  # one row, with a value for each coordinate and then up to a whole vector
+    sds: Array  # the same
+    moves: Array  # a row for each group
+
+
+@inline
+def _place(table: Table, mean: Any, noise: Any, scale: Any) -> Any:
+    """Give a number whose whole part is the bin of x, for numbers or vectors alike."""
+    last = table.moves.shape[1] - 1.0
+    place = fma(noise, scale, fma(mean, scale, -table.first))
+    place = if_above(place, 0.0, place, 0.0)
+    return if_above(last, place, place, last)
+
+
+@bare_kernel
+def learn(mu: Array, z: Array, estimate: Array, sample: int, table: Table, counts: Array) -> None:
+    """Write each group's h: the mean of (estimate - x) / sigma in each bin, over about `sample` coordinates in all.
+
+    The moves and the counts come as zeros. They stay so where a rule only rescales x, which other controls follow.
+    """
+    n = z.shape[1]
+    rows = min(z.shape[0], max(_TEACHERS, sample // n))
+    stride = max(rows * n // sample, 1)
+    for teacher in range(GROUPS):
+        if _rescales(mu, z, estimate, teacher):
+            continue
+        group = U((teacher + 2) % GROUPS)
+        for row in range(teacher, rows, GROUPS):
+            own = U(min(row, mu.shape[0] - 1))
+            for i in range(row // GROUPS % stride, n, stride):
+                mean = mu[own, U(i)]
+                noise = z[U(row), U(i)]
+                at = U(np.int64(_place(table, mean, noise, table.scales[0, U(i)])))
+                move = (estimate[U(row), U(i)] - mean - noise) / table.sds[0, U(i)]
+                move = if_above(move, -_MOST_MOVE, move, -_MOST_MOVE)
+                table.moves[group, at] += if_above(move, _MOST_MOVE, _MOST_MOVE, move)
+                counts[group, at] += 1.0
+        _average(table.moves, counts, group)
+
+
+@inline
+def _rescales(mu: Array, z: Array, estimate: Array, teacher: int) -> bool:
+    """Say whether each of a group's first rows has an estimate a + b x, and b is not always 0 or 1."""
+    n = z.shape[1]
+    has_own_slope = False
+    for row in range(teacher, min(z.shape[0], _TEACHERS), GROUPS):
+        own = min(row, mu.shape[0] - 1)
+        origin = mu[own, 0] + z[row, 0]
+        slope = (estimate[row, n - 1] - estimate[row, 0]) / (mu[own, n - 1] + z[row, n - 1] - origin)
+        has_own_slope |= abs(slope * (1 - slope)) > 1e-6
+        for i in range(1, n, n // 256 + 1):
+            rise = slope * (mu[own, i] + z[row, i] - origin)
+            if not abs(estimate[row, i] - estimate[row, 0] - rise) <= 1e-6 * abs(rise):
+                return False
+    return has_own_slope
+
+
+@inline
+def _average(moves: Array, counts: Array, group: U) -> None:
+    """Turn sums into means. An empty bin takes that of the last before it that is not, or else of the first."""
+    bins = moves.shape[1]
+    latest = 0.0
+    for at in range(bins):
+        if counts[group, at] > 0:
+            latest = moves[group, at] / counts[group, at]
+            break
+    for at in range(bins):
+        if counts[group, at] > 0:
+            latest = moves[group, at] / counts[group, at]
+        moves[group, at] = latest
+
+
+@bare_kernel
+def score(mu: Array, z: Array, estimate: Array, table: Table, means: Array, out: Array) -> None:
+    """Write the rule's loss, covariance and residual; and then the surrogate's loss less |z|^2, less its `means`."""
+    n = z.shape[1]
+    whole = n - n % WIDTH
+    for row in range(z.shape[0]):
+        group = row % GROUPS
+        own = min(row, mu.shape[0] - 1)
+        found = (vector(0.0), vector(0.0), vector(0.0)), vector(0.0)
+        for i in range(0, whole, WIDTH):
+            values = load_whole(mu, own, i), load_whole(z, row, i), load_whole(estimate, row, i)
+            found = _added(found, values, table, group, i)
+        if whole < n:
+            values = load(mu, own, whole, 0.0), load(z, row, whole, 0.0), load(estimate, row, whole, 0.0)
+            found = _added(found, values, table, group, whole)
+        sums, excess = found
+        out[0, row], out[1, row], out[2, row], out[3, row] = totals(sums[0], sums[1], sums[2], excess)
+        out[3, row] -= means[group]
+
+
+@inline
+def _added(found: Any, values: Any, table: Table, group: int, i: int) -> Any:
+    sums, excess = found
+    mean, noise, estimate = values
+    place = _place(table, mean, noise, load_whole(table.scales, 0, i))
+    move = look_up(table.moves, group, place) * load_whole(table.sds, 0, i)
+    return add_estimate_scores(sums, mean, noise, estimate), fma(move, fma(noise, 2.0, move), excess)
