@@ -91,7 +91,7 @@ class CoMoments:
         covariances = second - first[:, :, None] * first[:, None, :] / first[:, _ONE, None, None]
         residual = np.zeros_like(first)  # for each half, the weights of the variables that make its residual
         residual[:, _TARGET] = 1.0
-        residual[:, _CONTROLS:] = -_slopes(covariances)[::-1]
+        residual[:, _CONTROLS:] = -_slopes(covariances, second)[::-1]
         mean = float(np.sum(residual * first) / count)
         residual[:, _ONE] = -mean
         squares = float(np.einsum("hi,hj,hij->", residual, residual, second))
@@ -102,10 +102,12 @@ class CoMoments:
         return Estimate.of(count, self.shift + mean, squares, cubes)
 
 
-def _slopes(covariances: Array) -> Array:
-    """Regress the quantity on the controls, in each half. A control that repeats the others does no harm."""
+def _slopes(covariances: Array, products: Array) -> Array:
+    """Regress the quantity on the controls, in each half. One that repeats the others, or is constant, does no harm."""
     among = covariances[:, _CONTROLS:, _CONTROLS:]
-    sds = np.sqrt(np.abs(np.diagonal(among, axis1=1, axis2=2))) + 1e-150
+    variances = np.diagonal(among, axis1=1, axis2=2)
+    varies = variances > RESOLUTION * np.diagonal(products, axis1=1, axis2=2)[:, _CONTROLS:]
+    sds = np.sqrt(np.where(varies, variances, math.inf))
     correlations = among / sds[:, :, None] / sds[:, None, :] + 1e-14 * np.eye(sds.shape[1])
     with_target = covariances[:, _CONTROLS:, _TARGET] / sds
     return np.asarray(np.linalg.solve(correlations, with_target[:, :, None])[:, :, 0] / sds)

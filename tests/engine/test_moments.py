@@ -120,3 +120,11 @@ def test_the_allowance_for_rare_events():
         ((size + 2) ** 2 + 7) * np.log(200) / 1000 + 0.5
     )
     assert rarities.with_those_of(Rarities(3, 1, 0)) == (3, 7, 0.5)
+
+
+def test_a_control_that_was_constant_is_left_out():
+    noise = np.random.default_rng(0).standard_normal((2, 1000))
+    values = 3 + noise[0] + noise[1]
+    alone = merged(values, noise[:1], []).controlled(1)
+    beside = merged(values, np.array([noise[0], np.full(1000, -0.1)]), [333]).controlled(2)
+    assert beside[:4] == pytest.approx(alone[:4])

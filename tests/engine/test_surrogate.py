@@ -10,7 +10,7 @@ from simstudy.engine.plan import Plan
 from simstudy.engine.printed import SKEWED
 from simstudy.engine.scores import Scores
 from simstudy.study.config import read_study
-from tests.support import block, config, hard, reasons, run, same, stein
+from tests.support import block, config, hard, reasons, run, same, stein, within
 
 SPARSE = {"priors": [{"spike_slab": {"null_share": 0.8, "variance": 9}}]}
 DECAY = {"means": [{"decay": {"rate": 0.5, "norm": 10}}]}
@@ -124,3 +124,9 @@ def test_where_controls_leave_only_unseen_events_the_truth_is_within_two_standar
     explained = found[found.variance_reduction > 10]
     assert len(explained) > 0
     assert ((explained.risk - exact).abs() < 2 * explained.risk_se).all()
+
+
+def test_a_part_of_the_prior_that_is_never_met_does_not_shift_the_risk():
+    prior = {"normal_mixture": {"weights": [1, 1e-9], "means": [0, 0], "variances": [1, 1e10]}}
+    exact = run(n=43, priors=[prior], estimators=[{"soft_threshold": {"threshold": 1.5}}]).summary.theory[0]
+    assert within(run(n=43, priors=[prior], estimators=[block(soft)]), "risk", exact)

@@ -7,7 +7,7 @@ import pytest
 
 import simstudy
 from simstudy import InputError
-from tests.support import block, python, run
+from tests.support import block, python, run, run_plain
 
 FIGURES = ["risk", "risk_se", "gain"]
 FACTOR = 0.5
@@ -24,7 +24,7 @@ def scaled(x):
 def test_compiled_rules_and_losses_give_the_same_numbers():
     def study(function, **more):
         loss = python(lambda estimate, mu: np.abs(estimate - mu).sum(), "loss", **more)
-        return run(sigma=2, loss=loss, estimators=[python(function, a=[4, 8], **more)], repetitions=1000).summary
+        return run_plain(sigma=2, loss=loss, estimators=[python(function, a=[4, 8], **more)], repetitions=1000).summary
 
     plain = study(shrunk)[FIGURES]
     pd.testing.assert_frame_equal(study(shrunk, jit=True)[FIGURES], plain, rtol=1e-9)
