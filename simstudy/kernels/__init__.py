@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from simstudy.kernels import cache as cache
     from simstudy.kernels import controls as controls
     from simstudy.kernels import deconvolution as deconvolution
+    from simstudy.kernels import jit as jit
     from simstudy.kernels import lasso as lasso
     from simstudy.kernels import lindsey as lindsey
     from simstudy.kernels import mixing as mixing

@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import Cache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -25,6 +26,16 @@ class Entries:
         self.folder = folder
         self.name = name
         self.source = source
+
+    def serve(self, cache: Any) -> None:
+        """Take the place of the files of one of numba's caches."""
+
+        def load_overload(signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)  # numba would also import all that it can compile, which takes 0.2 s
+            return cache._load_overload(signature, context)
+
+        cache._cache_file = self
+        cache.load_overload = load_overload
 
     def _path(self, key: Any) -> Path:
         digest = hashlib.sha256(self.source + repr((key, sys.version, numba.__version__)).encode())

@@ -25,13 +25,13 @@ def fit_rows(
     alphas, weights = np.empty((means.shape[0], basis.shape[0])), np.empty(means.shape)
     for row in range(means.shape[0]):
         part = slice(offsets[row], offsets[row + 1])
-        likelihood = densities(samples[0][part], samples[1][part], means[row], variances[row])
-        maximise(likelihood, samples[2][part], basis, offset, penalty, alphas[row], weights[row])
+        likelihood = _densities(samples[0][part], samples[1][part], means[row], variances[row])
+        _maximise(likelihood, samples[2][part], basis, offset, penalty, alphas[row], weights[row])
     return alphas, weights
 
 
-@kernel
-def densities(x: Array, se: Array, means: Array, variances: Array) -> Array:
+@helper
+def _densities(x: Array, se: Array, means: Array, variances: Array) -> Array:
     """Give the likelihood of each normal component, up to a factor for each observation."""
     out = np.empty((x.size, means.size))
     precisions, logs = np.empty(means.size), np.empty(means.size)
@@ -50,8 +50,8 @@ def densities(x: Array, se: Array, means: Array, variances: Array) -> Array:
     return out
 
 
-@kernel
-def maximise(
+@helper
+def _maximise(
     likelihood: Array, counts: Array, basis: Array, offset: Array, penalty: float, alpha: Array, out: Array
 ) -> None:
     """Write the best alpha, and its weights to `out`. If there is no convergence, alpha is NaN."""
@@ -85,6 +85,11 @@ def maximise(
                 break
             share /= 2
     alpha[0] = math.nan
+
+
+# For Python to call. Had `fit_rows` called kernels, their machine code would be made twice.
+densities = kernel(_densities.py_func)  # type: ignore[attr-defined]
+maximise = kernel(_maximise.py_func)  # type: ignore[attr-defined]
 
 
 @helper

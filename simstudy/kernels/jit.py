@@ -9,6 +9,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,9 +18,13 @@ import numba
 from numba.core import event
 
 from simstudy.kernels.cache import Entries
+from simstudy.kernels.pipeline import HelperCompiler
 
-SHARED = ("jit", "simd", "elementary", "linear", "monotone", "formulas")
+SHARED = ("jit", "pipeline", "simd", "elementary", "linear", "monotone", "formulas")
 Function = TypeVar("Function", bound=Callable[..., Any])
+_FOR_ALL = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_FOR_KERNELS = _FOR_ALL | {"nogil": True}
+_FOR_HELPERS = _FOR_ALL | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 
 def _cache_folder() -> str | None:
@@ -53,14 +58,14 @@ def bare_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    compiled = numba.njit(function, **_FOR_KERNELS, **options)
     if _CACHE is not None:
         users = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = _CACHE  # numba reads this once, here
         try:
             compiled.enable_caching()
             source = _digest_of_source(function.__code__.co_filename)
-            compiled._cache._cache_file = Entries(Path(_CACHE), function.__name__, source)
+            Entries(Path(_CACHE), function.__name__, source).serve(compiled._cache)
         except RuntimeError:  # numba found no folder of its own to write to
             pass
         finally:
@@ -70,23 +75,36 @@ def _cached(function: Function, **options: bool) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that only kernels call."""
-    return cast(Function, numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True))
+    return cast(Function, numba.njit(function, **_FOR_HELPERS))
 
 
 def inline(function: Function) -> Function:
     """A helper that is always inlined, so that the loop around it can be vectorised."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    return cast(Function, numba.njit(function, forceinline=True, **_FOR_HELPERS))
 
 
-class _Announcer(event.Listener):
+class _Listener(event.Listener):
+    """Calls a function whenever one of our kernels starts to compile."""
+
+    def __init__(self, react: Callable[[], None]) -> None:
+        self.react = react
+
     def on_start(self, happening: Any) -> None:
         module = happening.data["dispatcher"].py_func.__module__ or ""
         if module.startswith(__package__ or ""):
-            logging.getLogger("simstudy").info("Compiling kernels for this machine (first use only)")
+            self.react()
 
     def on_end(self, happening: Any) -> None:
         """Only the start is news."""
 
 
-event.register("numba:compile", _Announcer())
+def on_compiling(react: Callable[[], None]) -> AbstractContextManager[object]:
+    """Call the function whenever one of our kernels starts to compile, within the block."""
+    return event.install_listener("numba:compile", _Listener(react))  # type: ignore[no-any-return]
+
+
+def _announce() -> None:
+    logging.getLogger("simstudy").info("Compiling kernels for this machine (first use only)")
+
+
+event.register("numba:compile", _Listener(_announce))

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -48,15 +48,19 @@ def _llvm(builder: Any, name: str, values: list[Any]) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), values)
 
 
+def _kinds(kinds: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Give the types to which some arguments are converted: whatever is not a vector becomes a float."""
+    return tuple(kind if kind == _VECTOR else types.float64 for kind in kinds)
+
+
 def _lanewise(kinds: tuple[Any, ...], emit: Callable[..., Any], wide: bool = False) -> Any:
     """Type and generate an operation on floats, which acts on each lane if any argument is a vector."""
     wide = wide or _VECTOR in kinds
-    kinds = tuple(kind if kind == _VECTOR else types.float64 for kind in kinds)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *(_repeat(builder, v) if wide and v.type != _FLOATS else v for v in values))
 
-    return (_VECTOR if wide else types.float64)(*kinds), generate
+    return (_VECTOR if wide else types.float64)(*_kinds(kinds)), generate
 
 
 @intrinsic
@@ -93,16 +97,15 @@ def if_differs(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 def _define(symbol: Any, instruction: str) -> None:
-    @intrinsic
-    def operation(typing: Any, a: Any, b: Any) -> Any:
-        return _lanewise((a, b), lambda builder, u, v: getattr(builder, instruction)(u, v))
+    """Define an operator where either side is a vector. An `overload` would be compiled for each pair of types."""
 
-    @overload(symbol, jit_options={"forceinline": True})
-    def select(a: Any, b: Any) -> Any:
-        def apply(a: Any, b: Any) -> Any:
-            return operation(a, b)
+    @type_callable(symbol)
+    def type_of(typing: Any) -> Any:
+        return lambda a, b: _VECTOR(*_kinds((a, b))) if _VECTOR in (a, b) else None
 
-        return apply if _VECTOR in (a, b) else None
+    for pair in ((_VECTOR, _VECTOR), (_VECTOR, types.float64), (types.float64, _VECTOR)):
+        _, generate = _lanewise(pair, lambda builder, u, v: getattr(builder, instruction)(u, v))
+        lower_builtin(symbol, *pair)(generate)
 
 
 _define(operator.add, "fadd")
