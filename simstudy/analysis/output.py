@@ -1,17 +1,13 @@
 """The estimates beside the user's own columns."""
 
-import csv
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from simstudy.analysis.observations import Observations
 from simstudy.arrays import Array
-from simstudy.tables.cells import as_text
+from simstudy.tables.writing import write_csv
 
 
 def _titles(data: Observations, ours: list[str]) -> list[str]:
@@ -64,31 +60,5 @@ def input_rows(data: Observations, chosen: list[int]) -> pd.DataFrame:
 def write_beside(data: Observations, estimates: pd.DataFrame, path: Path) -> None:
     """Write the input's columns, then the estimates."""
     inputs = _inputs(data, list(estimates.columns))
-    columns = [_disarmed(cells) if cells.type == pa.string() else cells for cells in inputs.columns]
-    texts = (cells for cells in columns if cells.type == pa.string())
-    needs_quotes = any(pc.any(pc.match_substring_regex(cells, '[",\n\r]')).as_py() for cells in texts)
-    options = pa.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
-    for _, values in estimates.items():
-        cells = pa.array(values)
-        columns.append(pc.if_else(cells, "True", "False") if cells.type == pa.bool_() else cells)
-    table = pa.table(columns, [*inputs.column_names, *estimates])
-
-    def as_lines(rows: pa.RecordBatch) -> pa.Buffer:
-        lines = pa.BufferOutputStream()
-        pa.csv.write_csv(rows, lines, options)
-        return lines.getvalue()
-
-    with open(path, "w", encoding="utf-8", newline="") as file, ThreadPoolExecutor(2) as threads:
-        csv.writer(file, lineterminator="\n").writerow(map(as_text, table.column_names))
-        file.flush()
-        for lines in threads.map(as_lines, table.to_batches(20_000)):
-            file.buffer.write(lines)
-
-
-def _disarmed(cells: pa.ChunkedArray) -> pa.Array:
-    """Apply `as_text`, calling it only on the cells that it could change."""
-    whole = cells.combine_chunks()
-    is_plain = pc.match_substring_regex(whole, r"^([^-=+@'\s]|$|-\d+(\.\d+)?$)")
-    is_suspect = pc.invert(is_plain)
-    safe = [as_text(cell) for cell in whole.filter(is_suspect).to_pylist()]
-    return pc.replace_with_mask(whole, is_suspect, pa.array(safe, pa.string()))
+    ours = [pa.array(values) for _, values in estimates.items()]
+    write_csv(pa.table([*inputs.columns, *ours], [*inputs.column_names, *estimates]), path)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self, cast
 
 import pandas as pd
+import pyarrow as pa
 
 from simstudy.arrays import Array
 from simstudy.errors import InputError
@@ -14,7 +15,8 @@ from simstudy.measures.base import Units
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
 from simstudy.storage.manifest import Manifest, OfMeasure, measures_of
-from simstudy.tables.cells import as_text, from_text
+from simstudy.tables.cells import from_text
+from simstudy.tables.writing import write_csv
 from simstudy.theory.model import Levels
 
 _SHAPE = {  # what reports need of a manifest; "*" stands for any key
@@ -97,19 +99,18 @@ class Record:
         """The checks that passed or failed."""
         return self.checks[self.checks.verdict != "inconclusive"]
 
+    def as_data(self) -> "Record":
+        """Give its tables and its manifest alone, which can be sent to another process."""
+        return Record(**{field.name: getattr(self, field.name) for field in fields(Record)})
+
     def write_tables(self, folder: Path) -> dict[str, Any]:
         """Returns what the manifest must say of them for `read` to restore them exactly."""
         layout = {}
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
                 kinds = {column: _KINDS.get(table[column].dtype.kind, "text") for column in table}
-                text = {column: table[column] for column, kind in kinds.items() if kind == "text"}
-                safe = {
-                    k: cells.map({cell: as_text(str(cell)) for cell in cells.dropna().unique()})
-                    for k, cells in text.items()
-                }
-                header = [as_text(column) for column in table]
-                table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, header=header, lineterminator="\n")
+                columns = {column: _as_arrow(table[column], kind) for column, kind in kinds.items()}
+                write_csv(pa.table(columns), folder / f"{name}.csv")
                 layout[name] = {"rows": len(table), "columns": kinds}
         return layout
 
@@ -134,6 +135,12 @@ class Record:
         except (KeyError, TypeError) as error:
             raise InputError(f"{folder / MANIFEST}: it is damaged or edited, at {error}") from None
         return record
+
+
+def _as_arrow(cells: "pd.Series[Any]", kind: str) -> pa.Array:
+    if kind == "text" and cells.dtype == object:  # it may hold both words and numbers
+        return pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    return pa.array(cells, from_pandas=True)
 
 
 def _check_shape(value: Any, shape: Any) -> None:
