@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from simstudy import assistant
 from simstudy.report import terminal
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
@@ -54,17 +56,18 @@ class Result(Record):
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write the tables, the figures and the report to a folder that is new, empty, or holds an earlier result."""
-        from simstudy.report.pages import write_study_report
-
         folder = Path(out)
         manifest: dict[str, Any] = dict(self.manifest)
         folders.claim(folder, MANIFEST)
         if self._config_folder:
             manifest["config_folder"] = folders.relative(self._config_folder, folder)
         manifest["source"] = self._source and folders.relative(self._source, folder)
-        with folders.replacing(folder, MANIFEST, manifest) as staging:
-            manifest["tables"] = self._with_curves().write_tables(staging)
-            write_study_report(self, staging, str(out))
+        record = self._with_curves().as_data()
+        with (
+            folders.replacing(folder, MANIFEST, manifest) as staging,
+            assistant.meanwhile(partial(_write_report, record, staging.absolute(), str(out))),
+        ):
+            manifest["tables"] = record.write_tables(staging)
 
     def __repr__(self) -> str:
         return terminal.describe(self)
@@ -73,3 +76,9 @@ class Result(Record):
         from simstudy.report.pages import study_fragment
 
         return study_fragment(self._with_curves())
+
+
+def _write_report(record: Record, folder: Path, shown_as: str) -> None:
+    from simstudy.report.pages import write_study_report
+
+    write_study_report(record, folder, shown_as)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from simstudy import guard
+from simstudy import assistant, guard
 from simstudy.errors import InputError, unknown
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
@@ -68,6 +68,7 @@ def run(
                 computed = simulation.run(store, jobs, client, progress)
                 result = _result(simulation, Resources(store, jobs, client, progress))
         except KeyboardInterrupt:
+            assistant.dismiss()  # it may be busy, and a stop must not wait
             if out is not None:
                 _save_partial(simulation, Path(out, PARTIAL) if previous and not previous["partial"] else Path(out))
             raise

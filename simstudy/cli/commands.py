@@ -5,6 +5,7 @@ import io
 import json
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from enum import StrEnum
 from functools import partial, wraps
 from pathlib import Path
@@ -13,8 +14,10 @@ from typing import Annotated
 import typer
 
 import simstudy
-from simstudy.cli.ending import RESUME, say, status_of, warn
+from simstudy import assistant
+from simstudy.cli.ending import RESUME, are_prints_diverted, say, status_of, warn
 from simstudy.errors import InputError, unknown
+from simstudy.report import warm_up
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Out = Annotated[
@@ -66,25 +69,40 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the scenarios and an estimate of the time.")] = False,
 ) -> int:
     """Simulate, check and report. Run it again to resume."""
+    if dry_run:
+        return _forecast(config, jobs)
+    is_supervised = are_prints_diverted()
+    with assistant.hired() if is_supervised and jobs != 1 else nullcontext():
+        assistant.prepare(warm_up)
+        return _simulate(config, out, jobs, scheduler)
+
+
+def _simulate(config: Path, out: Path | None, jobs: int | None, scheduler: str | None) -> int:
     from simstudy.api import study as api
     from simstudy.cli.destination import destination
     from simstudy.cli.progress import progress_bar
     from simstudy.storage import folders
 
-    with progress_bar("Simulating") as progress:
-        if dry_run:
-            forecast = api.forecast(config, jobs)
-        else:
-            with destination(out, config, folders.MANIFEST) as folder:
-                result = api.run(config, jobs, folder, scheduler=scheduler, progress=progress)
+    with progress_bar("Simulating") as progress, destination(out, config, folders.MANIFEST) as folder:
+        result = api.run(config, jobs, folder, scheduler=scheduler, progress=progress)
 
     from simstudy.report import terminal
 
-    if dry_run:
-        say(terminal.describe_forecast(*forecast))
-        return 0
     say(terminal.describe(result, [f"Report: {folder / 'report.html'}"]))
     return result.status
+
+
+def _forecast(config: Path, jobs: int | None) -> int:
+    from simstudy.api import study as api
+    from simstudy.cli.progress import progress_bar
+
+    with progress_bar("Simulating"):
+        forecast = api.forecast(config, jobs)
+
+    from simstudy.report import terminal
+
+    say(terminal.describe_forecast(*forecast))
+    return 0
 
 
 @command("list")

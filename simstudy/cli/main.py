@@ -4,6 +4,7 @@ Whatever that code does there, this process can still say what happened, and can
 """
 
 import atexit
+import gc
 import os
 import signal
 import subprocess
@@ -46,6 +47,7 @@ def _execute(arguments: list[str]) -> None:
     status = execute(arguments)
     guard.post(str(status))
     _after(0.3 if status > 128 else 5, lambda: os._exit(status))  # a plug-in's threads may never end
+    gc.freeze()  # or Python would search all the libraries' objects for cycles, several times, as it ends
     sys.exit(status)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -52,7 +53,7 @@ class Tally:
     unrepeatable: frozenset[str] = frozenset()  # of one unit: the estimators that at once gave other figures
     is_whole: bool = True  # it ends between two units, so a run can go on from it
 
-    @property
+    @cached_property
     def repetitions(self) -> int:
         return int(self.moments[0, 0])
 

@@ -75,6 +75,7 @@ class Estimator(Item):
     knows_covariance: ClassVar[bool] = False  # whether its divergence allows for correlated noise
     knows_truth: ClassVar[bool] = False  # whether `bind` reads the true prior
     compiled: ClassVar[bool] = False  # whether it runs in kernels, which need neither processes nor BLAS
+    is_slow_to_compile: ClassVar[bool] = False  # so that it is worth doing on another core. It must need no `bind`
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         """Estimate the mean of each row of x, which may be overwritten.

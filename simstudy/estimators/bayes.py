@@ -21,6 +21,7 @@ from simstudy.items import AnyCase, Numbers, Positive, as_integer, look_up, tabl
 class EmpiricalBayes(Estimator):
     unequal_variances = True
     takes_any_sigma = True
+    is_slow_to_compile = True
     summary: Annotated[Literal["mean", "median"], AnyCase] = "mean"
 
     def fit_rows(self, x: Array, se: Array) -> Fits:

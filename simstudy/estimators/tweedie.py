@@ -38,6 +38,7 @@ class Tweedie(Estimator):
     """
 
     key = "tweedie"
+    is_slow_to_compile = True
     compiled = True
     degree: Annotated[int, Field(ge=2, le=12), BeforeValidator(as_integer)] = 5
     centres: Numbers | None = None

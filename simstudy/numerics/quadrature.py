@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 
 Function = Callable[[Array], Array]
 _MOST_PANELS = 200_000
+_MOST_PLAIN = 200  # the count up to which a Poisson probability loses under three digits in its plain form
 _THIN = 2e-12  # in log S
 _NO_MASS = 1e-290  # a density under which the function may itself have underflowed, to 0 / 0
 
@@ -86,6 +87,9 @@ def _defined(function: Function, points: Array) -> Array:
 
 def log_poisson(k: Array, mean: Array | float) -> Array:
     """log(mean^k exp(-mean) / k!), for real k > -1. For large k, in a form whose terms do not cancel (Loader, 2000)."""
+    plain = np.asarray(scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1))
+    if k.max() < _MOST_PLAIN:
+        return plain
     large = np.maximum(k, 30.0)
     excess = (mean - large) / large
     inverse = 1 / large**2
@@ -93,7 +97,7 @@ def log_poisson(k: Array, mean: Array | float) -> Array:
     with np.errstate(divide="ignore"):
         log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(mean / large))
     saddle = large * (log_ratio - excess) - 0.5 * np.log(2 * math.pi * large) - stirling
-    return np.asarray(np.where(k >= 30, saddle, scipy.special.xlogy(k, mean) - mean - scipy.special.gammaln(k + 1)))
+    return np.asarray(np.where(k >= 30, saddle, plain))
 
 
 def power_at_zero(function: Function, unit: float = 1.0) -> float:
@@ -126,7 +130,8 @@ def _poisson(mean: float) -> tuple[Array, Array]:
     sd = math.sqrt(mean)
     counts = np.arange(max((mean - 12 * sd - 40) // 1, 0.0), mean + 12 * sd + 40, max(sd // 4, 1.0))
     weights = np.exp(log_poisson(counts, mean))
-    return counts[weights > 1e-30], weights[weights > 1e-30] / weights.sum()
+    is_kept = weights > 1e-30
+    return counts[is_kept], weights[is_kept] / weights.sum()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import pandas as pd
 
-from simstudy.checks.verdicts import MEANINGS
+from simstudy.checks.meanings import MEANINGS
 from simstudy.report import terminal
 from simstudy.report.counterexamples import counterexamples_of, write_means
 from simstudy.report.published import printed_table

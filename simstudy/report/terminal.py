@@ -124,8 +124,8 @@ def verdict(record: Record) -> str:
         return f"Verdict: PARTIAL. The run was stopped early; so far {tally}"
     words = {0: "PASS" if passed else "NOTHING FAILED, but nothing could be checked", 1: "FAIL", 3: "INCONCLUSIVE"}
     sentences = [f"Verdict: {words[record.status]}", tally]
-    checked = set(record.checks.estimator)
-    decided = set(record.conclusive.estimator)
+    checked = set(record.checks.estimator.unique())
+    decided = set(record.conclusive.estimator.unique())
     everyone = list(record.manifest["estimators"])
     if names := [name for name in everyone if name in checked - decided]:
         sentences.append(f"Every check was inconclusive for {listed(names, 20)}")

@@ -73,9 +73,10 @@ def _risks(terms: _Terms) -> Array:
     _, m, v, sd, t, b, shift = terms
     m, r = np.abs(m), np.sqrt(v + sd * sd)
     low, high = (-t - m) / r, (t - m) / r
-    outside = _tail(-shift, sd * sd / r, high) + _tail(-shift, sd * sd / r, -low)
+    outside = _tail(-shift, sd * sd / r, np.array([high, -low])).sum(axis=0)
     a, slope = -b * m, (1 - b) * sd * sd / r - b * v / r
-    inside = _tail(a, -slope, -high) - _tail(a, -slope, -low)
+    below_high, below_low = _tail(a, -slope, np.array([-high, -low]))
+    inside = below_high - below_low
     if (narrow := high - low < 0.1).any():  # there the two tails cancel, but the integrand is nearly a polynomial
         nodes, weights = np.polynomial.legendre.leggauss(8)
         rule = sum(
