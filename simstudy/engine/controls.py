@@ -1,13 +1,11 @@
 """Control variates: quantities whose mean is known to be 0, and which move with a rule's loss."""
 
-import math
 from enum import Enum, auto
 
 import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.bayes.priors import Prior
 from simstudy.estimators.draws import Draws
 from simstudy.theory.model import Model
 
@@ -32,22 +30,13 @@ def controls_of(model: Model, is_weighted: bool, is_sharp: bool) -> list[Control
     found = [Control.NOISE]
     if model.is_described and model.tail_index_of_means > 4:
         found.append(Control.ALONG)
-    if _has_steady_means(model):
+    if model.has_steady_length:  # a run that missed a rare part would have each controlled mean shifted
         found.append(Control.MEANS)
     if is_sharp and model.is_fixed and model.is_spherical:
         found.append(Control.ALONG_SQUARED)
     if is_weighted:
         found.append(Control.WEIGHT)
     return found
-
-
-def _has_steady_means(model: Model) -> bool:
-    """Say whether |mu|^2 varies, and every run sees all of it. Missing a rare part would shift each controlled mean."""
-    if model.is_fixed or not model.is_described or model.has_rare_part:
-        return False
-    assert isinstance(model.truth, Prior)
-    _, means, variances = model.truth.components(math.inf)
-    return bool(variances.any() or np.ptp(np.abs(means)) > 1e-6 * np.abs(means).max())
 
 
 def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:

@@ -53,22 +53,37 @@ def unbiased_risk(residual: Any, divergence: Any, variance: float, n: float) -> 
 
 
 @inline
+def clipped(value: Any, low: Any, high: Any) -> Any:
+    below_top = if_above(value, high, high, value)
+    return if_above(low, below_top, low, below_top)
+
+
+@inline
 def thresholded(x: Any, t: Any, inner: float, outer: float) -> tuple[Any, Any]:
     """Give what is taken off x, and the estimate's slope. That is `inner` x within t of zero, and `outer` t beyond."""
-    below_top = if_above(x, t, t, x)
-    clipped = if_above(0.0 - t, below_top, 0.0 - t, below_top)
-    cut = clipped * inner if inner == outer else if_differs(x, clipped, clipped * outer, x * inner)
-    return cut, if_differs(x, clipped, 1.0, 1.0 - inner)
+    within = clipped(x, 0.0 - t, t)
+    cut = within * inner if inner == outer else if_differs(x, within, within * outer, x * inner)
+    return cut, if_differs(x, within, 1.0, 1.0 - inner)
 
 
 @inline
 def add_threshold_scores(sums: Any, mean: Any, noise: Any, t: Any, inner: float, outer: float, weight: Any) -> Any:
     """Add some coordinates to a threshold rule's four scores. Their slopes have this weight in the divergence."""
     loss, covariance, residual, slopes = sums
-    x = mean + noise
-    cut, slope = thresholded(x, t, inner, outer)
-    error = x - cut - mean
-    return fma(error, error, loss), fma(error, noise, covariance), fma(cut, cut, residual), fma(slope, weight, slopes)
+    if inner == outer == 1.0:  # the soft threshold is the point nearest to 0 within t of x, which saves a step
+        shortfall = clipped(mean, (0.0 - t) - noise, t - noise)
+        cut = noise + shortfall
+        slope = if_differs(shortfall, mean, 1.0, -0.0)  # the compiler knows that adding -0 changes nothing
+    else:
+        x = mean + noise
+        cut, slope = thresholded(x, t, inner, outer)
+        shortfall = mean - (x - cut)
+    return (
+        fma(shortfall, shortfall, loss),
+        fma(shortfall * -1.0, noise, covariance),
+        fma(cut, cut, residual),
+        fma(slope, weight, slopes),
+    )
 
 
 @inline
@@ -78,6 +93,12 @@ def add_estimate_scores(sums: Any, mean: Any, noise: Any, estimate: Any) -> Any:
     error = estimate - mean
     change = error - noise
     return fma(error, error, loss), fma(error, noise, covariance), fma(change, change, residual)
+
+
+@inline
+def residual_from(loss: Any, covariance: Any, noise_squares: Any) -> Any:
+    """Give a rule's residual from its other scores, since estimate - x is its error less the noise."""
+    return fma(covariance, -2.0, loss) + noise_squares
 
 
 @inline

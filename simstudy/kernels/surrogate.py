@@ -33,7 +33,7 @@ def _place(table: Table, mean: Any, noise: Any, scale: Any) -> Any:
     """Give a number whose whole part is the bin of x, for numbers or vectors alike."""
     last = table.moves.shape[1] - 1.0
     place = fma(noise, scale, fma(mean, scale, -table.first))
-    place = if_above(place, 0.0, place, 0.0)
+    place = if_above(place, 0.0, place, 0.0)  # and not NaN
     return if_above(last, place, place, last)
 
 

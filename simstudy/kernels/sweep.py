@@ -89,13 +89,23 @@ def _split_noise(z: Array, layout: int, start: int, filled: int, n: int, plane: 
     else:
         span = WIDTH if layout == INTERLEAVED else 1
         for row in range(-(-filled // span)):
-            plain, square = vector(0.0), vector(0.0)
-            for i in range(0, z.shape[1], WIDTH):
-                noise = load(z, start // span + row, i, 0.0)
-                plain, square = plain + noise, fma(noise, noise, square)
+            plain, square = _sum_and_squares(z, start // span + row)
             put_sums(plane, row, layout == INTERLEAVED, plain * (1 / math.sqrt(n)), square, square, square)
     for i in range(0, filled, WIDTH):
         store_whole(scores, 0, i, load_whole(plane, 3, i))
+
+
+@inline
+def _sum_and_squares(z: Array, row: int) -> Any:
+    """Give both for a row, by lanes. Each has two sums in flight."""
+    whole = z.shape[1] - z.shape[1] % STEP
+    first, second = load(z, row, whole, 0.0), load(z, row, whole + WIDTH, 0.0)
+    first_squares, second_squares = first * first, second * second
+    for i in range(0, whole, STEP):
+        one, other = load_whole(z, row, i), load_whole(z, row, i + WIDTH)
+        first, first_squares = first + one, fma(one, one, first_squares)
+        second, second_squares = second + other, fma(other, other, second_squares)
+    return first + second, first_squares + second_squares
 
 
 @inline
@@ -117,7 +127,7 @@ def _thresholds(
         first, t, inner, outer = int(rules[rule, 0]), rules[rule, 1], rules[rule, 2], rules[rule, 3]
         for row in range(0, -(-filled // span), 2):
             source = start // span + row
-            if inner == outer == 1.0:  # the soft threshold, for which the compiler can then leave out a fifth
+            if inner == outer == 1.0:  # the soft threshold gets a loop of its own
                 one, other = _two_rows(z, source, mu, direction, scenario, t, 1.0, 1.0)
             else:
                 one, other = _two_rows(z, source, mu, direction, scenario, t, inner, outer)
@@ -154,16 +164,20 @@ def _added(found: Any, mean: Any, way: Any, noise: Any, t: float, inner: float, 
 
 @inline
 def _put(scores: Array, first: int, plane: Array, row: int, layout: int, found: Any) -> None:
+    """Write all but the residual, which follows from the rest. The compiler then leaves out its sum."""
     sums, across = found
     if layout == INTERLEAVED:
-        for k in range(4):
-            store_whole(scores, first + k, WIDTH * row, sums[k])
+        store_whole(scores, first, WIDTH * row, sums[0])
+        store_whole(scores, first + 1, WIDTH * row, sums[1])
+        store_whole(scores, first + 3, WIDTH * row, sums[3])
         store_whole(plane, ACROSS, WIDTH * row, across)
     else:
-        four = totals(sums[0], sums[1], sums[2], sums[3])
-        for k in range(4):
-            scores[np.uint64(first + k), np.uint64(row)] = four[k]
-        plane[ACROSS, np.uint64(row)] = total(across)
+        at = np.uint64(row)
+        four = totals(sums[0], sums[1], sums[3], across)
+        scores[np.uint64(first), at] = four[0]
+        scores[np.uint64(first + 1), at] = four[1]
+        scores[np.uint64(first + 3), at] = four[2]
+        plane[ACROSS, at] = four[3]
 
 
 @inline
@@ -180,17 +194,23 @@ def _from_plane(layout: int, filled: int, rules: Rules, mu1: float, mu2: float, 
         first = int(rules.thresholds[rule, 0])
         variance = rules.variance if rules.thresholds[rule, 2] == rules.thresholds[rule, 3] else math.nan  # if it jumps
         for i in range(0, filled, WIDTH):
-            _put_sure(scores, first, i, load_whole(scores, first + 2, i), load_whole(scores, first + 3, i), variance, n)
+            loss, covariance = load_whole(scores, first, i), load_whole(scores, first + 1, i)
+            residual = formulas.residual_from(loss, covariance, load_whole(scores, 0, i))
+            _put_sure(scores, first, i, residual, load_whole(scores, first + 3, i), variance, n)
     for rule in range(rules.spherical.shape[0]):
-        _spherical(rules.spherical, rule, filled, n, rules.variance, mu1, mu2, plane, scores)
+        if rules.spherical[rule, 2] == 1.0:  # so that the compiler knows it
+            _spherical(rules, rule, 1.0, filled, mu1, mu2, plane, scores)
+        else:
+            _spherical(rules, rule, 0.0, filled, mu1, mu2, plane, scores)
 
 
 @inline
 def _spherical(
-    rules: Array, rule: int, filled: int, n: float, variance: float, mu1: float, mu2: float, plane: Array, scores: Array
+    rules: Rules, rule: int, shrunk: float, filled: int, mu1: float, mu2: float, plane: Array, scores: Array
 ) -> None:
-    first, centre, shrunk, dimension = int(rules[rule, 0]), rules[rule, 1], rules[rule, 2], rules[rule, 3]
-    constant, cap, offset = rules[rule, 4] * variance, rules[rule, 5], rules[rule, 6]
+    n, variance, forms = float(rules.n), rules.variance, rules.spherical
+    first, centre, dimension = int(forms[rule, 0]), forms[rule, 1], forms[rule, 3]
+    constant, cap, offset = forms[rule, 4] * variance, forms[rule, 5], forms[rule, 6]
     for i in range(0, filled, WIDTH):
         z1, z2, rest = load_whole(plane, ALONG_DIAGONAL, i), load_whole(plane, ACROSS, i), load_whole(plane, REST, i)
         s = formulas.squared_distance(mu1 - centre, mu2, z1, z2, rest, shrunk)
@@ -239,9 +259,13 @@ def _add_powers(scores: Array, a: int, b: int, filled: int, shift: float, powers
     whole = filled - filled % STEP
     one = load_whole(powers, row, 0), load_whole(powers, row + 1, 0), load_whole(powers, row + 2, 0)
     other = vector(0.0), vector(0.0), vector(0.0)
+    is_difference = b < scores.shape[0] - 1
     for i in range(0, whole, STEP):
-        one = _with(one, load_whole(scores, a, i) - load_whole(scores, b, i) - shift)
-        other = _with(other, load_whole(scores, a, i + WIDTH) - load_whole(scores, b, i + WIDTH) - shift)
+        first, second = load_whole(scores, a, i), load_whole(scores, a, i + WIDTH)
+        if is_difference:
+            first, second = first - load_whole(scores, b, i), second - load_whole(scores, b, i + WIDTH)
+        one = _with(one, first - shift)
+        other = _with(other, second - shift)
     for k in range(3):
         store_whole(powers, row + k, 0, one[k] + other[k])
     for i in range(whole, filled):

@@ -219,3 +219,11 @@ class Model:
             return False
         spread = self.spread_of_prior
         return bool(spread.weights[0] * self.n < 0.5 and spread.squares[0] > 0)
+
+    @property
+    def has_steady_length(self) -> bool:
+        """Whether |mu|^2 varies under a known prior, of which every run meets all the parts."""
+        if isinstance(self.truth, Levels) or not self.is_described or self.has_rare_part:
+            return False
+        _, means, variances = self.truth.components(math.inf)
+        return bool(variances.any() or np.ptp(np.abs(means)) > 1e-6 * np.abs(means).max())
