@@ -15,7 +15,8 @@ from simstudy.errors import InputError
 Client: TypeAlias = Any
 PATIENCE = 5.0  # seconds without any worker, after which a user's code is taken to have killed them
 SHORTEST_BATCH = 0.5  # seconds
-LONGEST_BATCH = 5.0
+LONGEST_BATCH = 10.0
+RECOUNT = 1.0  # seconds after which the workers are counted again
 _ROUNDS = 4  # of batches that are left for each worker, so that all of them finish together
 _LOST = "the Dask scheduler was lost. Finished work is kept: run again to resume"
 
@@ -86,8 +87,8 @@ class Cluster:
         return min(max(share, SHORTEST_BATCH), LONGEST_BATCH)
 
     def _count_threads(self) -> int:
-        """Ask the scheduler, at most once a second."""
-        if time.monotonic() - self._counted > 1:
+        """Ask the scheduler, unless that has just been done."""
+        if time.monotonic() - self._counted > RECOUNT:
             self._threads = sum(self.client.nthreads().values())
             self._counted = time.monotonic()
             self._staffed = self._counted if self._threads else self._staffed
@@ -96,9 +97,9 @@ class Cluster:
     def _awaited(self, future: Any) -> Done:
         while self.client.status == "running":
             with suppress(TimeoutError):
-                future.exception(timeout=0.5)
+                future.exception(timeout=PATIENCE / 2)
                 return future.result()  # type: ignore[no-any-return]
-            if not self._count_threads() and self.suspects and time.monotonic() - self._staffed > PATIENCE:
+            if self.suspects and not self._count_threads() and time.monotonic() - self._staffed > PATIENCE:
                 raise InputError(died("every Dask worker", self.suspects))
         raise InputError(_LOST)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from simstudy.engine import workers
 from simstudy.engine.batch import Batch, Done, Packer, Piece, WorkerError
-from simstudy.engine.cluster import Client, Cluster
+from simstudy.engine.cluster import SHORTEST_BATCH, Client, Cluster
 from simstudy.engine.job import Unit
 from simstudy.engine.overseer import Overseer
 from simstudy.engine.track import Track
@@ -42,7 +42,7 @@ class Dispatcher:
         batches = self._batches(tracks, steps)
         is_compiled = all(tracks[index].is_compiled for index in chosen)
         if self.client:
-            self._budget = 4 * BATCH if is_compiled else 0.0
+            self._budget = SHORTEST_BATCH if is_compiled else 0.0
             results = self._elsewhere(batches, tracks, chosen, cost)
         elif is_compiled:
             results = self._on_threads(batches, cost * 1e-9)

@@ -32,6 +32,7 @@ from simstudy.theory import binned
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
 MOST_PILOTED = 500  # nanoseconds for a repetition. Beyond them, the moments with every control cost little
 MOST_FUSED = 2048  # coordinates, if each is drawn
+_LATE = 64  # blocks of a user's code before its units grow, and the most that they grow to
 
 
 @dataclass
@@ -230,13 +231,14 @@ class Plan:
     def _size_units(self) -> None:
         """Choose the greatest size of a unit, and how units grow to it.
 
-        Each costs the driver the same, so in a long run they become large. A user's code keeps to one block.
+        Each costs the driver the same, so in a long run they become large. Those of a user's code do so only late.
         """
         rows = 2 ** max(int(math.log2(UNIT / self.cost)), 0)
         self.unit_rows: int = min(rows, self.sampler.rows)
+        self._grows_late = self.job.has_users_code and self.unit_rows == self.sampler.rows
         if self._is_fused:
             self._ramp = Ramp(max(rows // 4, self.sampler.rows), 4)
-            self.unit_rows = max(8 * rows, self.sampler.rows)
+            self.unit_rows = max(32 * rows, self.sampler.rows)
         elif not self.job.has_users_code and not self._ramp:
             self._ramp = Ramp(self.unit_rows, 8)
             self.unit_rows = 4 * rows
@@ -332,7 +334,10 @@ class Plan:
 
     def unit_size(self, start: int) -> int:
         """Give a power of two that divides `start`, so that a unit lies in one block or is made of whole ones."""
-        return min(self.unit_rows, self._ramp.size_at(start)) if self._ramp else self.unit_rows
+        rows = self.unit_rows
+        if self._grows_late and start >= _LATE * rows:
+            return min(Ramp(rows, _LATE).size_at(start), _LATE * rows)
+        return min(rows, self._ramp.size_at(start)) if self._ramp else rows
 
 
 @lru_cache(maxsize=16)

@@ -6,6 +6,7 @@ from itertools import groupby, repeat
 from operator import itemgetter
 
 from simstudy.engine.dispatch import Step
+from simstudy.engine.job import Unit
 from simstudy.engine.plan import plan_of
 from simstudy.engine.track import Track
 
@@ -30,8 +31,11 @@ def steps_of(tracks: Sequence[Track], waiting: Sequence[int]) -> Iterator[Step]:
     for bundle in bundles_of(tracks, waiting):
         first = tracks[bundle[0]]
         plan = plan_of(first.job)
-        each = [zip(plan.units(starts[index], tracks[index].target), repeat(index)) for index in bundle]
+        by_span: dict[Unit, list[int]] = {}
+        for index in bundle:
+            by_span.setdefault((starts[index], tracks[index].target), []).append(index)
+        each = [zip(plan.units(*span), repeat(indices)) for span, indices in by_span.items()]
         for unit, needing in groupby(heapq.merge(*each), itemgetter(0)):
-            yield Step(tuple(index for _, index in needing), unit)
+            yield Step(tuple(index for _, indices in needing for index in indices), unit)
         if first.job.has_users_code:
             yield Step((bundle[0],), first.first_unit, is_repeat=True)

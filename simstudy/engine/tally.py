@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -53,7 +52,7 @@ class Tally:
     unrepeatable: frozenset[str] = frozenset()  # of one unit: the estimators that at once gave other figures
     is_whole: bool = True  # it ends between two units, so a run can go on from it
 
-    @cached_property
+    @property
     def repetitions(self) -> int:
         return int(self.moments[0, 0])
 
@@ -68,7 +67,7 @@ class Tally:
         return Tally(
             moments=kernels.moments.merge(self.moments, later.moments),
             fallbacks=self.fallbacks + later.fallbacks,
-            worst=np.where(later.worst[:, :1] > self.worst[:, :1], later.worst, self.worst),
+            worst=kernels.moments.greater_rows(self.worst, later.worst),
             tails=_in_both(self.tails, later.tails, lambda *values: largest(np.concatenate(values))),
             groups=_in_both(self.groups, later.groups, np.add),
             probes=self.probes,
@@ -83,4 +82,6 @@ class Tally:
 
 
 def _in_both(first: dict[int, Part], second: dict[int, Part], merge: Callable[[Part, Part], Part]) -> dict[int, Part]:
+    if not first:  # as is usual. A cluster's driver spends most of its time in merging
+        return first
     return {key: merge(part, second[key]) for key, part in first.items() if key in second}

@@ -46,6 +46,16 @@ def merge(first: Array, second: Array) -> Array:
 
 
 @kernel
+def greater_rows(first: Array, second: Array) -> Array:
+    """Give each row of `first`, or that of `second` if it begins with a greater number."""
+    out = np.empty_like(first)
+    for k in range(first.shape[0]):
+        for j in range(first.shape[1]):
+            out[k, j] = second[k, j] if second[k, 0] > first[k, 0] else first[k, j]
+    return out
+
+
+@kernel
 def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, out: Array) -> float:
     """Sum v[i] v[j] v[k] over the even and over the odd repetitions, into out[0] and out[1].
 

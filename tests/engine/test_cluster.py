@@ -131,3 +131,30 @@ def test_a_function_that_kills_workers_as_they_restart_fails_the_run(write, tmp_
         pytest.raises(simstudy.InputError, match="one Dask worker after another died while running 'mine'"),
     ):
         simstudy.run(config(estimators=[python(f"{file}:rule")]))
+
+
+def test_workers_that_join_late_are_given_work(tmp_path, monkeypatch):
+    """A worker with many threads stands for many workers. It gets more tasks than the first one had waiting."""
+    monkeypatch.setattr("simstudy.engine.cluster.LONGEST_BATCH", 0.0)
+    monkeypatch.setattr("simstudy.engine.dispatch.SHORTEST_BATCH", 0.0)
+    monkeypatch.setattr("simstudy.engine.cluster.RECOUNT", 0.0)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "protocol": "tcp"}
+    waiting = []
+    with (
+        dask.config.set({"temporary-directory": str(tmp_path)}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+
+        def join(done, total):
+            waiting.append(len(client.futures))
+            if len(waiting) == 2:
+                cluster.new_spec["options"]["nthreads"] = 12
+                cluster.scale(2)
+                client.wait_for_workers(2)
+
+        simstudy.run(config(sigma=list(range(1, 61)), repetitions=100), progress=join)
+        executed = [worker.state.executed_count for worker in cluster.workers.values()]
+    assert waiting[0] <= 7
+    assert max(waiting) >= 3 * 13
+    assert min(executed) > 0

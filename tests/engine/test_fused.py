@@ -6,10 +6,11 @@ import pytest
 
 import simstudy
 from simstudy.engine import dispatch, steps
+from simstudy.engine.block import simulate
 from simstudy.engine.job import jobs_of
 from simstudy.engine.plan import Plan
 from simstudy.study.config import read_study
-from tests.support import GRID, config, dominates, run, run_plain, same
+from tests.support import GRID, block, config, dominates, run, run_plain, same
 
 SPHERICAL = [
     "mle",
@@ -163,3 +164,24 @@ def test_a_measure_that_applies_only_at_some_means_keeps_its_value():
         return run(means=means, estimators=["soft_threshold"], measures=["power"]).summary.power.iloc[-1]
 
     assert power([0, 3]) == power([3]) == pytest.approx(0.80, abs=0.02)
+
+
+def test_units_of_a_users_code_grow_late_and_still_resume_and_replay(tmp_path, no_figures, write, monkeypatch):
+    monkeypatch.setattr("simstudy.engine.plan._LATE", 2)
+    file = write("rules.py", "def rule(x, rng):\n    return x * rng.random(x.shape)\n")
+    study = {"n": 2000, "estimators": [block(f"{file}:rule")]}
+    plan = Plan(jobs_of(read_study(config(**study)))[0])
+    assert [stop - start for start, stop in plan.units(0, 2048)] == [128] * 4 + [256] * 2 + [512] * 2
+    run(out=tmp_path / "out", repetitions=1400, **study)
+    result = run(out=tmp_path / "out", repetitions=2000, **study)
+    same(result, run(repetitions=2000, **study))
+    assert result.passed
+    worst = result.manifest["worst"]["mine"]
+    assert simstudy.replay(tmp_path / "out", 0, worst["repetition"]).losses["mine"] == pytest.approx(worst["loss"])
+
+
+def test_a_global_generator_is_caught_in_a_unit_of_several_blocks(monkeypatch):
+    monkeypatch.setattr("simstudy.engine.plan._LATE", 2)
+    (job,) = jobs_of(read_study(config(n=2000, estimators=[block(lambda x: x * np.random.rand())])))
+    ((tally,),) = simulate([job], [(1024, 1536)])
+    assert tally.unrepeatable == {"mine"}
