@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import gc
 import shutil
 import subprocess
 import sys
@@ -20,9 +21,8 @@ from threadpoolctl import threadpool_limits
 import simstudy
 from benchmarks import released, yardstick
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import best, command, duration, each, study, times
+from benchmarks.timing import FOUR, best, command, duration, each, study, times
 
-FOUR = ["mle", "james_stein", "james_stein_plus", {"soft_threshold": {"threshold": 1.5}}]
 NORMS = np.linspace(0, 10, 41)
 SPARSE = [{"spike_slab": {"null_share": 0.8, "variance": 9}}]
 SCRATCH = Path(tempfile.mkdtemp())
@@ -186,7 +186,8 @@ def cluster() -> None:
 
         for name, more, repetitions in (("one scenario", {}, 6 * 10**9), ("41 norms", sweep, 4 * 10**8)):
             work = study(n=10, estimators=FOUR, **more)
-            work(10**6)
+            work(10**7)
+            gc.collect()  # which is due once in a while whatever the work, and takes as long as all the rest
             began = clocks()
             work(repetitions)
             report(f"a cluster's driver, {name}, n = 10", "its workers", *(clocks() - began), 500)

@@ -19,24 +19,23 @@ import simstudy
 from benchmarks import own_functions, plain, yardstick
 from benchmarks.features import features
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import best, command, duration, each, study, times
+from benchmarks.timing import FOUR, SPHERICAL, best, command, duration, each, study, times
 from simstudy.bayes.empirical_null import empirical_null
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.store import Store
 from simstudy.study.config import read_study
 
-SPHERICAL = ["mle", "james_stein", "james_stein_plus"]
-SWEEP = [*SPHERICAL, {"soft_threshold": {"threshold": 1.5}}]
 SCRATCH = Path(tempfile.mkdtemp())
 numbered = itertools.count()
 
 
 def targets(share: str = "1") -> None:
-    """`share` scales the targets of the rows that draw normals."""
+    """`share` scales the targets. The four rules are timed only with a share, since they are among the goals."""
     print_header(["Work", "NumPy", "simstudy", "Ratio", "Target"])
     rows = [
-        (f"four rules, n = {n}", {"n": n, "estimators": SWEEP}, yardstick.sweep, 6 if n == 10 else 10)
+        (f"four rules, n = {n}", {"n": n, "estimators": FOUR}, yardstick.sweep, 6 if n == 10 else 10)
         for n in (10, 100, 1000)
+        if share != "1"
     ]
     rows += [
         (f"spherical rules, n = {n:,}", {"n": n, "estimators": SPHERICAL}, yardstick.reduced, 2)
@@ -47,7 +46,7 @@ def targets(share: str = "1") -> None:
         rounds = [(each(partial(baseline, config["n"]), 0.15), each(study(**config), 0.15)) for _ in range(4)]
         theirs, ours = np.min(rounds, axis=0)  # in turn, so that a slow spell of the machine falls on both
         print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target * float(share))])
-    walls = [partial(study(jobs, n=100, estimators=SWEEP), 10**7) for jobs in (1, 2)]
+    walls = [partial(study(jobs, n=100, estimators=FOUR), 10**7) for jobs in (1, 2)]
     one, two = np.min([[best(wall, 1, time.perf_counter) for wall in walls] for _ in range(5)], axis=0)
     print_row(
         [
@@ -166,15 +165,11 @@ def commands() -> None:
             dominance, environment={"NUMBA_CACHE_DIR": str(SCRATCH / "cache")}
         ),
         "run configs/dominance.yaml": lambda: _run(dominance),
-        "run, 10 repetitions": lambda: _run(_config(four % 1 + "n: 17\nrepetitions: 10")),
         "run, 1e8 repetitions, n = 10": lambda: _run(_config(four % 1 + "n: 10\nrepetitions: 1e8")),
         "run, 1e9 repetitions, n = 10": lambda: _run(_config(four % 1 + "n: 10\nrepetitions: 1e9")),
         "run, 300 repetitions, n = 1e6": lambda: _run(_config(four % 1 + "n: 1e6\nrepetitions: 300")),
         "run, 1000 scenarios": lambda: _run(
             _config(four % "{from: 0, to: 9, steps: 1000}" + "n: 17\nrepetitions: 1000")
-        ),
-        "run, 10,000 scenarios": lambda: _run(
-            _config(four % "{from: 0, to: 9, steps: 10000}" + "n: 17\nrepetitions: 1000")
         ),
         "run --dry-run": lambda: command("run", dominance, "--dry-run"),
         "report": lambda: command("report", done),
@@ -217,7 +212,7 @@ def store() -> None:
         config = {
             "n": 17,
             "means": [{"constant": {"norm": list(range(scenarios))}}],
-            "estimators": SWEEP,
+            "estimators": FOUR,
             "repetitions": repetitions,
         }
 

@@ -10,6 +10,9 @@ from typing import Any
 
 import simstudy
 
+SPHERICAL = ["mle", "james_stein", "james_stein_plus"]
+FOUR = [*SPHERICAL, {"soft_threshold": {"threshold": 1.5}}]
+
 
 def best(work: Callable[[], object], tries: int = 3, clock: Callable[[], float] = time.process_time) -> float:
     """The least of several times. Another process can only ever add to one."""

@@ -80,7 +80,7 @@ def _reduction_of(job: Job) -> Callable[[Array], None] | None:
     if not plan.reductions:
         return None
     reducer = Reducer.of(list(plan.reductions.values()), plan.model.n * plan.model.variance)
-    draws = plan.sampler.draw(pilot.pilot_key(plan.key), 0, pilot.REPETITIONS)
+    draws = plan.sampler.draw(pilot.pilot_key(plan.key), 0, pilot.repetitions(plan.sampler.width))
     weights = reducer.weights_from(Scores(plan, draws, 0).rows, plan.height)
     return partial(reducer.fill, weights=weights)
 

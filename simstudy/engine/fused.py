@@ -15,7 +15,7 @@ from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Rows
 from simstudy.engine.recipe import Recipe
 from simstudy.engine.tally import Tally
 from simstudy.estimators.base import RESIDUAL
-from simstudy.estimators.draws import LANES, padded
+from simstudy.estimators.draws import LANES, Draws, padded
 from simstudy.estimators.forms import SphericalForm, ThresholdForm
 
 _TILE_NUMBERS = 2**15  # of noise, which every mean then reads from the cache
@@ -37,7 +37,7 @@ class Sweep:
         distinct, common = _distinct_quantities(self.recipe)
         self.places = [distinct.index(rows) for rows in self.recipe.quantities]
         self.rules = _rules(self.recipe, self.reducer, distinct, common)
-        self.tile = max(min(_TILE_NUMBERS // max(mu.shape[1], 1) // _LEAST_TILE * _LEAST_TILE, _MOST_TILE), _LEAST_TILE)
+        self.tile = _tile_for(mu.shape[1])
         self.weights = self._pilot_weights()
 
     def tallies(self, unit: Unit) -> list[Tally]:
@@ -57,10 +57,10 @@ class Sweep:
     def _pilot_weights(self) -> Array:
         if not self.recipe.reductions:
             return np.empty((0, 0))
-        scores = np.empty((self.size * self.recipe.height, pilot.REPETITIONS))
-        self._add(
-            pilot.pilot_key(self.plan.key), 0, pilot.REPETITIONS, True, self._empty_sums(np.empty((0, 0)), scores)
-        )
+        count = pilot.repetitions(self.recipe.width)
+        scores = np.empty((self.size * self.recipe.height, count))
+        sums = self._empty_sums(np.empty((0, 0)), scores)
+        self._add(pilot.pilot_key(self.plan.key), 0, count, True, sums)
         return self.reducer.weights_from(scores, self.recipe.height)
 
     def _empty_sums(self, weights: Array, scores: Array) -> "kernels.sweep.Sums":
@@ -79,16 +79,29 @@ class Sweep:
         """Draw the first repetitions of one block, and add them."""
         sampler = self.plan.sampler
         draws = sampler.draw(key, first // sampler.rows, count)
-        if draws.layout is None:
-            z, layout = draws.plane.noise, kernels.sweep.PLANE
-        else:
-            z, layout = draws.layout.z, kernels.sweep.INTERLEAVED if draws.layout.interleaved else kernels.sweep.ROWS
+        z, layout = _noise_of(draws)
         kernels.sweep.add_block(z, layout, count, first, is_first, self.rules, self.means, sums)
 
 
 @lru_cache(maxsize=8)
 def sweep_of(jobs: tuple[Job, ...]) -> Sweep:
     return Sweep(jobs)
+
+
+def _tile_for(width: int) -> int:
+    """Give the repetitions in a tile, for means that are laid out in rows of this width."""
+    fitting = _TILE_NUMBERS // max(width, 1)
+    whole = fitting - fitting % _LEAST_TILE
+    return min(max(whole, _LEAST_TILE), _MOST_TILE)
+
+
+def _noise_of(draws: Draws) -> tuple[Array, int]:
+    """Give the noise, and the kernel's name for its layout."""
+    if draws.layout is None:
+        return draws.plane.noise, kernels.sweep.PLANE
+    if draws.layout.interleaved:
+        return draws.layout.z, kernels.sweep.INTERLEAVED
+    return draws.layout.z, kernels.sweep.ROWS
 
 
 def _distinct_quantities(recipe: Recipe) -> tuple[list[Rows], int]:

@@ -14,7 +14,10 @@ from simstudy.arrays import Array, Indices
 from simstudy.engine.recipe import Reduction
 from simstudy.streams import key_of
 
-REPETITIONS = 256
+
+def repetitions(width: int) -> int:
+    """Give the size of a pilot that draws so many coordinates. With 64, what is left has about 7% more variance."""
+    return 256 if width <= 256 else 64
 
 
 def pilot_key(key: int) -> int:
@@ -26,16 +29,16 @@ class Reducer(NamedTuple):
 
     targets: Indices
     terms: Indices
-    means: Array  # of the three controls
+    noise_mean: float  # the other controls have the mean 0
 
     @classmethod
     def of(cls, reductions: Sequence[Reduction], noise_mean: float) -> "Reducer":
         rows = np.array(reductions, np.int64).reshape(-1, len(Reduction._fields))
-        return cls(rows[:, 0].copy(), rows[:, 1:].copy(), np.array([noise_mean, 0.0, 0.0]))
+        return cls(rows[:, 0].copy(), rows[:, 1:].copy(), float(noise_mean))
 
     def weights_from(self, pilot: Array, height: int) -> Array:
         """Fit the weights. `pilot` has so many rows of scores for each scenario."""
-        return kernels.controls.fit_weights(pilot, height, self.terms, self.means)
+        return kernels.controls.fit_weights(pilot, height, self.terms, self.noise_mean)
 
     def fill(self, scores: Array, weights: Array) -> None:
         kernels.controls.reduce(scores, self.terms, weights, self.targets)

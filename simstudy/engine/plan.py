@@ -25,13 +25,13 @@ from simstudy.estimators.draws import Draws
 from simstudy.estimators.forms import Form
 from simstudy.measures import AUTOMATIC
 from simstudy.measures.base import Average, Measure, OfErrors, OfTuning, Subject, Units
-from simstudy.models.sampler import PlaneSampler, Ramp, sampler_for
+from simstudy.models.sampler import Ramp, sampler_for
 from simstudy.streams import key_of
 from simstudy.theory import binned
 
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
 MOST_PILOTED = 500  # nanoseconds for a repetition. Beyond them, the moments with every control cost little
-MOST_FUSED = 2048  # coordinates, if each is drawn
+MOST_FUSED = 2**16  # coordinates, if each is drawn
 _LATE = 64  # blocks of a user's code before its units grow, and the most that they grow to
 
 
@@ -203,14 +203,16 @@ class Plan:
         """Say whether the means are fixed, the noise is plain, and only built-in rules with a form are scored."""
         model = self.model
         is_plain = model.is_fixed and model.is_spherical and not model.variance_df and not self.sampler.poles
-        if not (is_plain and self.is_squared and (model.n <= MOST_FUSED or isinstance(self.sampler, PlaneSampler))):
+        if not (is_plain and self.is_squared and self.sampler.width <= MOST_FUSED):
             return False
         if self.measures:  # even if none applies here, since `moved_to` must hold at any other means
             return False
-        return all(
-            not (each.rule.is_users or each.measures or self.job.exact_risks[name] is None) and self._form_of(each)
-            for name, each in self.entrants.items()
-        )
+        return all(self._is_fusible(entrant) for entrant in self.entrants.values())
+
+    def _is_fusible(self, entrant: Entrant) -> bool:
+        if entrant.rule.is_users or entrant.measures or self.job.exact_risks[entrant.name] is None:
+            return False
+        return self._form_of(entrant) is not None
 
     def _form_of(self, entrant: Entrant) -> Form | None:
         return entrant.rule.form(self.model.n, float(self.model.sds[0]))
@@ -220,6 +222,7 @@ class Plan:
         return Recipe(
             draws=(self.key, *self.sampler.recipe),
             n=self.model.n,
+            width=self.sampler.width,
             variance=self.model.variance,
             height=self.height,
             along_row=self.control_rows[Control.ALONG],
@@ -237,7 +240,7 @@ class Plan:
         self.unit_rows: int = min(rows, self.sampler.rows)
         self._grows_late = self.job.has_users_code and self.unit_rows == self.sampler.rows
         if self._is_fused:
-            self._ramp = Ramp(max(rows // 4, self.sampler.rows), 4)
+            self._ramp = Ramp(max(rows // 4, self.sampler.rows), 8)
             self.unit_rows = max(32 * rows, self.sampler.rows)
         elif not self.job.has_users_code and not self._ramp:
             self._ramp = Ramp(self.unit_rows, 8)

@@ -21,6 +21,7 @@ class Reduction(NamedTuple):
 class Recipe(NamedTuple):
     draws: Hashable  # all that the noise depends on
     n: int
+    width: int  # the coordinates that are drawn
     variance: float
     height: int  # of the scores
     along_row: int

@@ -11,6 +11,7 @@ from simstudy.engine.plan import plan_of
 from simstudy.engine.track import Track
 
 MOST_TOGETHER = 48  # scenarios, whose sums then stay in the cache
+MOST_NUMBERS = 2**21  # in all their means
 
 
 def bundles_of(tracks: Sequence[Track], chosen: Sequence[int]) -> list[list[int]]:
@@ -20,7 +21,9 @@ def bundles_of(tracks: Sequence[Track], chosen: Sequence[int]) -> list[list[int]
         groups.setdefault(tracks[index].recipe or index, []).append(index)
     bundles = []
     for group in groups.values():
-        count = -(-len(group) // MOST_TOGETHER)
+        recipe = tracks[group[0]].recipe
+        most = min(MOST_TOGETHER, MOST_NUMBERS // recipe.width) if recipe else 1
+        count = -(-len(group) // most)
         bundles += [group[len(group) * k // count : len(group) * (k + 1) // count] for k in range(count)]
     return bundles
 

@@ -16,8 +16,8 @@ _RIDGE = 1e-12  # so that a control which repeats the others does no harm
 
 
 @kernel
-def fit_weights(pilot: Array, height: int, terms: Indices, means: Array) -> Array:
-    """Regress each loss on its difference from SURE, and on the controls, whose true `means` are given.
+def fit_weights(pilot: Array, height: int, terms: Indices, noise_mean: float) -> Array:
+    """Regress each loss on its difference from SURE, and on the controls. Only the first of those has a mean.
 
     `pilot` has `height` rows of scores for each scenario. The result has a row for each scenario and rule.
     """
@@ -40,8 +40,7 @@ def fit_weights(pilot: Array, height: int, terms: Indices, means: Array) -> Arra
             weights[row, 0] += slopes[0]
             for k in range(1, TERMS):
                 weights[row, k] = -slopes[k - 1]
-            for k in range(2, TERMS):
-                weights[row, TERMS] += slopes[k - 1] * means[k - 2]
+            weights[row, TERMS] = slopes[1] * noise_mean
     return weights
 
 

@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from simstudy.arrays import Array
 from simstudy.kernels.elementary import exp
+from simstudy.kernels.formulas import clipped
 from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.linear import dot, factor, solve
 from simstudy.kernels.monotone import pool
-from simstudy.kernels.simd import WIDTH, if_above, load, store, vector
+from simstudy.kernels.simd import WIDTH, fma, if_above, load, look_up, store, vector
 
 Slots = NDArray[np.uint32]  # unsigned, so that numba does not test them for being negative
 GAP = 2.0  # in sigmas: data on either side of a wider gap are fitted apart
 NARROW = 5.0  # in sigmas: a gap under this may be the noise's doing, and then so is the closeness of a piece
 FEWEST = 100  # points that a polynomial is trusted with
 PADDING = 0.05  # in sigmas: the unbinned density reaches half of one of Efron's bins beyond the data
+_NEARLY = 1e-8  # a Newton decrement, which one more step squares
 
 
 @kernel
@@ -73,7 +75,7 @@ def _workspace(degree: int, nodes: int) -> tuple[Array, ...]:
 def _fit(basis: Array, weights: Array, target: Array, tolerance: float, work: tuple[Array, ...]) -> float:
     """Damped Newton steps for the density whose means are `target`. Returns the log of its normaliser, or NaN.
 
-    Leaves in `work` the coefficients, the fitted means, and the factor of their covariance.
+    Leaves in `work` the coefficients, the next step, the fitted means, and the factor of their covariance.
     """
     vectors, lower, density, centred, weighted, lanes = work
     beta, trial, step, means = vectors[0], vectors[1], vectors[2], vectors[3]
@@ -139,7 +141,11 @@ def _fit_counts(counts: Array, basis: Array, target: Array, work: tuple[Array, .
     size = dot(counts, 0, basis, 0)
     for k in range(target.size):
         target[k] = dot(counts, 0, basis, k + 1) / size
-    return not math.isnan(_fit(basis, basis[0], target, 1e-12, work))
+    is_found = not math.isnan(_fit(basis, basis[0], target, _NEARLY, work))
+    beta, step = work[0][0], work[0][2]
+    for k in range(beta.size):
+        beta[k] += step[k]
+    return is_found
 
 
 @kernel
@@ -258,6 +264,22 @@ def _shrink_to_mean(values: Array, sigma: float, narrow_gaps: int) -> None:
         values[i] -= shrinkage * (values[i] - mean)
 
 
+@helper
+def _move(values: Array, table: Array, low: float, width: float, least: float, most: float) -> None:
+    """Add to each value a change, which is linear between those of table[0], and keep it from `least` to `most`."""
+    last = table.shape[1] - 1
+    for b in range(last):
+        table[1, b] = table[0, b + 1] - table[0, b]
+        table[0, b] -= b * table[1, b]  # so that a bin's line is in the position itself
+    for i in range(0, values.shape[1], WIDTH):
+        value = load(values, 0, i, low)
+        position = (value - low) * (1 / width)
+        position = if_above(position, 0.0, position, 0.0)  # and not NaN
+        position = if_above(last, position, position, last)
+        change = fma(position, look_up(table, 1, position), look_up(table, 0, position))
+        store(values, 0, i, clipped(value + change, least, most))
+
+
 @kernel
 def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array, out: Array, fallbacks: Array) -> None:
     """The binned rule with its safeguards. `centres` is empty, or holds the first and last centre that the user chose.
@@ -269,7 +291,7 @@ def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array
     work = _workspace(basis.shape[0] - 1, bins)
     target, counts, curve = np.empty(basis.shape[0] - 1), np.empty((1, bins)), np.empty((1, bins))
     values, order, slots = np.empty(n), np.empty(n, np.uint32), np.empty(n, np.uint32)
-    stack, pools, table = np.empty((n + 1, 4), np.int64), np.empty((bins, 3)), np.zeros(bins + 1)
+    stack, pools, table = np.empty((n + 1, 4), np.int64), np.empty((bins, 3)), np.zeros((2, bins))
     for row in range(x.shape[0]):
         sigma = sigmas[min(row, sigmas.size - 1)]
         most_change = math.sqrt(2 * math.log(n)) * sigma
@@ -302,12 +324,8 @@ def guarded(x: Array, sigmas: Array, basis: Array, slopes: Array, centres: Array
                     counts[0, b] += 1e-6
                 pool(curve[0], counts[0], pools)
                 for b in range(bins):
-                    table[b] = curve[0, b] - b * width
-                for i in range(piece.size):
-                    position = min(max((piece[i] - low) * (1 / width), 0.0), bins - 1.0)
-                    at = np.uint32(np.int32(position))
-                    change = table[at] + (position - at) * (table[at + np.uint32(1)] - table[at])
-                    piece[i] = min(max(piece[i] + change, least), most)
+                    table[0, b] = curve[0, b] - b * width
+                _move(piece.reshape((1, piece.size)), table, low, width, least, most)
             else:
                 _shrink_to_mean(piece, sigma, stack[top, 2] + stack[top, 3])
                 fallbacks[row] = 1.0

@@ -17,7 +17,7 @@ _by_content: dict[tuple[CodeType, bytes], Function] = {}
 _MOST_KEPT = 64
 _LOOP = """
 def loop(rows, {parameters}):
-    row = 0
+    row = 0  # which the arguments name
     first = function({arguments})
     out = np.empty((rows,) + np.shape(first))
     out[0] = first

@@ -67,6 +67,7 @@ class Sampler:
 
     method: str
     rows: int  # in a block
+    width: int  # the coordinates that it draws for a repetition
     cost: float  # of a repetition, in nanoseconds
     poles: Sequence[Centre] = ()  # near which it draws more often, and weights the draws down
     ramp: Ramp | None = None
@@ -127,6 +128,7 @@ class FullSampler(Sampler):
         self.poles = poles
         self.method = "full, importance-sampled near poles" if poles else "full"
         self.rows = block_rows(NUMBERS, model.n)
+        self.width = model.n
         self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles) + noise.cost(model.n)
         is_plain = model.is_spherical and not model.variance_df and model.is_fixed
         self._interleaves = is_plain and model.n <= SHORT and not poles
@@ -253,6 +255,7 @@ class PlaneSampler(Sampler):
 
     method = "two-variable"
     rows = MOST_ROWS
+    width = 3
     cost = 5.0
 
     def draw(self, key: int, block: int, rows: int) -> Draws:

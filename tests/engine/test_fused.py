@@ -9,6 +9,7 @@ from simstudy.engine import dispatch, steps
 from simstudy.engine.block import simulate
 from simstudy.engine.job import jobs_of
 from simstudy.engine.plan import Plan
+from simstudy.engine.simulation import Simulation
 from simstudy.study.config import read_study
 from tests.support import GRID, block, config, dominates, run, run_plain, same
 
@@ -27,7 +28,9 @@ def is_fused(**changes):
 
 
 @pytest.mark.parametrize("rules", [SPHERICAL, SPHERICAL + THRESHOLDS], ids=["plane", "full"])
-@pytest.mark.parametrize(("n", "repetitions"), [(2, 77), (10, 40_001), (33, 1001), (64, 17), (1000, 1300)])
+@pytest.mark.parametrize(
+    ("n", "repetitions"), [(2, 77), (10, 40_001), (33, 1001), (64, 17), (1000, 1300), (30_001, 150)]
+)
 def test_it_gives_what_the_general_pass_does(monkeypatch, rules, n, repetitions):
     study = {"n": n, "sigma": 0.7, "repetitions": repetitions, "means": MEANS, "estimators": rules}
     study["checks"] = dominates("sure_linear", "linear")
@@ -47,6 +50,7 @@ def test_it_gives_what_the_general_pass_does(monkeypatch, rules, n, repetitions)
     "changes",
     [
         {"n": 3},  # near the pole
+        {"n": 2**16 + 1, "estimators": ["soft_threshold"]},
         {"priors": ["normal"]},
         {"noise": {"ar1": {"rho": 0.2}}},
         {"noise": {"estimated": {"df": 9}}},
@@ -72,6 +76,12 @@ def test_a_scenario_does_not_depend_on_its_neighbours_or_the_workers(monkeypatch
     monkeypatch.setattr(steps, "MOST_TOGETHER", 7)
     monkeypatch.setattr(dispatch, "MOST_UNITS", 1)
     same(run(jobs=2, means=GRID, **study), together)
+
+
+def test_long_means_are_scored_in_smaller_bundles():
+    simulation = Simulation(read_study(config(n=2**16, means=GRID, estimators=["soft_threshold"])))
+    tracks = [outcome.track for outcome in simulation.outcomes]
+    assert [len(bundle) for bundle in steps.bundles_of(tracks, range(41))] == [20, 21]
 
 
 def test_rules_that_differ_between_scenarios_are_not_mixed_up():
