@@ -8,11 +8,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+import simstudy
 from simstudy import assistant, kernels
 from simstudy.engine.compiling import sharing_compiling
 from simstudy.estimators import ESTIMATORS, estimator
 from simstudy.kernels.jit import helper
-from tests.support import cli
+from tests.support import cli, config
 
 
 def sign(path):
@@ -94,3 +95,14 @@ def test_a_command_writes_the_same_files_with_it_and_without(tmp_path):
         found.append({path.name: path.read_bytes() for path in paths})
     assert len(found[0]) == 5
     assert found[0] == found[1]
+
+
+def test_a_stopped_study_saves_its_partial_result_without_it(two_cores, tmp_path):
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    with assistant.hired():
+        with pytest.raises(KeyboardInterrupt):
+            simstudy.run(config(n=[10, 20]), 1, tmp_path, progress=stop)
+        assert not assistant._hired
+    assert simstudy.load(tmp_path).is_partial

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy import kernels
 from simstudy.engine import dispatch, steps
 from simstudy.engine.block import simulate
 from simstudy.engine.job import jobs_of
@@ -29,7 +30,8 @@ def is_fused(**changes):
 
 @pytest.mark.parametrize("rules", [SPHERICAL, SPHERICAL + THRESHOLDS], ids=["plane", "full"])
 @pytest.mark.parametrize(
-    ("n", "repetitions"), [(2, 77), (10, 40_001), (33, 1001), (64, 17), (1000, 1300), (30_001, 150)]
+    ("n", "repetitions"),
+    [(2, 77), (10, 40_001), (33, 1001), (64, 17), (1000, 1300), (11, 200), (45, 200), (30_013, 150)],
 )
 def test_it_gives_what_the_general_pass_does(monkeypatch, rules, n, repetitions):
     study = {"n": n, "sigma": 0.7, "repetitions": repetitions, "means": MEANS, "estimators": rules}
@@ -96,6 +98,15 @@ def test_the_noise_is_drawn_once_for_a_sweep(monkeypatch):
     monkeypatch.setattr("simstudy.streams.Stream.normal", lambda *given: drawn.append(given[1].size) or normal(*given))
     run_plain(means=GRID, estimators=["soft_threshold"])
     assert drawn == [10 * 4000]
+
+
+@pytest.mark.parametrize("n", [4, 10], ids=["general", "fused"])
+def test_the_pilot_has_a_stream_of_its_own(monkeypatch, n):
+    keys = []
+    seed = kernels.random.seed
+    monkeypatch.setattr(kernels.random, "seed", lambda *name: keys.append(name[0]) or seed(*name))
+    run(n=n)
+    assert len(set(keys)) == 2
 
 
 def test_scenarios_at_different_stages_resume_together(tmp_path, computed, no_figures):

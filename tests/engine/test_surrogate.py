@@ -8,6 +8,7 @@ import simstudy
 from simstudy.engine.job import jobs_of
 from simstudy.engine.plan import Plan
 from simstudy.engine.printed import SKEWED
+from simstudy.engine.quantities import NOISE_ROW
 from simstudy.engine.scores import Scores
 from simstudy.study.config import read_study
 from tests.support import block, config, hard, reasons, run, same, stein, within
@@ -130,3 +131,17 @@ def test_a_part_of_the_prior_that_is_never_met_does_not_shift_the_risk():
     prior = {"normal_mixture": {"weights": [1, 1e-9], "means": [0, 0], "variances": [1, 1e10]}}
     exact = run(n=43, priors=[prior], estimators=[{"soft_threshold": {"threshold": 1.5}}]).summary.theory[0]
     assert within(run(n=43, priors=[prior], estimators=[block(soft)]), "risk", exact)
+
+
+def test_a_rules_pole_gives_the_control_no_heavy_tail():
+    values = controls_of(block(lambda x: x + 1 / x**4), 600, **SPARSE)
+    assert np.abs(values).max() < 43 * 80**2
+
+
+def test_at_a_huge_n_the_oracle_stands_in():
+    plan = Plan(jobs_of(read_study(config(n=2**17, estimators=["sure_soft"], **SPARSE)))[0])
+    entrant = plan.entrants["sure_soft"]
+    assert plan.sampler.rows == 4
+    blocks = (Scores(plan, plan.sampler.draw(1, number, 4), 1).rows for number in range(8))
+    losses, controls, noises = np.hstack([rows[[entrant.loss, entrant.surrogate_row, NOISE_ROW]] for rows in blocks])
+    assert np.corrcoef(losses, controls + noises)[0, 1] > 0.7

@@ -159,7 +159,7 @@ def test_binned_tweedie_is_the_poisson_regression(rng, degree):
     counts = np.bincount(np.rint((x.clip(-4, 4) + 4) * 10).astype(int), minlength=81)
     beta = sm.GLM(counts, np.vander(centres / 4, degree + 1), sm.families.Poisson()).fit(tol=1e-13).params
     found = estimator("tweedie", degree=degree, centres=centres, safeguards=False)(x, 0.7)
-    np.testing.assert_allclose(found, x + 0.49 * np.polyval(np.polyder(beta), x / 4) / 4, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(found, x + 0.49 * np.polyval(np.polyder(beta), x / 4) / 4, rtol=1e-8, atol=1e-8)
 
 
 def test_tweedie_on_the_articles_data():
