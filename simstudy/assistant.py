@@ -9,16 +9,14 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from subprocess import PIPE, Popen
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from simstudy import guard
 
 Work = Callable[[], object]
 _DONE = b"1"
-_hired: list[Popen[bytes]] = []
 
 
 class _Chore(NamedTuple):
@@ -26,32 +24,67 @@ class _Chore(NamedTuple):
     is_awaited: bool
 
 
+class _Assistant:
+    def __init__(self, folder: str) -> None:
+        self.employer = os.getpid()
+        self.process = Popen(
+            guard.command_to_call(_serve, self.employer),
+            stdin=PIPE,
+            stdout=PIPE,
+            env=os.environ | {"TMPDIR": folder},
+            start_new_session=True,  # so that Ctrl-C reaches only the employer
+        )
+
+    def send(self, work: Work, is_awaited: bool) -> bool:
+        """Give it a chore. False if that cannot be done."""
+        assert self.process.stdin is not None
+        try:
+            pickle.dump(_Chore(pickle.dumps(work), is_awaited), self.process.stdin)
+            self.process.stdin.flush()
+        except Exception:
+            return False
+        return True
+
+    def wait(self) -> bool:
+        """Wait for an awaited chore. False if it failed."""
+        assert self.process.stdout is not None
+        return self.process.stdout.read(1) == _DONE
+
+    def end(self) -> None:
+        with suppress(OSError), self.process:
+            self.process.kill()
+
+
+_hired: _Assistant | None = None
+
+
 @contextmanager
-def hired() -> Iterator[None]:
-    """Have an assistant meanwhile, if there is a core for it."""
-    program = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _serve; _serve({os.getpid()})"
-    with ExitStack() as stack:
-        if _cores() > 1:
-            with suppress(OSError):  # it ends by being killed, so its temporary files are deleted here
-                litter = stack.enter_context(TemporaryDirectory(prefix="simstudy-", ignore_cleanup_errors=True))
-                environment = os.environ | {"TMPDIR": litter}
-                _hired.append(Popen([sys.executable, "-c", program], stdin=PIPE, stdout=PIPE, env=environment))
-        stack.callback(dismiss)
+def hired(folder: str) -> Iterator[None]:
+    """Have an assistant meanwhile, if there is a core for it. It leaves any temporary files in this folder."""
+    global _hired
+    if _cores() > 1:
+        with suppress(OSError):
+            _hired = _Assistant(folder)
+    try:
         yield
+    finally:
+        dismiss()
 
 
 def prepare(work: Work) -> None:
     """Give the assistant, if there is one, work that would only make later work quicker."""
-    _send(work, is_awaited=False)
+    if own := _own():
+        own.send(work, is_awaited=False)
 
 
 @contextmanager
 def meanwhile(work: Work) -> Iterator[None]:
     """See that the work is done by the end of the block, or else that it has been given up."""
+    own = _own()
     try:
-        _send(work, is_awaited=True)
+        is_sent = own is not None and own.send(work, is_awaited=True)
         yield
-        is_done = any(process.stdout and process.stdout.read(1) == _DONE for process in _hired)
+        is_done = own is not None and is_sent and own.wait()
     except BaseException:
         dismiss()
         raise
@@ -60,30 +93,26 @@ def meanwhile(work: Work) -> Iterator[None]:
         work()
 
 
+def dismiss() -> None:
+    """End the assistant, whatever it is doing."""
+    global _hired
+    if own := _own():
+        own.end()
+    _hired = None
+
+
+def _own() -> _Assistant | None:
+    """Give this process's assistant. One that a user's code has forked has none."""
+    return _hired if _hired and _hired.employer == os.getpid() else None
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _send(work: Work, is_awaited: bool) -> None:
-    for process in _hired:
-        assert process.stdin is not None
-        try:
-            pickle.dump(_Chore(pickle.dumps(work), is_awaited), process.stdin)
-            process.stdin.flush()
-        except (OSError, pickle.PicklingError):
-            dismiss()
-
-
-def dismiss() -> None:
-    """End the assistant, whatever it is doing."""
-    while _hired:
-        with suppress(OSError), _hired.pop() as process:
-            process.kill()
-
-
 def _serve(employer: int) -> None:
     """Do chores until an awaited one fails, or there are no more."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the employer ends this process
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends it even so
     guard.end_with(employer, at_once=True)
     gc.set_threshold(200_000)
     replies = os.dup(1)

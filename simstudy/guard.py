@@ -15,6 +15,8 @@ from typing import Any, BinaryIO
 STOPS = (signal.SIGINT, signal.SIGTERM)
 stops: list[BaseException] = []  # what their handlers have raised, which a bare `except:` may have swallowed
 posted = ""  # the user's code that is running
+has_run_users_code = False
+boards_folder = ""  # the supervisor's, which it deletes however this process ends
 _boards: list[BinaryIO] = []  # where this process says what it is running
 _noticing = threading.Lock()
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -23,6 +25,8 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 @contextmanager
 def running(what: str) -> Iterator[None]:
     """Surround a call of a user's code. If the call never returns, `what` stays on this process's board."""
+    global has_run_users_code
+    has_run_users_code = True
     post(what)
     with nullcontext() if _noticing.locked() else noticing_stops():
         yield
@@ -68,6 +72,8 @@ def is_main_thread() -> bool:
 
 def open_board(folder: str) -> None:
     """Say from now on, in a file that outlives a crash, which user's code this process is running."""
+    global boards_folder
+    boards_folder = folder
     with suppress(OSError):
         _boards.append(open(Path(folder, str(os.getpid())), "wb", buffering=0))  # noqa: SIM115
 
@@ -87,6 +93,12 @@ def read_board(folder: str, pid: int) -> str:
         return Path(folder, str(pid)).read_text("utf-8", "replace").partition("\0")[0]
     except OSError:
         return ""
+
+
+def command_to_call(function: Callable[..., None], *arguments: int | str) -> list[str]:
+    """Give the command for a new process that imports as this one does, and calls a function of ours."""
+    importing = f"import sys; sys.path[:] = {sys.path!r}; from {function.__module__} import {function.__name__}"
+    return [sys.executable, "-c", f"{importing}; {function.__name__}(*{arguments!r})"]
 
 
 def end_with(parent: int, at_once: bool) -> None:

@@ -1,6 +1,7 @@
 """What `run` and `load` return."""
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -63,6 +64,8 @@ class Result(Record):
             manifest["config_folder"] = folders.relative(self._config_folder, folder)
         manifest["source"] = self._source and folders.relative(self._source, folder)
         record = self._with_curves().as_data()
+        if "matplotlib" in sys.modules:  # a user's code may have set its style, which only this process knows
+            assistant.dismiss()
         with (
             folders.replacing(folder, MANIFEST, manifest) as staging,
             assistant.meanwhile(partial(_write_report, record, staging.absolute(), str(out))),

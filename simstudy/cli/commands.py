@@ -14,8 +14,8 @@ from typing import Annotated
 import typer
 
 import simstudy
-from simstudy import assistant
-from simstudy.cli.ending import RESUME, are_prints_diverted, say, status_of, warn
+from simstudy import assistant, guard
+from simstudy.cli.ending import RESUME, say, status_of, warn
 from simstudy.errors import InputError, unknown
 from simstudy.report import warm_up
 
@@ -71,8 +71,7 @@ def run(
     """Simulate, check and report. Run it again to resume."""
     if dry_run:
         return _forecast(config, jobs)
-    is_supervised = are_prints_diverted()
-    with assistant.hired() if is_supervised and jobs != 1 else nullcontext():
+    with assistant.hired(guard.boards_folder) if guard.boards_folder and jobs != 1 else nullcontext():
         assistant.prepare(warm_up)
         return _simulate(config, out, jobs, scheduler)
 

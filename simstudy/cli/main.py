@@ -47,7 +47,8 @@ def _execute(arguments: list[str]) -> None:
     status = execute(arguments)
     guard.post(str(status))
     _after(0.3 if status > 128 else 5, lambda: os._exit(status))  # a plug-in's threads may never end
-    gc.freeze()  # or Python would search all the libraries' objects for cycles, several times, as it ends
+    if not guard.has_run_users_code:  # whose open files only the collector would flush
+        gc.freeze()  # or Python would search all the libraries' objects for cycles, several times, as it ends
     sys.exit(status)
 
 
@@ -62,10 +63,7 @@ def _serve(supervisor: int, boards: str) -> None:
 def _supervise(arguments: list[str], boards: str) -> int:
     """Run the command in another process. Its status comes from its board, since a plug-in could exit with any code."""
     guard.adopt_orphans()
-    program = (
-        f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _serve; _serve({os.getpid()}, {boards!r})"
-    )
-    command = subprocess.Popen([sys.executable, "-c", program, *arguments])
+    command = subprocess.Popen([*guard.command_to_call(_serve, os.getpid(), boards), *arguments])
     received: list[int] = []
 
     def pass_on(number: int, frame: Any) -> None:

@@ -32,7 +32,8 @@ from simstudy.theory import binned
 UNIT = 2e7  # nanoseconds of work, roughly, between two points at which a run can be stored or stopped
 MOST_PILOTED = 500  # nanoseconds for a repetition. Beyond them, the moments with every control cost little
 MOST_FUSED = 2**16  # coordinates, if each is drawn
-_LATE = 64  # blocks of a user's code before its units grow, and the most that they grow to
+_LATE_SHARE = 64  # a unit of a user's code spans blocks only while it is under the work done, over this
+_MOST_BLOCKS = 64  # in such a unit
 
 
 @dataclass
@@ -91,12 +92,13 @@ class Plan:
         self.reductions = self._reductions()
         for name, reduction in self.reductions.items():
             self.quantities[name, Score.REDUCED] = Rows(reduction.target)
+        self._add_surrogate_rows()
+        self.height = next(self._free_rows)  # of the scores
         self.moment_rows = {quantity: row for row, quantity in enumerate(self.quantities)}  # in a tally
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
         self.watched = [row for (_, what), row in self.moment_rows.items() if self._is_watched(what)]
         self.controlled = list(self._controlled()) if self.controls else []
         self.surrogates = Surrogates(self.model)
-        self.height = next(self._free_rows)  # of the scores
         self.recipe = self._recipe() if self._is_fused else None
         self._size_units()
 
@@ -290,13 +292,20 @@ class Plan:
             if exact[name] is None or exact[rival] is None:
                 yield Controlled(rows[name, Over(rival)])
 
+    def _add_surrogate_rows(self) -> None:
+        """Give a surrogate to each rule that writes its estimates out, and is slow enough to hide the cost."""
+        if not (self.job.variance_reduction and binned.is_known(self.model)):
+            return
+        for name, entrant in self.entrants.items():
+            rule = entrant.rule
+            if name not in self.reductions and not rule.has_shortcut and rule.cost(self.model.n) >= LEAST_COST:
+                entrant.surrogate_row = next(self._free_rows)
+
     def _own_controls(self, entrant: Entrant) -> Iterator[Rows]:
         """List a rule's loss less its SURE, and its surrogate's loss less that one's risk, where they can be had."""
         if self._trusts_sure(entrant):
             yield Rows(entrant.first + LOSS, entrant.first + RESIDUAL)
-        rule = entrant.rule
-        if binned.is_known(self.model) and rule.cost(self.model.n) >= LEAST_COST and not rule.has_shortcut:
-            entrant.surrogate_row = next(self._free_rows)
+        if entrant.surrogate_row is not None:
             yield Rows(entrant.surrogate_row)
 
     def moved_to(self, job: Job) -> "Plan | None":
@@ -338,8 +347,8 @@ class Plan:
     def unit_size(self, start: int) -> int:
         """Give a power of two that divides `start`, so that a unit lies in one block or is made of whole ones."""
         rows = self.unit_rows
-        if self._grows_late and start >= _LATE * rows:
-            return min(Ramp(rows, _LATE).size_at(start), _LATE * rows)
+        if self._grows_late and start >= _LATE_SHARE * rows:
+            return min(Ramp(rows, _LATE_SHARE).size_at(start), _MOST_BLOCKS * rows)
         return min(rows, self._ramp.size_at(start)) if self._ramp else rows
 
 

@@ -9,7 +9,7 @@ from simstudy.engine import precision, workers
 from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import simulate
 from simstudy.engine.cluster import Client
-from simstudy.engine.compiling import sharing_compiling
+from simstudy.engine.first_use import compiling_on_two_cores
 from simstudy.engine.dispatch import Dispatcher
 from simstudy.engine.fingerprint import digests_of
 from simstudy.engine.job import jobs_of
@@ -37,7 +37,7 @@ class Simulation:
         runner = Runner([outcome.track for outcome in self.outcomes], store, Dispatcher(cores, client), progress)
         while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
             try:
-                with sharing_compiling(entry.item for entry in self.study.estimators.values()):
+                with compiling_on_two_cores(entry.item for entry in self.study.estimators.values()):
                     runner.advance(targets)
             finally:
                 self._share_faults()

@@ -40,15 +40,15 @@ class Surrogates:
         `cost` is that of the rule. The slower it is, the more of its estimates are learned from.
         """
         bins = self._bins
-        table = bins and self._learned(bins, fit.estimate, draws, cost)
-        if not (bins and table and table.moves.any()):
-            score_fit(fit, draws, out)
-            control[:] = 0.0
-            return
-        means = np.sum(table.moves * (2 * bins.noises + table.moves * bins.chances), axis=1)
-        kernels.surrogate.score(draws.mu, draws.z, fit.estimate, table, means, out)
-        control[:] = out[DIVERGENCE]
-        out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+        if bins is not None:
+            table = self._learned(bins, fit.estimate, draws, cost)
+            if table.moves.any():
+                means = np.sum(table.moves * (2 * bins.noises + table.moves * bins.chances), axis=1)
+                kernels.surrogate.score(draws.mu, draws.z, fit.estimate, table, means, out, control)
+                out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+                return
+        score_fit(fit, draws, out)
+        control[:] = 0.0
 
     def _learned(self, bins: binned.Bins, estimate: Array, draws: Draws, cost: float) -> "kernels.surrogate.Table":
         """Give each group's surrogate. With too few repetitions to learn from, it is the one of least risk."""

@@ -59,6 +59,14 @@ def clipped(value: Any, low: Any, high: Any) -> Any:
 
 
 @inline
+def as_column(place: Any, table: Array) -> Any:
+    """Give the nearest place among a table's columns. NaN gives the first, so that no look-up can leave the table."""
+    last = table.shape[1] - 1.0
+    place = if_above(place, 0.0, place, 0.0)
+    return if_above(last, place, place, last)
+
+
+@inline
 def thresholded(x: Any, t: Any, inner: float, outer: float) -> tuple[Any, Any]:
     """Give what is taken off x, and the estimate's slope. That is `inner` x within t of zero, and `outer` t beyond."""
     within = clipped(x, 0.0 - t, t)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simstudy.arrays import Array
 from simstudy.kernels.elementary import exp
-from simstudy.kernels.formulas import clipped
+from simstudy.kernels.formulas import as_column, clipped
 from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.linear import dot, factor, solve
 from simstudy.kernels.monotone import pool
@@ -267,15 +267,12 @@ def _shrink_to_mean(values: Array, sigma: float, narrow_gaps: int) -> None:
 @helper
 def _move(values: Array, table: Array, low: float, width: float, least: float, most: float) -> None:
     """Add to each value a change, which is linear between those of table[0], and keep it from `least` to `most`."""
-    last = table.shape[1] - 1
-    for b in range(last):
+    for b in range(table.shape[1] - 1):
         table[1, b] = table[0, b + 1] - table[0, b]
         table[0, b] -= b * table[1, b]  # so that a bin's line is in the position itself
     for i in range(0, values.shape[1], WIDTH):
         value = load(values, 0, i, low)
-        position = (value - low) * (1 / width)
-        position = if_above(position, 0.0, position, 0.0)  # and not NaN
-        position = if_above(last, position, position, last)
+        position = as_column((value - low) * (1 / width), table)
         change = fma(position, look_up(table, 1, position), look_up(table, 0, position))
         store(values, 0, i, clipped(value + change, least, most))
 

@@ -17,7 +17,7 @@ _by_content: dict[tuple[CodeType, bytes], Function] = {}
 _MOST_KEPT = 64
 _LOOP = """
 def loop(rows, {parameters}):
-    row = 0  # which the arguments name
+    row = 0  # an argument can be value0[row]
     first = function({arguments})
     out = np.empty((rows,) + np.shape(first))
     out[0] = first

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.kernels.formulas import add_estimate_scores
+from simstudy.kernels.formulas import add_estimate_scores, as_column
 from simstudy.kernels.jit import bare_kernel, inline
 from simstudy.kernels.simd import WIDTH, fma, if_above, load, load_whole, look_up, totals, vector
 
@@ -31,10 +31,7 @@ class Table(NamedTuple):
 @inline
 def _place(table: Table, mean: Any, noise: Any, scale: Any) -> Any:
     """Give a number whose whole part is the bin of x, for numbers or vectors alike."""
-    last = table.moves.shape[1] - 1.0
-    place = fma(noise, scale, fma(mean, scale, -table.first))
-    place = if_above(place, 0.0, place, 0.0)  # and not NaN
-    return if_above(last, place, place, last)
+    return as_column(fma(noise, scale, fma(mean, scale, -table.first)), table.moves)
 
 
 @bare_kernel
@@ -96,8 +93,8 @@ def _average(moves: Array, counts: Array, group: U) -> None:
 
 
 @bare_kernel
-def score(mu: Array, z: Array, estimate: Array, table: Table, means: Array, out: Array) -> None:
-    """Write the rule's loss, covariance and residual; and then the surrogate's loss less |z|^2, less its `means`."""
+def score(mu: Array, z: Array, estimate: Array, table: Table, means: Array, out: Array, control: Array) -> None:
+    """Write the rule's loss, covariance and residual. The control is the surrogate's loss less |z|^2, less `means`."""
     n = z.shape[1]
     whole = n - n % WIDTH
     for row in range(z.shape[0]):
@@ -111,8 +108,8 @@ def score(mu: Array, z: Array, estimate: Array, table: Table, means: Array, out:
             values = load(mu, own, whole, 0.0), load(z, row, whole, 0.0), load(estimate, row, whole, 0.0)
             found = _added(found, values, table, group, whole)
         sums, excess = found
-        out[0, row], out[1, row], out[2, row], out[3, row] = totals(sums[0], sums[1], sums[2], excess)
-        out[3, row] -= means[group]
+        out[0, row], out[1, row], out[2, row], control[row] = totals(sums[0], sums[1], sums[2], excess)
+        control[row] -= means[group]
 
 
 @inline

@@ -17,6 +17,7 @@ from simstudy.kernels.simd import WIDTH, fma, if_above, load, load_whole, store_
 
 PLANE, INTERLEAVED, ROWS = range(3)  # how a block of noise is laid out
 ALONG_DIAGONAL, ACROSS, REST = range(3)  # the rows of a tile's plane
+LOSS, COVARIANCE, SURE, DIVERGENCE = range(4)  # a rule's rows of the scores, from its first
 STEP = 2 * WIDTH  # repetitions in flight. A tile is a multiple of it
 
 
@@ -66,7 +67,7 @@ def add_block(
     tile = scores.shape[1]
     for row in rules.identities:
         for i in range(tile):
-            scores[row + 2, i] = rules.n * rules.variance
+            scores[row + SURE, i] = rules.n * rules.variance
     for start in range(0, count, tile):
         filled = min(tile, count - start)
         _split_noise(z, layout, start, filled, rules.n, plane, scores)
@@ -165,19 +166,19 @@ def _added(found: Any, mean: Any, way: Any, noise: Any, t: float, inner: float, 
 @inline
 def _put(scores: Array, first: int, plane: Array, row: int, layout: int, found: Any) -> None:
     """Write all but the residual, which follows from the rest. The compiler then leaves out its sum."""
-    sums, across = found
+    (loss, covariance, _, slopes), across = found
     if layout == INTERLEAVED:
-        store_whole(scores, first, WIDTH * row, sums[0])
-        store_whole(scores, first + 1, WIDTH * row, sums[1])
-        store_whole(scores, first + 3, WIDTH * row, sums[3])
+        store_whole(scores, first + LOSS, WIDTH * row, loss)
+        store_whole(scores, first + COVARIANCE, WIDTH * row, covariance)
+        store_whole(scores, first + DIVERGENCE, WIDTH * row, slopes)
         store_whole(plane, ACROSS, WIDTH * row, across)
     else:
         at = np.uint64(row)
-        four = totals(sums[0], sums[1], sums[3], across)
-        scores[np.uint64(first), at] = four[0]
-        scores[np.uint64(first + 1), at] = four[1]
-        scores[np.uint64(first + 3), at] = four[2]
-        plane[ACROSS, at] = four[3]
+        all_loss, all_covariance, all_slopes, all_across = totals(loss, covariance, slopes, across)
+        scores[np.uint64(first + LOSS), at] = all_loss
+        scores[np.uint64(first + COVARIANCE), at] = all_covariance
+        scores[np.uint64(first + DIVERGENCE), at] = all_slopes
+        plane[ACROSS, at] = all_across
 
 
 @inline
@@ -194,11 +195,12 @@ def _from_plane(layout: int, filled: int, rules: Rules, mu1: float, mu2: float, 
         first = int(rules.thresholds[rule, 0])
         variance = rules.variance if rules.thresholds[rule, 2] == rules.thresholds[rule, 3] else math.nan  # if it jumps
         for i in range(0, filled, WIDTH):
-            loss, covariance = load_whole(scores, first, i), load_whole(scores, first + 1, i)
+            loss, covariance = load_whole(scores, first + LOSS, i), load_whole(scores, first + COVARIANCE, i)
             residual = formulas.residual_from(loss, covariance, load_whole(scores, 0, i))
-            _put_sure(scores, first, i, residual, load_whole(scores, first + 3, i), variance, n)
+            _put_sure(scores, first, i, residual, load_whole(scores, first + DIVERGENCE, i), variance, n)
     for rule in range(rules.spherical.shape[0]):
-        if rules.spherical[rule, 2] == 1.0:  # so that the compiler knows it
+        is_shrunk = rules.spherical[rule, 2] == 1.0
+        if is_shrunk:  # as a constant, which saves steps
             _spherical(rules, rule, 1.0, filled, mu1, mu2, plane, scores)
         else:
             _spherical(rules, rule, 0.0, filled, mu1, mu2, plane, scores)
@@ -216,16 +218,16 @@ def _spherical(
         s = formulas.squared_distance(mu1 - centre, mu2, z1, z2, rest, shrunk)
         g, decay = formulas.capped(s, constant, cap, offset)
         loss, covariance, residual = formulas.spherical_scores(mu1 - centre, mu2, z1, z2, rest, shrunk, g)
-        store_whole(scores, first, i, loss)
-        store_whole(scores, first + 1, i, covariance)
+        store_whole(scores, first + LOSS, i, loss)
+        store_whole(scores, first + COVARIANCE, i, covariance)
         _put_sure(scores, first, i, residual, formulas.spherical_divergence(g, decay, n, dimension), variance, n)
 
 
 @inline
 def _put_sure(scores: Array, first: int, i: int, residual: Any, divergence: Any, variance: float, n: float) -> None:
     sure, covariance = formulas.unbiased_risk(residual, divergence, variance, n)
-    store_whole(scores, first + 2, i, sure)
-    store_whole(scores, first + 3, i, covariance)
+    store_whole(scores, first + SURE, i, sure)
+    store_whole(scores, first + DIVERGENCE, i, covariance)
 
 
 @helper

@@ -1,6 +1,5 @@
 """Writing a table as CSV that reads back to the last bit, and that no spreadsheet runs as formulas."""
 
-import csv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,12 +13,12 @@ _BATCH = 20_000  # rows
 
 def write_csv(table: pa.Table, path: Path) -> None:
     """Write a table. Missing cells are empty, and only those that need quotes have them."""
-    with open(path, "w", encoding="utf-8", newline="") as file, ThreadPoolExecutor(2) as threads:
-        csv.writer(file, lineterminator="\n").writerow(map(as_text, table.column_names))
-        file.flush()
+    header = _as_cells(pa.array(table.column_names, pa.string()))
+    with open(path, "wb") as file, ThreadPoolExecutor(2) as threads:
+        file.write(",".join(header.to_pylist()).encode() + b"\n")
         for lines in threads.map(_as_lines, table.to_batches(_BATCH)):
-            file.buffer.write(lines)
-            file.buffer.write(b"\n" if lines.size else b"")
+            file.write(lines)
+            file.write(b"\n" if lines.size else b"")
 
 
 def _as_lines(rows: pa.RecordBatch) -> pa.Buffer:
@@ -34,7 +33,7 @@ def _as_cells(column: pa.Array) -> pa.Array:
         return pc.if_else(column, "True", "False")
     cells = column.cast(pa.string())
     if pa.types.is_floating(column.type):  # a whole number gets a point, or pandas would read a column as integers
-        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e10))
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))
         return pc.if_else(is_whole, pc.binary_join_element_wise(cells, ".0", ""), cells)
     return cells if pa.types.is_integer(column.type) else _quoted(_disarmed(cells))
 

@@ -188,7 +188,7 @@ def test_a_measure_that_applies_only_at_some_means_keeps_its_value():
 
 
 def test_units_of_a_users_code_grow_late_and_still_resume_and_replay(tmp_path, no_figures, write, monkeypatch):
-    monkeypatch.setattr("simstudy.engine.plan._LATE", 2)
+    monkeypatch.setattr("simstudy.engine.plan._LATE_SHARE", 2)
     file = write("rules.py", "def rule(x, rng):\n    return x * rng.random(x.shape)\n")
     study = {"n": 2000, "estimators": [block(f"{file}:rule")]}
     plan = Plan(jobs_of(read_study(config(**study)))[0])
@@ -202,7 +202,7 @@ def test_units_of_a_users_code_grow_late_and_still_resume_and_replay(tmp_path, n
 
 
 def test_a_global_generator_is_caught_in_a_unit_of_several_blocks(monkeypatch):
-    monkeypatch.setattr("simstudy.engine.plan._LATE", 2)
+    monkeypatch.setattr("simstudy.engine.plan._LATE_SHARE", 2)
     (job,) = jobs_of(read_study(config(n=2000, estimators=[block(lambda x: x * np.random.rand())])))
     ((tally,),) = simulate([job], [(1024, 1536)])
     assert tally.unrepeatable == {"mine"}

@@ -20,11 +20,11 @@ def test_a_table_reads_back(rows, tmp_path, monkeypatch):
     floats = rng.normal(size=rows) * 10.0 ** rng.integers(-300, 300, rows)
     floats[:8] = [0.0, -0.0, 3.0, 9999999999.0, 1e10, 1e22, np.inf, -np.inf][:rows]
     texts = [TEXTS[k % len(TEXTS)] for k in range(rows)]
-    columns = {"x": floats, "=n, m": np.arange(rows) - 3, "flag": floats > 0, "text": pa.array(texts, pa.string())}
+    columns = {"x": floats, "=n, m": np.arange(rows) - 3, "fl\rag": floats > 0, "text": pa.array(texts, pa.string())}
     writing.write_csv(pa.table(columns), tmp_path / "t.csv")
     with open(tmp_path / "t.csv", encoding="utf-8", newline="") as file:
         header, *lines = csv.reader(file)
-    assert header == ["x", "'=n, m", "flag", "text"]
+    assert header == ["x", "'=n, m", "fl\rag", "text"]
     assert [float(line[0]).hex() for line in lines] == [value.hex() for value in floats.tolist()]
     assert [line[1:3] for line in lines] == [[str(k - 3), str(floats[k] > 0)] for k in range(rows)]
     assert [from_text(line[3]) for line in lines] == texts

@@ -11,18 +11,18 @@ from simstudy.estimators.base import Estimator
 
 
 @contextmanager
-def sharing_compiling(rules: Iterable[Estimator]) -> Iterator[None]:
+def compiling_on_two_cores(rules: Iterable[Estimator]) -> Iterator[None]:
     """Hand the slow rules to the assistant if anything is compiled meanwhile. It starts with those needed last."""
     slow = [rule for rule in rules if rule.is_slow_to_compile and not rule.is_users]
 
     def hand_over() -> None:
         while slow:
-            assistant.prepare(partial(_use, slow.pop()))
+            assistant.prepare(partial(_compile, slow.pop()))
 
     with kernels.jit.on_compiling(hand_over):
         yield
 
 
-def _use(rule: Estimator) -> None:
+def _compile(rule: Estimator) -> None:
     """Use a rule once, which leaves its kernels in the cache."""
     rule.fit(np.linspace(-3, 3, 16).reshape(2, 8), np.ones((1, 1)))
