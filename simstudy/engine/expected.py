@@ -16,6 +16,8 @@ from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Model
 
+_MOST_SIGNAL = 4.0  # |mu|^2 over the MLE's risk. No rule is expected to take a stronger one for none
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -29,6 +31,7 @@ class Expected:
     coordinates: Array | None
     is_linear: bool  # so that a score which did not vary in a run never does
     is_identity: bool
+    switch_size: float  # the most that turning into another rule may add to its loss, over the MLE's. 0 if it cannot
     rarities: Rarities
     poles: list[Pole]
 
@@ -53,6 +56,7 @@ class Expected:
             coordinates=coordinates,
             is_linear=theory.is_linear(rule, model),
             is_identity=rule.is_identity,
+            switch_size=_switch_size(model) if rule.may_switch else 0.0,
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
         )
@@ -76,15 +80,32 @@ def _best_fixed_risk(path: TuningPath, model: Model) -> float | None:
     return float(min(found.fun, risks[best]))
 
 
+def _switch_size(model: Model) -> float:
+    """Give the risks of x and of 0 together, over that of x. They are what a rule most often falls back on."""
+    signal = model.squared_distance(0.0) / (model.n * model.variance) if model.is_described else _MOST_SIGNAL
+    return 1 + min(signal, _MOST_SIGNAL)
+
+
 def _rarities(rule: Estimator, model: Model) -> Rarities:
-    """Give the rule's jump and, for a spherical rule, the steps that the data could reach."""
+    """Give the rule's jump, its switch and, for a spherical rule, the steps that the data could reach."""
     found = Rarities(jump=rule.jump(model.n))
+    switch = rule.switch(model.n)
+    if switch is not None and _may_have_length(switch, model):
+        found = found.with_those_of(Rarities(jump=switch))
     for step in rule.landmarks:
         assert isinstance(rule, Spherical)
         if not step.power and _is_within_reach(math.sqrt(step.at), rule, model):
             jump = math.sqrt(step.at) * float(step.changes.max())
             found = found.with_those_of(Rarities(jump, spike=0.0 if step.is_jump else 4 * step.steepness))
     return found
+
+
+def _may_have_length(length: float, model: Model) -> bool:
+    """Say whether |x| may be this, in sigmas."""
+    if not (model.is_described and model.is_independent_normal):
+        return True
+    usual = math.sqrt(model.n + model.squared_distance(0.0) / model.variance)
+    return usual < math.inf and abs(length - usual) < 6 * model.sd_of_length
 
 
 def _is_within_reach(length: float, rule: Spherical, model: Model) -> bool:

@@ -82,13 +82,20 @@ def risk_of(evidence: Evidence, reduced: bool) -> Printed:
     is_doubtful = bool(plain.reason) or evidence.tally.repetitions < _FEWEST_CONTROLLED
     if context.exact is None and is_doubtful:  # controls can hide skewness, and nothing else would show the error
         return plain
-    context = context._replace(within=_WITHIN_CONTROLLED)
+    context = _under_controls(evidence, context)
     found = [plain]
-    for with_own in (False, True):
+    for with_own in (True, False):  # of two that are held to one least standard error, the sharper comes first
         sample = evidence.controlled(Score.RISK, with_own)
         if sample and abs(sample.skew) <= MOST_SKEW and (context.exact is None or _agrees(sample, context.exact)):
             found.append(judged(sample, context))
     return min((figure for figure in found if not figure.reason), key=lambda figure: figure.se, default=plain)
+
+
+def _under_controls(evidence: Evidence, context: Context) -> Context:
+    """Allow for more unseen events. A plain mean's own noise hides a rare change of every coordinate; this has none."""
+    switch = evidence.expected.switch_size * evidence.gauge(Score.RISK).scale
+    allowance = context.allowance + switch * unseen_chance(evidence.tally.repetitions, _LIKELY)
+    return context._replace(allowance=allowance, within=_WITHIN_CONTROLLED)
 
 
 def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:

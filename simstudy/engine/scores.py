@@ -197,7 +197,7 @@ class Scores:
         """Give the values whose tail is watched: the squared error, less the part of its tail that is known."""
         model = self.plan.model
         watched: Array = out[RESIDUAL] if model.has_known_variance else out[LOSS]
-        if model.has_rare_part:
+        if model.has_rare_tail:
             centre = model.spread_of_prior.centre
             squares = _squared_lengths(self.draws.mu - centre if centre else self.draws.mu)
             watched = watched / (1 + squares / (model.n * model.variance))

@@ -9,9 +9,9 @@ from simstudy.engine import precision, workers
 from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import simulate
 from simstudy.engine.cluster import Client
-from simstudy.engine.first_use import compiling_on_two_cores
 from simstudy.engine.dispatch import Dispatcher
 from simstudy.engine.fingerprint import digests_of
+from simstudy.engine.first_use import compiling_on_two_cores
 from simstudy.engine.job import jobs_of
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.plan import plan_of, plans_of

@@ -74,6 +74,9 @@ def unseen_chance(repetitions: int, alpha: float) -> float:
 
 def unmet_risk(spread: Spread, probe: Probe, n: int, repetitions: int, degree: float = 2.0) -> float:
     """Estimate the sum of |error|^degree from the parts of a prior that so many repetitions may not have met."""
-    is_rare = np.cumsum(spread.weights) * n * repetitions < _MET
+    draws = spread.weights * n * repetitions
+    lightest_first = np.argsort(draws, kind="stable")
+    is_rare = np.cumsum(draws) < _MET  # the farthest parts
+    is_rare[lightest_first] |= np.cumsum(draws[lightest_first]) < _MET
     excesses = np.interp(spread.squares[is_rare], [0.0, *probe.squares], [0.0, *probe.excesses])
     return float(n * np.sum(spread.weights[is_rare] * excesses ** (degree / 2)))

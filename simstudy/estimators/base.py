@@ -148,6 +148,15 @@ class Estimator(Item):
         """Give the most that the estimate is known to jump, in sigmas. Rare events then cost more."""
         return 0.0
 
+    def switch(self, n: int) -> float | None:
+        """Give the |x| in sigmas at which it turns into another rule, if it has one."""
+        return None
+
+    @property
+    def may_switch(self) -> bool:
+        """Whether it may turn into another rule, for all coordinates at once, at some x that is not known."""
+        return self.is_users
+
     @property
     def landmarks(self) -> tuple[Landmark, ...]:
         """For a bound spherical rule: where g jumps, is steep, or has a pole away from the centre."""

@@ -160,10 +160,13 @@ class SureHybrid(SureSoft):
 
     key = "sure_hybrid"
 
+    def switch(self, n: int) -> float:
+        return math.sqrt(n + math.sqrt(n) * math.log2(n) ** 1.5)
+
     def choose(self, x: Array, sigma: Array) -> Array:
         n, squares, sds = x.shape[1], np.empty(len(x)), np.broadcast_to(sigma, (len(x), 1))
         kernels.sums.squared_lengths(x, squares)
-        dense = squares / (n * sds[:, 0] ** 2) - 1 > math.log2(n) ** 1.5 / math.sqrt(n)
+        dense = squares > (self.switch(n) * sds[:, 0]) ** 2
         thresholds = in_sigmas("universal", n) * sds[:, 0]
         thresholds[dense] = super().choose(x if dense.all() else x[dense], sds[dense])
         return thresholds

@@ -69,6 +69,10 @@ class Tweedie(Estimator):
         return 3000 + 3.0 * n
 
     @property
+    def may_switch(self) -> bool:
+        return True  # to its fallback
+
+    @property
     def is_erratic(self) -> bool:
         return not self.safeguards or self.is_users
 

@@ -22,7 +22,7 @@ GAP = 2.0  # in sigmas: data on either side of a wider gap are fitted apart
 NARROW = 5.0  # in sigmas: a gap under this may be the noise's doing, and then so is the closeness of a piece
 FEWEST = 100  # points that a polynomial is trusted with
 PADDING = 0.05  # in sigmas: the unbinned density reaches half of one of Efron's bins beyond the data
-_NEARLY = 1e-8  # a Newton decrement, which one more step squares
+_LAST_STEP = 3e-4  # the most that a step may change the log density anywhere, and be the last. Its error is the square
 
 
 @kernel
@@ -72,10 +72,13 @@ def _workspace(degree: int, nodes: int) -> tuple[Array, ...]:
 
 
 @helper
-def _fit(basis: Array, weights: Array, target: Array, tolerance: float, work: tuple[Array, ...]) -> float:
+def _fit(
+    basis: Array, weights: Array, target: Array, tolerance: float, last_step: float, work: tuple[Array, ...]
+) -> float:
     """Damped Newton steps for the density whose means are `target`. Returns the log of its normaliser, or NaN.
 
-    Leaves in `work` the coefficients, the next step, the fitted means, and the factor of their covariance.
+    Leaves in `work` the coefficients, the fitted means, and the factor of their covariance. A step under `last_step`
+    ends the fit, and then only the coefficients are up to date.
     """
     vectors, lower, density, centred, weighted, lanes = work
     beta, trial, step, means = vectors[0], vectors[1], vectors[2], vectors[3]
@@ -109,10 +112,14 @@ def _fit(basis: Array, weights: Array, target: Array, tolerance: float, work: tu
                 for k in range(degree):
                     beta[k], step[k] = trial[k], target[k] - means[k]
                 solve(lower, degree, step)
-                decrement = 0.0
+                decrement, reach = 0.0, 0.0
                 for k in range(degree):
                     decrement += step[k] * (target[k] - means[k])
-                if decrement < tolerance:
+                    reach += abs(step[k])  # no Legendre polynomial exceeds 1
+                if reach < last_step:
+                    for k in range(degree):
+                        beta[k] += step[k]
+                if reach < last_step or decrement < tolerance:
                     return log_normaliser
                 best, length = likelihood, 2 * min(1.0, 8 * length)
         length /= 2
@@ -141,11 +148,7 @@ def _fit_counts(counts: Array, basis: Array, target: Array, work: tuple[Array, .
     size = dot(counts, 0, basis, 0)
     for k in range(target.size):
         target[k] = dot(counts, 0, basis, k + 1) / size
-    is_found = not math.isnan(_fit(basis, basis[0], target, _NEARLY, work))
-    beta, step = work[0][0], work[0][2]
-    for k in range(beta.size):
-        beta[k] += step[k]
-    return is_found
+    return not math.isnan(_fit(basis, basis[0], target, 1e-12, _LAST_STEP, work))
 
 
 @kernel
@@ -176,7 +179,7 @@ def textbook(
         else:
             for k in range(degree):
                 target[k] = dot(values, 0, values, k + 1) / n
-            log_normaliser = _fit(basis, weights, target, 1e-17, work)
+            log_normaliser = _fit(basis, weights, target, 1e-17, 0.0, work)
             found = not math.isnan(log_normaliser)
             ends = _divergence(values, slopes, 1 - PADDING * sigma / half, log_normaliser, work)
             divergence[row] = n + (sigma / half) ** 2 * ends

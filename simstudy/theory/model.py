@@ -214,11 +214,28 @@ class Model:
 
     @property
     def has_rare_part(self) -> bool:
-        """Whether the means come from a known prior with an outlying part that a short run may not meet."""
+        """Whether the means come from a known prior with a part that a short run may not meet."""
         if isinstance(self.truth, Levels) or not self.is_described:
             return False
         spread = self.spread_of_prior
-        return bool(spread.weights[0] * self.n < 0.5 and spread.squares[0] > 0)
+        return bool(np.any((spread.weights * self.n < 0.5) & (spread.squares > 0)))
+
+    @property
+    def has_rare_tail(self) -> bool:
+        """Whether the farthest part of the prior is such a part."""
+        return self.has_rare_part and bool(self.spread_of_prior.weights[0] * self.n < 0.5)
+
+    @property
+    def sd_of_length(self) -> float:
+        """Roughly that of |x| in sigmas, whatever n is, for independent normal noise and means of a known law."""
+        if isinstance(self.truth, Levels):
+            return 1.0
+        weights, means, variances = self.truth.components(math.inf)
+        squares = means**2 / self.variance
+        spreads = 1 + variances / self.variance
+        second = np.sum(weights * (squares + spreads))
+        fourth = np.sum(weights * (squares**2 + 6 * squares * spreads + 3 * spreads**2))
+        return math.sqrt(max((fourth - second**2) / (4 * second), 1.0))
 
     @property
     def has_steady_length(self) -> bool:

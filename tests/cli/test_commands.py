@@ -80,7 +80,8 @@ def test_analyze_and_list(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "unwanted"), [(["--help"], {"numpy"}), (["run", "bad.yaml"], {"numba", "matplotlib", "pandas"})]
+    ("arguments", "unwanted"),
+    [(["--help"], {"numpy"}), (["run", "bad.yaml", "--jobs", "1"], {"numba", "matplotlib", "pandas"})],
 )
 def test_small_jobs_do_not_import_the_large_libraries(write, arguments, unwanted):
     folder = write("bad.yaml", json.dumps(config(n=2))).parent

@@ -110,7 +110,7 @@ def test_controls_that_explain_all_that_was_seen():
     assert summary.theory[0] == pytest.approx(10.000142, abs=1e-6)
     assert is_truthful(summary[:2], summary.theory[0])
     assert summary.variance_reduction[0] == 1
-    least = 2 * math.log(40_001) * math.log(20) / 4000 / 2
+    least = (2 * math.log(40_001) + 5 * 10) * math.log(20) / 4000 / 2
     assert summary.risk_se[1] == pytest.approx(least)
     assert (summary.risk[2], 0 < summary.risk_se[2] < 1e-6) == (pytest.approx(125, abs=1e-9), True)
 
@@ -313,3 +313,38 @@ def test_the_skewness_is_that_of_the_losses():
     found = run_plain(means=["zero"], estimators=[block(recorded)], repetitions=128).summary.iloc[0]
     assert (found.risk, found.risk_se) == pytest.approx((losses[0].mean(), stats.sem(losses[0])))
     assert found.risk_skew == pytest.approx(stats.skew(losses[0]) / math.sqrt(128))
+
+
+def test_a_branch_that_the_run_never_takes_is_allowed_for():
+    """It returns x in one repetition of 9000, which adds 0.02 to the soft threshold's risk."""
+
+    def guarded(x):
+        is_odd = x.mean(axis=1, keepdims=True) * math.sqrt(200) > 3.7
+        return np.where(is_odd, x, x - np.clip(x, -1, 1))
+
+    study = {"n": 200, "means": ["zero"], "repetitions": 10_000}
+    soft = run(**study, estimators=[{"soft_threshold": {"threshold": 1}}]).summary.theory[0]
+    found = pd.concat(run(**study, estimators=[block(guarded)], seed=seed).summary for seed in range(10))
+    assert (found.risk - soft).abs().min() < 0.003  # so some run missed it
+    assert ((found.risk - soft - 0.0196).abs() < 3 * found.risk_se).all()
+
+
+@pytest.mark.parametrize(
+    ("n", "points", "weights"), [(50, [0, 20, -19], [0.7, 0.3, 2e-6]), (10, [-5, 5.01, 0], [0.5, 0.5, 1e-5])]
+)
+def test_a_rare_atom_counts_even_if_it_is_not_the_farthest(n, points, weights):
+    mu = np.array(points, float)
+    risks = stats.norm.cdf(mu) - mu * stats.norm.pdf(mu) + mu**2 * stats.norm.cdf(-mu)
+    exact = n * np.average(risks, weights=weights)
+    study = {"n": n, "priors": [{"discrete": {"points": points, "weights": weights}}], "repetitions": 10_000}
+    rule = block(lambda x: np.maximum(x, 0))
+    found = pd.concat(run(**study, estimators=[rule], seed=seed).summary for seed in range(12))
+    assert ((found.risk - exact).abs() < 3.5 * found.risk_se).all()
+
+
+def test_sure_hybrid_allows_for_its_switch_only_near_it():
+    """At 0.86 it seldom switches. The risk there is from 500,000 repetitions."""
+    study = {"n": 1000, "estimators": ["sure_hybrid"], "repetitions": 10_000}
+    near = [run(**study, means=[{"constant": {"value": 0.86}}], seed=seed).summary for seed in range(12)]
+    assert not any(abs(each.risk[0] - 738.839) > 4.5 * each.risk_se[0] for each in near)
+    assert run(**study, means=[{"constant": {"value": 0.5}}]).summary.risk_se[0] < 0.01

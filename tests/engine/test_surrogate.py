@@ -43,7 +43,7 @@ def controls_of(rule, rows, blocks=1, **changes):
 )
 def test_a_plug_in_gets_its_exact_risk_much_more_sharply(changes):
     exact = run(n=43, estimators=[{"soft_threshold": {"threshold": 1.5}}], **changes).summary.theory[0]
-    (found,) = run(n=43, estimators=[block(soft)], repetitions=20_000, **changes).summary.itertuples()
+    (found,) = run(n=43, estimators=[block(soft)], repetitions=300_000, **changes).summary.itertuples()
     assert abs(found.risk - exact) < 4.5 * found.risk_se
     assert found.variance_reduction > 30
 
@@ -118,11 +118,13 @@ def test_controls_do_not_hide_that_a_few_events_dominate():
         assert reasons(result) == [SKEWED]
 
 
-def test_where_controls_leave_only_unseen_events_the_truth_is_within_two_standard_errors():
+def test_where_controls_leave_only_unseen_events_the_truth_is_within_two_standard_errors(monkeypatch):
     study = {"n": 40, "means": [{"constant": {"value": 8}}], "repetitions": 1000}
     exact = run(**study, estimators=[{"hard_threshold": {"threshold": 4}}]).summary.theory[0]
-    found = pd.concat(run(**study, estimators=[block(hard(4))], seed=seed).summary for seed in range(12))
-    explained = found[found.variance_reduction > 10]
+    monkeypatch.setattr("simstudy.theory.risk", lambda rule, model: None)
+    rules = [{"hard_threshold": {"threshold": 4}}]
+    found = pd.concat(run(**study, estimators=rules, seed=seed).summary for seed in range(12))
+    explained = found[found.variance_reduction > 3]
     assert len(explained) > 0
     assert ((explained.risk - exact).abs() < 2 * explained.risk_se).all()
 

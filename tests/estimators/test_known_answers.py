@@ -217,3 +217,17 @@ def test_the_oracle_far_beyond_its_table():
 
 def test_a_saturated_lasso_has_n_degrees_of_freedom(rng):
     assert estimator("lasso", penalty=0).divergence(rng.standard_normal(10), design=rng.standard_normal((10, 25))) == 10
+
+
+def test_binned_tweedie_converges_where_the_outer_bins_are_empty():
+    """There the likelihood is nearly flat, and a small gain does not show that the fit is near its end."""
+    centres = np.linspace(-8, 8, 161)
+    rule = estimator("tweedie", degree=9, centres=centres, safeguards=False)
+    for seed in range(20):
+        x = np.random.default_rng(seed).standard_normal(1000)
+        counts = np.bincount(np.rint((x + 8) * 10).astype(int), minlength=161)
+        slope = np.polynomial.Legendre.fit(x, rule(x) - x, 8)
+        logs = slope.integ()(centres)
+        density = np.exp(logs - logs.max())
+        powers = np.vander(centres / 3, 10)
+        np.testing.assert_allclose(density @ powers / density.sum(), counts @ powers / 1000, atol=1e-5)
