@@ -56,8 +56,7 @@ def _run(config: dict[str, Any], repetitions: int, is_reduced: bool) -> tuple[fl
 
 def row_of(config: dict[str, Any], scratch: Path) -> list[str]:
     """The runs with and without controls take turns, so that a slow spell of the machine falls on both."""
-    packages = released.unpacked(scratch), released.ROOT
-    before, now = (released.study_in(package, config, scratch)[0] for package in packages)
+    before, now = (timing.seconds for timing in released.side_by_side(config, scratch, seconds=0.3, rounds=7))
     repetitions = int(0.25 / now)
     rounds = np.array([[_run(config, repetitions, is_reduced) for is_reduced in (False, True)] for _ in range(9)])
     added = np.median(rounds[:, 1, 0] / rounds[:, 0, 0]) - 1

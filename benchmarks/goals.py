@@ -83,10 +83,6 @@ def sweeps() -> None:
         report(f"one scenario, n = {n}", "NumPy", numpy, alone, of_one)
 
 
-def _both(config: dict[str, object]) -> list[tuple[float, float]]:
-    return [released.study_in(package, config, SCRATCH) for package in (released.unpacked(SCRATCH), released.ROOT)]
-
-
 def precision() -> None:
     """Our time is that for the precision of one of the release's repetitions."""
     (SCRATCH / "mine.py").write_text(PLUG_IN)
@@ -94,16 +90,17 @@ def precision() -> None:
     rules["a vectorised plug-in"] = {"python": {"function": "mine.py:rule", "vectorized": True}}
     for name, rule in rules.items():
         for n, goal in ((100, 2), (1000, 5)):
-            (before, its_variance), (now, variance) = _both({"n": n, "priors": SPARSE, "estimators": [rule]})
-            report(f"{name} to a given se, n = {n}", "0.1.0", before, now * variance / its_variance, goal)
+            before, now = released.side_by_side({"n": n, "priors": SPARSE, "estimators": [rule]}, SCRATCH)
+            ours = now.seconds * now.variance / before.variance
+            report(f"{name} to a given se, n = {n}", "0.1.0", before.seconds, ours, goal)
 
 
 def fits() -> None:
     goals = {"point_normal": (15, 8, 4), "deconvolution": (8, 4, 1.7), "npmle": (2.5, 2, 1.3)}
     for name, own in goals.items():
         for n, goal in zip((17, 100, 1000), own, strict=True):
-            (before, _), (now, _) = _both({"n": n, "priors": SPARSE, "estimators": [name]})
-            report(f"{name}, n = {n}", "0.1.0", before, now, goal)
+            before, now = released.side_by_side({"n": n, "priors": SPARSE, "estimators": [name]}, SCRATCH)
+            report(f"{name}, n = {n}", "0.1.0", before.seconds, now.seconds, goal)
     rng = np.random.default_rng(0)
     se = np.exp(0.4 * rng.standard_normal(20_000))
     data = [spread * rng.standard_normal(se.size) + se * rng.standard_normal(se.size) for spread in (2, 200)]

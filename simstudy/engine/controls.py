@@ -53,7 +53,7 @@ def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
     elif draws.has_plane:
         kernels.sums.plane_products(*draws.plane, out)
     else:
-        kernels.sums.products(draws.mu, draws.z, out)
+        out[:] = draws.products.mixed
     if control is Control.ALONG_SQUARED:
         out *= out
         out -= model.squared_distance(0.0) * model.variance
@@ -66,4 +66,4 @@ def _fill_squared_means(draws: Draws, out: Array) -> None:
         along, across = draws.plane.means
         np.add(along * along, across * across, out=out)
     else:
-        kernels.sums.squared_lengths(draws.mu, out)
+        out[:] = draws.products.of_means

@@ -63,13 +63,7 @@ class CoMoments:
 
     def then(self, later: "CoMoments") -> "CoMoments":
         """Merge with those of later repetitions."""
-        step = later.shift - self.shift
-        moved = later.sums.copy()
-        with np.errstate(all="ignore"):
-            moved[:, _TARGET] += step * moved[:, _ONE]
-            moved[:, :, _TARGET] += step * moved[:, :, _ONE]
-            moved[:, :, :, _TARGET] += step * moved[:, :, :, _ONE]
-            return CoMoments(self.shift, self.sums + moved)
+        return CoMoments(self.shift, kernels.moments.merge_triples(self.sums, later.sums, later.shift - self.shift))
 
     @property
     def controls(self) -> int:

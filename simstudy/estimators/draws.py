@@ -58,6 +58,14 @@ def split_means(mu: Array, direction: Array) -> Array:
     return means
 
 
+class Products(NamedTuple):
+    """Inner products, for each repetition."""
+
+    of_noise: Array
+    mixed: Array  # mu . z
+    of_means: Array
+
+
 class Layout(NamedTuple):
     """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors'
     lanes."""
@@ -87,7 +95,7 @@ class Draws:
     seed: int = 0  # for estimators that are random
     # Not cached_property: in Python 3.11 its one lock would make the threads take turns.
     _plain: Layout | None = None
-    _squares: Array | None = None
+    _products: Products | None = None
     _data: Array | None = None
 
     @property
@@ -144,10 +152,15 @@ class Draws:
         """|z|^2, which is the MLE's loss."""
         if self.has_plane:
             return np.asarray(self.plane.noise[3])
-        if self._squares is None:
-            self._squares = np.empty(self.rows)
-            kernels.sums.squared_lengths(self.z, self._squares)
-        return self._squares
+        return self.products.of_noise
+
+    @property
+    def products(self) -> Products:
+        if self._products is None:
+            rows = np.empty((3, self.rows))
+            kernels.sums.products(self.mu, self.z, rows)
+            self._products = Products(*rows)
+        return self._products
 
     def part(self, start: int, stop: int) -> "Draws":
         """Give some of the rows, never interleaved."""

@@ -11,7 +11,6 @@ from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit
-from simstudy.estimators.draws import scratch
 from simstudy.estimators.setting import Setting
 from simstudy.estimators.spherical import Linear
 from simstudy.items import Flag, Numbers, as_integer
@@ -118,27 +117,38 @@ class PosteriorMean(Estimator):
         return posterior.mean, posterior.variance / sds**2
 
     @cached_property
-    def _table(self) -> tuple[float, float, Array, Array]:
+    def _table(self) -> tuple[float, float, Array]:
         """The rule every sigma / 64 over the prior's bulk, for cubic interpolation."""
         sd = self.sds[0]
         weights, means, variances = self.prior.components(sd)
         reach = 9 * np.sqrt(sd**2 + variances * (weights > 1e-4))
         middle, step = means[weights.argmax()], sd / 64
         low, high = max((means - reach).min(), middle - 2**16 * step), min((means + reach).max(), middle + 2**16 * step)
-        return low, step, *self._exactly(low + step * np.arange((high - low) // step + 2), np.array([sd]))
+        points = low + step * np.arange((high - low) // step + 2)
+        return low, step, np.array(self._exactly(points, np.array([sd])))
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        sds, flat = np.array(self.sds), x.reshape(-1)
+        sds = np.array(self.sds)
         if sds.size > 1:
-            estimate, slopes = self._exactly(flat, np.tile(sds, len(x)))
-            slopes = slopes.reshape(x.shape) * (sds**2 / np.mean(sds**2))
+            estimate, divergence = self._in_full(x, sds)
         else:
-            estimate, slopes = np.empty(flat.size), scratch("slopes", 1, flat.size)[0]
-            kernels.posterior.interpolate(*self._table, flat, estimate, slopes)
-            if (beyond := np.isnan(estimate)).any():
-                estimate[beyond], slopes[beyond] = self._exactly(flat[beyond], sds)
-        divergence = np.einsum("ij->i", slopes.reshape(x.shape))
-        return Fit(estimate.reshape(x.shape), divergence, priors=[self.prior], known_sigma=sds)
+            estimate, divergence = np.empty(x.shape), np.empty(len(x))
+            beyond = kernels.posterior.interpolate(*self._table, x, estimate, divergence)
+            if beyond:
+                self._mend(x, estimate, divergence)
+        return Fit(estimate, divergence, priors=[self.prior], known_sigma=sds)
+
+    def _in_full(self, x: Array, sds: Array) -> tuple[Array, Array]:
+        """Give the estimates and the divergences without the table."""
+        estimate, slopes = self._exactly(x.reshape(-1), np.broadcast_to(sds, x.shape).reshape(-1))
+        weighted = slopes.reshape(x.shape) * (sds**2 / np.mean(sds**2))
+        return estimate.reshape(x.shape), weighted.sum(axis=1)
+
+    def _mend(self, x: Array, estimate: Array, divergence: Array) -> None:
+        """Fill in the values that lie beyond the table, and add their slopes to the divergences."""
+        rows, columns = np.nonzero(np.isnan(estimate))
+        estimate[rows, columns], slopes = self._exactly(x[rows, columns], np.array(self.sds))
+        np.add.at(divergence, rows, slopes)
 
     def cost(self, n: int) -> float:
         return n * (3.0 if len(self.sds) == 1 else 200.0)

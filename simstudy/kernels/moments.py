@@ -87,6 +87,28 @@ def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, ou
     return shift
 
 
+@kernel
+def merge_triples(first: Array, second: Array, step: float) -> Array:
+    """Add two results of `triple_products`, of which the second has a shift that is greater by `step`."""
+    size = first.shape[1]
+    out = second.copy()
+    for half in range(2):
+        moved = out[half]
+        for place in range(3 * size * size):  # variable 1 gains `step` times variable 0, on one axis after another
+            axis, pair = divmod(place, size * size)
+            i, j = divmod(pair, size)
+            if axis == 0:
+                moved[1, i, j] += step * moved[0, i, j]
+            elif axis == 1:
+                moved[i, 1, j] += step * moved[i, 0, j]
+            else:
+                moved[i, j, 1] += step * moved[i, j, 0]
+    merged, earlier = out.reshape(-1), first.reshape(-1)
+    for k in range(merged.size):
+        merged[k] += earlier[k]
+    return out
+
+
 @inline
 def _add_triples(tile: Array, width: int, lanes: Array) -> None:
     """Add the sums of tile[i] tile[j] tile[k], for i <= j <= k, to the rows of `lanes`."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from simstudy.arrays import Array, Indices
 from simstudy.kernels.elementary import exp, log, normal_tail
+from simstudy.kernels.formulas import as_column
 from simstudy.kernels.jit import helper, inline, kernel
+from simstudy.kernels.simd import WIDTH, floor, if_above, load, look_up, store, total, vector
 
 TILE = 128
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -167,16 +169,27 @@ def quantiles(prior: Array, x: Array, se: Array, p: float, out: Array) -> None:
 
 
 @kernel
-def interpolate(low: float, step: float, means: Array, slopes: Array, x: Array, out: Array, out_slopes: Array) -> None:
-    """A cubic Hermite table of a posterior mean, and its slope, at x. NaN beyond the table."""
-    last = means.size - 1
-    for i in range(x.size):
-        position = (x[i] - low) * (1 / step)
-        inside = (position >= 0) & (position < last)
-        at = np.uint64(np.int64(position if inside else 0.0))
-        after = at + np.uint64(1)
-        u, rise = position - at, (means[after] - means[at]) * (1 / step)
-        cubic = slopes[at] + slopes[after] - 2 * rise
-        square = rise - slopes[at] - cubic
-        out[i] = means[at] + step * u * (slopes[at] + u * (square + u * cubic)) if inside else math.nan
-        out_slopes[i] = slopes[at] + u * (2 * square + 3 * u * cubic)
+def interpolate(low: float, step: float, table: Array, x: Array, out: Array, slope_sums: Array) -> int:
+    """Write a posterior mean at each x, by cubic Hermite interpolation, and the sum of its slopes in each row.
+
+    `table` has the rows mean and slope. A value beyond it gets NaN and adds no slope, and those are counted.
+    """
+    last = table.shape[1] - 1.0
+    inside = vector(0.0)
+    for row in range(x.shape[0]):
+        sums = vector(0.0)
+        for i in range(0, x.shape[1], WIDTH):
+            position = (load(x, row, i, math.inf) - low) * (1 / step)
+            at = floor(as_column(position, table))
+            after = as_column(at + 1.0, table)
+            mean, slope = look_up(table, 0, at), look_up(table, 1, at)
+            rise = (look_up(table, 0, after) - mean) * (1 / step)
+            cubic = slope + look_up(table, 1, after) - rise * 2.0
+            square = rise - slope - cubic
+            u = if_above(last, position, if_above(0.0, position, math.nan, position - at), math.nan)
+            store(out, row, i, mean + u * step * (slope + u * (square + u * cubic)))
+            found = slope + u * (square * 2.0 + u * cubic * 3.0)
+            sums = sums + if_above(u, -1.0, found, 0.0)
+            inside = inside + if_above(u, -1.0, 1.0, 0.0)
+        slope_sums[row] = total(sums)
+    return x.size - int(total(inside))

@@ -81,6 +81,11 @@ def copysign(typing: Any, size: Any, sign: Any) -> Any:
 
 
 @intrinsic
+def floor(typing: Any, value: Any) -> Any:
+    return _lanewise((value,), lambda builder, *v: _llvm(builder, "floor", list(v)))
+
+
+@intrinsic
 def if_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` where a > b, else `otherwise`."""
     return _lanewise(

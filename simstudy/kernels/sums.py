@@ -12,8 +12,10 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.kernels import formulas
 from simstudy.kernels.jit import kernel
-from simstudy.kernels.linear import dot, put_sums
-from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
+from simstudy.kernels.linear import put_sums
+from simstudy.kernels.simd import WIDTH, fma, if_above, load, store, total, totals, vector
+
+_HUGE = 1.7e308  # only the padding of a row is above it
 
 
 @kernel
@@ -26,15 +28,13 @@ def split_means(mu: Array, direction: Array, out: Array) -> None:
         for i in range(0, n, WIDTH):
             excess = excess + (load(mu, row, i, first) - first)
         mean = total(excess) / n
-        for i in range(n):
-            direction[row, i] = mu[row, i] - first - mean
         for i in range(0, n, WIDTH):
-            centred = load(direction, row, i, 0.0)
+            centred = if_above(load(mu, row, i, math.inf), _HUGE, 0.0, load(mu, row, i, first) - first - mean)
             square = fma(centred, centred, square)
         length = math.sqrt(total(square))
         scale = 1 / length if length > 0 else 0.0
-        for i in range(n):
-            direction[row, i] *= scale
+        for i in range(0, n, WIDTH):
+            store(direction, row, i, (load(mu, row, i, first) - first - mean) * scale)
         out[0, row], out[1, row] = (first + mean) * math.sqrt(n), length
 
 
@@ -76,10 +76,17 @@ def squared_lengths(z: Array, out: Array) -> None:
 
 @kernel
 def products(mu: Array, z: Array, out: Array) -> None:
-    """mu . z."""
+    """The rows: |z|^2, mu . z and |mu|^2."""
     last = mu.shape[0] - 1
     for row in range(z.shape[0]):
-        out[row] = dot(mu, min(row, last), z, row)
+        of_noise, mixed, of_means = vector(0.0), vector(0.0), vector(0.0)
+        for i in range(0, z.shape[1], WIDTH):
+            mean = load(mu, min(row, last), i, 0.0)
+            noise = load(z, row, i, 0.0)
+            of_noise = fma(noise, noise, of_noise)
+            mixed = fma(mean, noise, mixed)
+            of_means = fma(mean, mean, of_means)
+        out[0, row], out[1, row], out[2, row], _ = totals(of_noise, mixed, of_means, of_means)
 
 
 @kernel

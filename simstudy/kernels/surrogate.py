@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.arrays import Array
-from simstudy.kernels.formulas import add_estimate_scores, as_column
+from simstudy.kernels.formulas import add_estimate_scores, as_column, clipped
 from simstudy.kernels.jit import bare_kernel, inline
-from simstudy.kernels.simd import WIDTH, fma, if_above, load, load_whole, look_up, totals, vector
+from simstudy.kernels.simd import WIDTH, fma, load, load_whole, look_up, totals, vector
 
 GROUPS = 6
 _TEACHERS = 8 * GROUPS  # rows over which the sample is spread, at the least
+_RUN = 16  # neighbours that are sampled together, since memory is read in such runs
 _MOST_MOVE = 64.0  # sigmas, so that a rule's pole gives the surrogate no heavy tail
 U = np.uint64
 
@@ -49,15 +50,18 @@ def learn(mu: Array, z: Array, estimate: Array, sample: int, table: Table, count
         group = U((teacher + 2) % GROUPS)
         for row in range(teacher, rows, GROUPS):
             own = U(min(row, mu.shape[0] - 1))
-            for i in range(row // GROUPS % stride, n, stride):
-                mean = mu[own, U(i)]
-                noise = z[U(row), U(i)]
-                at = U(np.int64(_place(table, mean, noise, table.scales[0, U(i)])))
-                move = (estimate[U(row), U(i)] - mean - noise) / table.sds[0, U(i)]
-                move = if_above(move, -_MOST_MOVE, move, -_MOST_MOVE)
-                table.moves[group, at] += if_above(move, _MOST_MOVE, _MOST_MOVE, move)
-                counts[group, at] += 1.0
+            for start in range(row // GROUPS % stride * _RUN, n, stride * _RUN):
+                for i in range(start, min(start + _RUN, n)):
+                    _note(table, counts, group, U(i), mu[own, U(i)], z[U(row), U(i)], estimate[U(row), U(i)])
         _average(table.moves, counts, group)
+
+
+@inline
+def _note(table: Table, counts: Array, group: U, i: U, mean: float, noise: float, estimate: float) -> None:
+    """Add the move of coordinate i to its bin."""
+    at = U(np.int64(_place(table, mean, noise, table.scales[0, i])))
+    table.moves[group, at] += clipped((estimate - mean - noise) / table.sds[0, i], -_MOST_MOVE, _MOST_MOVE)
+    counts[group, at] += 1.0
 
 
 @inline

@@ -231,3 +231,13 @@ def test_binned_tweedie_converges_where_the_outer_bins_are_empty():
         density = np.exp(logs - logs.max())
         powers = np.vander(centres / 3, 10)
         np.testing.assert_allclose(density @ powers / density.sum(), counts @ powers / 1000, atol=1e-5)
+
+
+def test_the_oracles_table_and_what_lies_beyond_it():
+    prior = simstudy.SpikeSlab(null_share=0.8, variance=9)
+    x = np.array([[0.3, -2.1, 4.0, 1e4, 0.0, 1.7, -0.9, 2.5, -500.0], np.linspace(-6, 6, 9)])
+    exact = prior.posterior(x.ravel(), 0.5)
+    rule = estimator("oracle")
+    np.testing.assert_allclose(rule(x, 0.5, prior=prior).ravel(), exact.mean, rtol=1e-7, atol=1e-7)
+    slopes = exact.variance.reshape(x.shape) / 0.25
+    np.testing.assert_allclose(rule.divergence(x, 0.5, prior=prior), slopes.sum(axis=1), rtol=1e-5)
