@@ -35,6 +35,7 @@ reference: .venv/installed
 benchmark: .venv/installed-test
 	$(BIN)/python -m benchmarks.goals
 	$(BIN)/python -m benchmarks.controls
+	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.speed
 
 $(BIN)/pip:
