@@ -5,7 +5,6 @@ import io
 import json
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
 from enum import StrEnum
 from functools import partial, wraps
 from pathlib import Path
@@ -71,7 +70,10 @@ def run(
     """Simulate, check and report. Run it again to resume."""
     if dry_run:
         return _forecast(config, jobs)
-    with assistant.hired(guard.boards_folder) if guard.boards_folder and jobs != 1 else nullcontext():
+    is_supervised = bool(guard.boards_folder)
+    if jobs == 1 or not is_supervised:
+        return _simulate(config, out, jobs, scheduler)
+    with assistant.hired(guard.boards_folder):
         assistant.prepare(warm_up)
         return _simulate(config, out, jobs, scheduler)
 

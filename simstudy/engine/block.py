@@ -51,7 +51,8 @@ def _simulate(job: Job, units: Sequence[Unit]) -> list[Tally]:
     if not is_watched or generators == _global_generators():
         return tallies
     job.doubts.append(units[0])
-    pairs = zip(tallies, repeat(job, [tally.spots[0].unit for tally in tallies]), strict=True)
+    first_blocks = [tally.spots[0].unit for tally in tallies]
+    pairs = zip(tallies, repeat(job, first_blocks), strict=True)
     return [replace(tally, unrepeatable=frozenset(tally.spots[0].differing(again))) for tally, again in pairs]
 
 

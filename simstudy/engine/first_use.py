@@ -1,7 +1,7 @@
 """On first use, having the assistant compile the fitted rules, which take longest, while the rest are compiled here."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,8 @@ def compiling_on_two_cores(rules: Iterable[Estimator]) -> Iterator[None]:
         while slow:
             assistant.prepare(partial(_compile, slow.pop()))
 
-    with kernels.jit.on_compiling(hand_over):
+    listening = kernels.jit.on_compiling(hand_over) if slow else nullcontext()  # listening imports numba
+    with listening:
         yield
 
 

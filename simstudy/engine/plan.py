@@ -366,7 +366,8 @@ def plans_of(jobs: Sequence[Job]) -> Iterator[Plan]:
         scenario = job.scenario
         values = [scenario.columns.get(name) for name in names]
         family = scenario.group, id(scenario.noise.item), id(type(scenario.truth.item)), job.pairs, tuple(values)
-        plan = (family in fused and fused[family].moved_to(job)) or plan_of(job)
+        moved = fused[family].moved_to(job) if family in fused else None
+        plan = moved or plan_of(job)
         if plan.recipe:
             fused.setdefault(family, plan)
         yield plan

@@ -75,8 +75,8 @@ class Scores:
         return np.concatenate([kernels.moments.of_differences(self.rows, self.plan.pairs_of_rows), *self.coordinates])
 
     def extremes(self) -> dict[int, Extremes]:
-        pairs = self.plan.pairs_of_rows
-        return {row: Extremes.of(self._values_of(Rows(*pairs[row]))) for row in self.plan.watched}
+        quantities = list(self.plan.quantities.values())
+        return {row: Extremes.of(self._values_of(quantities[row])) for row in self.plan.watched}
 
     def spot(self) -> Spot:
         """Sum up what the user's code gave."""

@@ -13,6 +13,7 @@ import scipy
 from simstudy.arrays import Array
 from simstudy.bayes.posterior import Components
 from simstudy.errors import InputError
+from simstudy.theory.coordinatewise import normal_density
 from simstudy.theory.model import Levels, Model
 
 PER_SIGMA = 16  # bins
@@ -95,7 +96,7 @@ def _of_normals(means: Components, first: int, count: int) -> Array:
     spreads = np.sqrt(1 + means.variances)[:, None]
     u = (edges - means.means[:, None]) / spreads
     chances_below = np.sum(weights * scipy.special.ndtr(u), axis=0)
-    noises_below = -np.sum(weights / spreads * _density(u), axis=0)
+    noises_below = -np.sum(weights / spreads * normal_density(u), axis=0)
     return np.diff([chances_below, noises_below])
 
 
@@ -129,11 +130,7 @@ def _series() -> list[tuple[Array, Array]]:
     below = scipy.special.ndtr(u)
     terms = []
     for order in range(_ORDERS):
-        following = -scipy.special.eval_hermitenorm(order, u) * _density(u)
+        following = -scipy.special.eval_hermitenorm(order, u) * normal_density(u)
         terms.append((np.diff(below) / math.factorial(order), np.diff(following) / math.factorial(order)))
         below = following
     return terms
-
-
-def _density(u: Array) -> Array:
-    return np.asarray(np.exp(-u * u / 2) / math.sqrt(2 * math.pi))

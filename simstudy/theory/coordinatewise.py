@@ -60,13 +60,15 @@ def _terms(rule: Estimator, model: Model) -> _Terms | None:
     return _Terms(counts, m, v, sd, t, 1.0, t * (not isinstance(rule, HardThreshold)))
 
 
-def _phi(u: Array) -> Array:
+def normal_density(u: Array) -> Array:
     return np.asarray(np.exp(-u * u / 2) / math.sqrt(2 * math.pi))
 
 
 def _tail(a: Array, slope: Array, u: Array) -> Array:
     """E[(a + slope U)^2; U > u]."""
-    return np.asarray((a * a + slope * slope) * scipy.special.ndtr(-u) + slope * (2 * a + slope * u) * _phi(u))
+    return np.asarray(
+        (a * a + slope * slope) * scipy.special.ndtr(-u) + slope * (2 * a + slope * u) * normal_density(u)
+    )
 
 
 def _risks(terms: _Terms) -> Array:
@@ -80,7 +82,7 @@ def _risks(terms: _Terms) -> Array:
     if (narrow := high - low < 0.1).any():  # there the two tails cancel, but the integrand is nearly a polynomial
         nodes, weights = np.polynomial.legendre.leggauss(8)
         rule = sum(
-            w * (a + slope * u) ** 2 * _phi(u)
+            w * (a + slope * u) ** 2 * normal_density(u)
             for node, w in zip(nodes, weights, strict=True)
             for u in [(node * t - m) / r]
         )
@@ -107,6 +109,7 @@ def degrees_of_freedom(rule: Estimator, model: Model) -> float | None:
         return None
     r = np.sqrt(terms.v + terms.sd**2)
     each = sum(
-        scipy.special.ndtr(-u) + terms.t * _phi(u) / r for u in ((terms.t - terms.m) / r, (terms.t + terms.m) / r)
+        scipy.special.ndtr(-u) + terms.t * normal_density(u) / r
+        for u in ((terms.t - terms.m) / r, (terms.t + terms.m) / r)
     )
     return float(np.sum(terms.counts * terms.sd**2 * each) / model.variance)
