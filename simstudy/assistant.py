@@ -3,7 +3,6 @@
 It runs no user's code, and nothing depends on it. A chore that it fails to do is done here, where any error then shows.
 """
 
-import gc
 import os
 import pickle
 import signal
@@ -13,7 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from subprocess import PIPE, Popen
 from typing import NamedTuple
 
-from simstudy import guard
+from simstudy import collector, guard
 
 Work = Callable[[], object]
 _DONE = b"1"
@@ -114,7 +113,7 @@ def _serve(employer: int) -> None:
     """Do chores until an awaited one fails, or there are no more."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends it even so
     guard.end_with(employer, at_once=True)
-    gc.set_threshold(200_000)
+    collector.take_over()
     replies = os.dup(1)
     os.dup2(2, 1)
     with suppress(Exception):

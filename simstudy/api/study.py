@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from simstudy import assistant, guard
+from simstudy import assistant, collector, guard
 from simstudy.errors import InputError, unknown
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
@@ -45,7 +45,9 @@ def run(
     >>> result.summary.theory.tolist(), result.passed
     ([2.0], True)
     """
-    study, jobs = read_study(config), checked_cores(jobs)
+    with collector.making_lasting_objects():
+        study = read_study(config)
+    jobs = checked_cores(jobs)
 
     # Imported only now, so that an error in the config does not wait for pandas.
     from simstudy.engine.cluster import connected
@@ -61,12 +63,13 @@ def run(
             _protect_inputs(study, Path(out), previous["files"] if previous else [])
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
-        with chdir("."):  # and back here, wherever a user's code may go
+        with chdir("."), collector.making_lasting_objects():  # and back here, wherever a user's code may go
             simulation = Simulation(study)
         try:
             with chdir("."), guard.noticing_stops():
                 computed = simulation.run(store, jobs, client, progress)
-                result = _result(simulation, Resources(store, jobs, client, progress))
+                with collector.making_lasting_objects():
+                    result = _result(simulation, Resources(store, jobs, client, progress))
         except KeyboardInterrupt:
             assistant.dismiss()  # it may be busy, and a stop must not wait
             if out is not None:
@@ -106,7 +109,8 @@ def checked_cores(jobs: int | None) -> int | None:
 
 def forecast(config: Source, jobs: int | None = None) -> tuple[list[tuple[str, str, int]], list[str], float]:
     """Each scenario's name, sampler and repetitions; the estimators; and the seconds that a fresh run would take."""
-    study, jobs = read_study(config), checked_cores(jobs)
+    study = read_study(config)
+    jobs = checked_cores(jobs)
 
     from simstudy.engine.simulation import Simulation
 

@@ -63,7 +63,7 @@ def faults(everyone: Iterable[Evidence]) -> Iterator[CheckRow]:
 
 def _failures_row(evidence: Evidence, failures: Failures) -> CheckRow:
     repetition, message = failures.first[0]
-    counts = f"failed in {failures.number} of {evidence.tally.repetitions} repetitions"
+    counts = f"failed in {failures.number} of {evidence.repetitions} repetitions"
     row = _failed("failures", evidence, f"{counts}, first in repetition {repetition}: {message}")
     return row._replace(observed=float(failures.number), expected=0.0)
 

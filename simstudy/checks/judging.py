@@ -84,7 +84,7 @@ def _judged_by(error: Estimate | None, contrast: Contrast, alpha: float) -> Chec
     evidence = contrast.evidence
     unit = contrast.unit
     tail = contrast.gauge.tail
-    allowance = contrast.gauge.allowance(evidence.tally.repetitions, alpha)
+    allowance = contrast.gauge.allowance(evidence.repetitions, alpha)
     observed = se = math.nan
     if error is None:
         found = Verdict(INCONCLUSIVE, math.nan, NO_VALUE)

@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs, so that --help waits for none of it."""
 
-import gc
 import io
 import json
 import sys
@@ -253,7 +252,6 @@ def replay(
 
 def execute(arguments: list[str]) -> int:
     """Run a command line, and give its exit status."""
-    gc.set_threshold(200_000)  # at the default, collections among the libraries' objects take a sixth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -4,7 +4,6 @@ Whatever that code does there, this process can still say what happened, and can
 """
 
 import atexit
-import gc
 import os
 import signal
 import subprocess
@@ -16,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from simstudy import guard
+from simstudy import collector, guard
 from simstudy.cli.ending import RESUME, divert_prints, warn
 
 SUPERVISED = ("run", "replay")
@@ -34,6 +33,8 @@ def main() -> None:
 
 def _execute(arguments: list[str]) -> None:
     """Run the command in this process, and exit."""
+    collector.take_over()
+
     from simstudy.cli.commands import execute
 
     status = 0
@@ -47,8 +48,7 @@ def _execute(arguments: list[str]) -> None:
     status = execute(arguments)
     guard.post(str(status))
     _after(0.3 if status > 128 else 5, lambda: os._exit(status))  # a plug-in's threads may never end
-    if not guard.has_run_users_code:  # whose open files only the collector would flush
-        gc.freeze()  # or Python would search all the libraries' objects for cycles, several times, as it ends
+    collector.pass_over_everything()  # Python searches several times as it ends
     sys.exit(status)
 
 

@@ -19,6 +19,7 @@ class Evidence:
         self.outcome = outcome
         self.name = name
         self.tally = outcome.tally
+        self.repetitions = self.tally.repetitions
         self.expected = outcome.expected[name]
         self.probe = self.tally.probes.get(self.expected.position) or NOTHING
         self.failures = self.failures_of(Score.RISK)

@@ -47,7 +47,7 @@ def coordinate_gauge(evidence: "Evidence") -> Gauge:
 
 
 def _of_squares(evidence: "Evidence", n: int, of_sure: bool) -> Gauge:
-    repetitions = evidence.tally.repetitions
+    repetitions = evidence.repetitions
     return evidence.rarities.gauge(evidence.squared_tail, repetitions, n, evidence.outcome.variance, of_sure)
 
 
@@ -55,7 +55,7 @@ def _of_growth(evidence: "Evidence", what: What, growth: Growth) -> Gauge:
     """Carry what is known of the errors over to a measure that grows with them in this way."""
     outcome = evidence.outcome
     n = outcome.scenario.n
-    repetitions = evidence.tally.repetitions
+    repetitions = evidence.repetitions
     tail = _known_tail(evidence, growth.degree, evidence.expected.risk if what is Score.RISK else None)
     if not growth.weight:
         return Gauge(tail, scale=0.0, size=0.0, likely_size=0.0)
@@ -74,7 +74,7 @@ def _unmet(evidence: "Evidence", what: What, growth: Growth) -> float:
     if growth.is_root_of_sum and (sample := evidence.get(what)):
         return math.sqrt(sample.mean**2 + growth.weight**2 * outcome.variance * evidence.rarities.prior) - sample.mean
     n = outcome.scenario.n
-    powers = unseen.unmet_risk(outcome.spread_of_prior, evidence.probe, n, evidence.tally.repetitions, growth.degree)
+    powers = unseen.unmet_risk(outcome.spread_of_prior, evidence.probe, n, evidence.repetitions, growth.degree)
     return growth.weight * powers
 
 
@@ -109,7 +109,7 @@ def rarities_of(evidence: "Evidence") -> Rarities:
     if not probe.squares:
         return rarities
     outcome = evidence.outcome
-    unmet = unseen.unmet_risk(outcome.spread_of_prior, probe, outcome.scenario.n, evidence.tally.repetitions)
+    unmet = unseen.unmet_risk(outcome.spread_of_prior, probe, outcome.scenario.n, evidence.repetitions)
     return rarities._replace(prior=unmet / outcome.variance)
 
 
@@ -120,7 +120,7 @@ def squared_tail(evidence: "Evidence") -> Tail:
     values = evidence.tally.tails.get(evidence.expected.position)
     if values is None or not known.has_variance:
         return known
-    return min(known, tails.watched_tail(values, evidence.tally.repetitions, outcome.scenario.n * outcome.variance))
+    return min(known, tails.watched_tail(values, evidence.repetitions, outcome.scenario.n * outcome.variance))
 
 
 def _known_tail(evidence: "Evidence", degree: float, exact: float | None) -> Tail:
@@ -158,7 +158,7 @@ def _tail_near(evidence: "Evidence", pole: Pole, degree: float) -> Tail:
     model = outcome.scenario.model()
     if pole.centre is None or not model.is_spherical:
         return Tail(order, "near the rule's pole. Sampling cures only a central one, under plain normal noise")
-    reach = 2 * math.log(100 * evidence.tally.repetitions) * model.variance
+    reach = 2 * math.log(100 * evidence.repetitions) * model.variance
     if model.is_fixed and model.squared_distance(pole.centre) > reach:
         return Tail()
     return Tail(order, is_watched=True)

@@ -74,12 +74,17 @@ def is_constant(evidence: Evidence, what: Column, seen: float) -> bool:
 
 
 def risk_of(evidence: Evidence, reduced: bool) -> Printed:
-    """Give the risk: if it is to be `reduced`, by the most controls that leave it a standard error to believe."""
+    """Give the risk, with control variates if it is to be `reduced`."""
     plain = figure_of(evidence, Score.RISK)
-    if not reduced or not evidence.tail.has_variance:
+    return sharpened(evidence, plain) if reduced else plain
+
+
+def sharpened(evidence: Evidence, plain: Printed) -> Printed:
+    """Give the risk by the most controls that leave it a standard error to believe, or else its plain mean."""
+    if not evidence.tail.has_variance:
         return plain
     context = context_of(evidence, Score.RISK, evidence.gauge(Score.RISK))
-    is_doubtful = bool(plain.reason) or evidence.tally.repetitions < _FEWEST_CONTROLLED
+    is_doubtful = bool(plain.reason) or evidence.repetitions < _FEWEST_CONTROLLED
     if context.exact is None and is_doubtful:  # controls can hide skewness, and nothing else would show the error
         return plain
     context = _under_controls(evidence, context)
@@ -94,7 +99,7 @@ def risk_of(evidence: Evidence, reduced: bool) -> Printed:
 def _under_controls(evidence: Evidence, context: Context) -> Context:
     """Allow for more unseen events. A plain mean's own noise hides a rare change of every coordinate; this has none."""
     switch = evidence.expected.switch_size * evidence.gauge(Score.RISK).scale
-    allowance = context.allowance + switch * unseen_chance(evidence.tally.repetitions, _LIKELY)
+    allowance = context.allowance + switch * unseen_chance(evidence.repetitions, _LIKELY)
     return context._replace(allowance=allowance, within=_WITHIN_CONTROLLED)
 
 
@@ -109,7 +114,7 @@ def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:
         exact=_exact(evidence, what),
         is_constant=is_own_baseline or (evidence.is_linear and units is Units.SQUARED and is_foreseen),
         scale=0.0 if what is Score.RISK or units is Units.SHARE else gauge.scale,
-        allowance=gauge.likely_size * unseen_chance(evidence.tally.repetitions, _LIKELY) + gauge.unmet,
+        allowance=gauge.likely_size * unseen_chance(evidence.repetitions, _LIKELY) + gauge.unmet,
         unmet=gauge.unmet,
         is_charted=is_charted,
         tail=gauge.tail,

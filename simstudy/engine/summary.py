@@ -82,7 +82,7 @@ class Tables:
         self._withheld.append(entry)
 
     def _row(self, evidence: Evidence) -> dict[str, Any]:
-        row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.tally.repetitions}
+        row: dict[str, Any] = {"estimator": evidence.name, "repetitions": evidence.repetitions}
 
         def put(column: str, what: What, figure: Printed | None = None, unit: float = 1.0) -> None:
             figure = figure or printed.figure_of(evidence, what)
@@ -92,7 +92,8 @@ class Tables:
                 self._note(evidence, column, figure, evidence.gauge(what).tail, unit)
 
         is_reduced = self._study.options.variance_reduction
-        risk = printed.risk_of(evidence, is_reduced)
+        plain = printed.figure_of(evidence, Score.RISK)
+        risk = printed.sharpened(evidence, plain) if is_reduced else plain
         put("risk", Score.RISK, risk)
         row["theory"] = math.nan if evidence.exact_risk is None else evidence.exact_risk
         put("gain", Score.GAIN)
@@ -103,7 +104,6 @@ class Tables:
         for column, figure in _measures(evidence, self._study.measures).items():
             put(column, Column(column), figure)
         if is_reduced:
-            plain = printed.figure_of(evidence, Score.RISK)
             row["variance_reduction"] = 1.0 if risk.se == 0 else (plain.se / risk.se) ** 2
         if wanted := self._study.precision:
             row["precision_met"] = risk.se >= 0 and precision.shortfall_of(evidence, wanted) <= 1

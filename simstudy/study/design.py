@@ -37,8 +37,6 @@ def scenarios_of(config: Mapping[str, Any], folder: Path, estimators: int) -> li
             first = scenarios.setdefault(scenario.name, scenario)  # overlapping sweeps give the same draws
             if not _draws_alike(first.truth.item, truth.item):
                 raise InputError(f"two scenarios are named {scenario.name!r}; give one model a label", truth.place)
-    for scenario in scenarios.values():
-        scenario.model()
     return list(scenarios.values())
 
 

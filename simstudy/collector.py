@@ -1,0 +1,39 @@
+"""Keeping Python's cycle collector from searching objects that last as long as a command does.
+
+That would take a sixth of a short run, or of one with many scenarios. A program that imports simstudy is left alone.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from simstudy import guard
+
+_is_ours = False
+
+
+def take_over() -> None:
+    """Collect less often, in a process that runs one command and then ends."""
+    global _is_ours
+    _is_ours = True
+    gc.set_threshold(200_000)
+
+
+def pass_over_everything() -> None:
+    """Never search what exists now, unless a user's code has run: only the collector may flush its open files."""
+    if _is_ours and not guard.has_run_users_code:
+        gc.freeze()
+
+
+@contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """Search nothing meanwhile, and pass over what was made afterwards."""
+    if not _is_ours or guard.has_run_users_code:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        pass_over_everything()
+        gc.enable()
