@@ -287,11 +287,11 @@ def _maximise(data: Array, components: Array, grid: Array, movable: bool) -> tup
 
 
 @kernel
-def fit_rows(samples: Array, offsets: Indices, is_npmle: bool) -> tuple[Array, Indices, Array]:
+def fit_rows(samples: Array, offsets: Indices, is_npmle: bool, guess: Array) -> tuple[Array, Indices, Array]:
     """Fit the NPMLE, or the scale mixture, to each sample. `samples` has the rows x (sorted in each), se and count.
 
     Gives a table of all their components, the offsets of each prior in it, and the gaps. A gap is NaN if the data
-    need more than MOST_ATOMS.
+    need more than MOST_ATOMS. The NPMLE starts from the atoms in the table `guess`, if that has any.
     """
     table, ends, gaps = np.empty((3, 64)), np.zeros(offsets.size, np.int64), np.zeros(offsets.size - 1)
     for row in range(gaps.size):
@@ -309,12 +309,14 @@ def fit_rows(samples: Array, offsets: Indices, is_npmle: bool) -> tuple[Array, I
             if first.shape[1] > MOST_ATOMS:
                 gaps[row] = math.nan
                 break
+            if guess.size:
+                first = _between(guess, samples[0, start] - REACH * widest, samples[0, end - 1] + REACH * widest, unit)
             components, gap = _maximise(data, first, grid, is_npmle)
             gaps[row] = max(gaps[row], gap) if gap == gap else math.inf
             table = _appended(table, used, components, unit, share / count)
             start, used = end, used + components.shape[1]
         ends[row + 1] = used
-    return table, ends, gaps
+    return table[:, : ends[-1]].copy(), ends, gaps
 
 
 @helper
@@ -329,6 +331,22 @@ def _as_data(samples: Array, start: int, stop: int, unit: float) -> tuple[Array,
         data[0, i], data[1, i] = samples[0, source] / unit, unit / samples[1, source]
         data[2, i] = samples[2, source] / count if i < size else 0.0
     return data, count
+
+
+@helper
+def _between(atoms: Array, low: float, high: float, unit: float) -> Array:
+    """Give the atoms from low to high in this unit, with weights that sum to 1."""
+    first = _place_of(atoms[0], low)
+    last = first
+    share = 0.0
+    while last < atoms.shape[1] and atoms[0, last] <= high:
+        share += atoms[2, last]
+        last += 1
+    chosen = np.zeros((3, last - first))
+    for k in range(last - first):
+        chosen[0, k] = atoms[0, first + k] / unit
+        chosen[2, k] = atoms[2, first + k] / share
+    return chosen
 
 
 @helper

@@ -171,3 +171,14 @@ def test_the_compiled_mills_ratio():
     expected += np.where(points > 0, 0.0, stats.norm.logsf(points) - stats.norm.logpdf(points))
     found = numba.njit(lambda values: [elementary.log_mills(a) for a in values])(points)
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
+
+
+def test_the_npmle_of_a_large_table_is_optimal_on_every_row(rng):
+    """It starts from a fit to pooled rows. The far group is fitted apart, and must find its own atoms in that fit."""
+    n = sample.POOLED_ABOVE + 1000
+    se = np.exp(0.3 * rng.standard_normal(n))
+    x = rng.choice([0.0, 3.0, 500.0], n, p=[0.8, 0.199, 0.001]) + se * rng.standard_normal(n)
+    prior = simstudy.fit_prior("npmle", x, se).prior
+    density = stats.norm.pdf(x[:, None], prior.means, se[:, None]) @ np.array(prior.weights)
+    places = np.concatenate([np.linspace(-3, 6, 200), np.linspace(497, 503, 100)])
+    assert np.max(stats.norm.pdf(places[:, None], x, se) @ (1 / density)) / n < 1 + 2e-6
