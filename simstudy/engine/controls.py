@@ -48,22 +48,13 @@ def fill(control: Control, draws: Draws, model: Model, out: Array) -> None:
     if control is Control.NOISE:
         np.subtract(draws.noise_squares, model.n * model.variance, out=out)
     elif control is Control.MEANS:
-        _fill_squared_means(draws, out)
-        out -= model.squared_distance(0.0)
-    elif draws.has_plane:
-        kernels.sums.plane_products(*draws.plane, out)
-    else:
-        out[:] = draws.products.mixed
-    if control is Control.ALONG_SQUARED:
-        out *= out
-        out -= model.squared_distance(0.0) * model.variance
-    if draws.weights is not None:
-        out *= draws.weights
-
-
-def _fill_squared_means(draws: Draws, out: Array) -> None:
-    if draws.layout is None:
         along, across = draws.plane.means
         np.add(along * along, across * across, out=out)
+        out -= model.squared_length
     else:
-        out[:] = draws.products.of_means
+        kernels.sums.plane_products(*draws.plane, out)
+    if control is Control.ALONG_SQUARED:
+        out *= out
+        out -= model.squared_length * model.variance
+    if draws.weights is not None:
+        out *= draws.weights

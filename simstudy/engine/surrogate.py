@@ -4,15 +4,19 @@ The surrogate is learned from the rule's estimates in other repetitions, so the 
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array
-from simstudy.estimators.base import DIVERGENCE, Fit, score_fit
+from simstudy.estimators.base import Fit, score_fit
 from simstudy.estimators.draws import Draws, padded
 from simstudy.theory import binned
 from simstudy.theory.model import Model
+
+if TYPE_CHECKING:
+    from simstudy.kernels.surrogate import Table
 
 LEAST_COST = 96  # nanoseconds for a repetition of the rule, below which the surrogate would add too much
 _LEARNED = 0.008  # coordinates for each nanosecond of the rule's work, which adds under 2% to it
@@ -40,23 +44,23 @@ class Surrogates:
         `cost` is that of the rule. The slower it is, the more of its estimates are learned from.
         """
         bins = self._bins
-        if bins is not None:
-            table = self._learned(bins, fit.estimate, draws, cost)
-            if table.moves.any():
-                means = np.sum(table.moves * (2 * bins.noises + table.moves * bins.chances), axis=1)
-                kernels.surrogate.score(draws.mu, draws.z, fit.estimate, table, means, out, control)
-                out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
-                return
-        score_fit(fit, draws, out)
-        control[:] = 0.0
+        table = None if bins is None else self._learned(bins, fit.estimate, draws, cost)
+        if bins is None or table is None:
+            score_fit(fit, draws, out)
+            control[:] = 0.0
+            return
+        means = np.empty(len(table.moves))
+        kernels.surrogate.exact_means(table.moves, bins.chances, bins.noises, means)
+        kernels.surrogate.score(draws.mu, draws.z, fit.estimate, table, means, out, control)
+        fit.put_divergence(out)
 
-    def _learned(self, bins: binned.Bins, estimate: Array, draws: Draws, cost: float) -> "kernels.surrogate.Table":
-        """Give each group's surrogate. With too few repetitions to learn from, it is the one of least risk."""
-        moves = np.zeros((kernels.surrogate.GROUPS, bins.chances.size))
+    def _learned(self, bins: binned.Bins, estimate: Array, draws: Draws, cost: float) -> "Table | None":
+        """Give each group's surrogate, or None if none is needed. With few repetitions it is that of least risk."""
+        moves, counts = np.zeros((2, kernels.surrogate.GROUPS, bins.chances.size))
         table = kernels.surrogate.Table(float(bins.first), *self._scales_and_sds, moves)
         if draws.rows < len(moves):
             moves[:] = -bins.noises / np.maximum(bins.chances, 1e-9 * bins.chances.sum())
-        else:
-            sample = max(int(cost * draws.rows * _LEARNED), _LEAST_SAMPLE)
-            kernels.surrogate.learn(draws.mu, draws.z, estimate, sample, table, np.zeros(moves.shape))
-        return table
+            return table
+        sample = max(int(cost * draws.rows * _LEARNED), _LEAST_SAMPLE)
+        has_learned = kernels.surrogate.learn(draws.mu, draws.z, estimate, sample, table, counts)
+        return table if has_learned else None

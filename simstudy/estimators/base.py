@@ -46,6 +46,10 @@ class Fit:
     upper: Array | None = None
     failures: dict[int, str] = field(default_factory=dict)  # row -> what went wrong
 
+    def put_divergence(self, scores: Array) -> None:
+        """Write the divergence in its row of the scores, as NaN if there is none."""
+        scores[DIVERGENCE] = np.nan if self.divergence is None else self.divergence
+
     def fail(self, causes: dict[int, str]) -> None:
         """Leave these rows with no estimate. A row that has already failed keeps its cause."""
         if causes:
@@ -245,7 +249,7 @@ class Estimator(Item):
 def score_fit(fit: Fit, draws: Draws, out: Array) -> None:
     """Fill the four rows of scores from estimates that were written out."""
     kernels.sums.score_estimates(draws.mu, draws.z, fit.estimate, out)
-    out[DIVERGENCE] = np.nan if fit.divergence is None else fit.divergence
+    fit.put_divergence(out)
 
 
 def as_numbers(result: Any, shape: tuple[int, ...], name: str = "") -> Array:

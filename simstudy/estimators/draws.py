@@ -58,14 +58,6 @@ def split_means(mu: Array, direction: Array) -> Array:
     return means
 
 
-class Products(NamedTuple):
-    """Inner products, for each repetition."""
-
-    of_noise: Array
-    mixed: Array  # mu . z
-    of_means: Array
-
-
 class Layout(NamedTuple):
     """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors'
     lanes."""
@@ -95,7 +87,6 @@ class Draws:
     seed: int = 0  # for estimators that are random
     # Not cached_property: in Python 3.11 its one lock would make the threads take turns.
     _plain: Layout | None = None
-    _products: Products | None = None
     _data: Array | None = None
 
     @property
@@ -133,34 +124,24 @@ class Draws:
     @property
     def plane(self) -> Plane:
         if self.known_plane is None:
-            assert self.layout is not None
-            direction = self.axes[1] if self.axes else scratch("direction", *self.mu.shape)
-            means = self.axes[0] if self.axes else split_means(self.mu, direction)
-            kernels.sums.split_noise(
-                self.layout.z, direction, self.layout.interleaved, noise := scratch("plane", 4, self.rows)
-            )
-            self.known_plane = Plane(means, noise)
+            self.known_plane = self._split()
         return self.known_plane
 
-    @property
-    def has_plane(self) -> bool:
-        """Whether the plane is at hand, or costs no more than one pass over the noise."""
-        return self.axes is not None or self.layout is None
+    def _split(self) -> Plane:
+        assert self.layout is not None
+        noise = scratch("plane", 4, self.rows)
+        if self.axes:
+            means, direction = self.axes
+            kernels.sums.split_noise(self.layout.z, direction, self.layout.interleaved, noise)
+        else:
+            means = np.empty((2, self.rows))
+            kernels.sums.split_both(self.mu, self.z, means, noise)
+        return Plane(means, noise)
 
     @property
     def noise_squares(self) -> Array:
         """|z|^2, which is the MLE's loss."""
-        if self.has_plane:
-            return np.asarray(self.plane.noise[3])
-        return self.products.of_noise
-
-    @property
-    def products(self) -> Products:
-        if self._products is None:
-            rows = np.empty((3, self.rows))
-            kernels.sums.products(self.mu, self.z, rows)
-            self._products = Products(*rows)
-        return self._products
+        return np.asarray(self.plane.noise[3])
 
     def part(self, start: int, stop: int) -> "Draws":
         """Give some of the rows, never interleaved."""

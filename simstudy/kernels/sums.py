@@ -11,11 +11,9 @@ import numpy as np
 
 from simstudy.arrays import Array
 from simstudy.kernels import formulas
-from simstudy.kernels.jit import kernel
+from simstudy.kernels.jit import inline, kernel
 from simstudy.kernels.linear import put_sums
-from simstudy.kernels.simd import WIDTH, fma, if_above, load, store, total, totals, vector
-
-_HUGE = 1.7e308  # only the padding of a row is above it
+from simstudy.kernels.simd import WIDTH, fma, load, store, total, totals, vector
 
 
 @kernel
@@ -29,28 +27,74 @@ def split_means(mu: Array, direction: Array, out: Array) -> None:
             excess = excess + (load(mu, row, i, first) - first)
         mean = total(excess) / n
         for i in range(0, n, WIDTH):
-            centred = if_above(load(mu, row, i, math.inf), _HUGE, 0.0, load(mu, row, i, first) - first - mean)
+            store(direction, row, i, load(mu, row, i, first) - first - mean)
+            centred = load(direction, row, i, 0.0)
             square = fma(centred, centred, square)
         length = math.sqrt(total(square))
         scale = 1 / length if length > 0 else 0.0
         for i in range(0, n, WIDTH):
-            store(direction, row, i, (load(mu, row, i, first) - first - mean) * scale)
+            store(direction, row, i, load(direction, row, i, 0.0) * scale)
         out[0, row], out[1, row] = (first + mean) * math.sqrt(n), length
 
 
 @kernel
 def split_noise(z: Array, direction: Array, interleaved: bool, out: Array) -> None:
     """The noise along the unit diagonal, along `direction`, its squared length at right angles to both, and |z|^2."""
-    unit, last = 1 / math.sqrt(z.shape[1] // WIDTH if interleaved else z.shape[1]), direction.shape[0] - 1
+    unit = 1 / math.sqrt(z.shape[1] // WIDTH if interleaved else z.shape[1])
     for row in range(z.shape[0]):
         plain, along, square = vector(0.0), vector(0.0), vector(0.0)
         for i in range(0, z.shape[1], WIDTH):
             noise = load(z, row, i, 0.0)
             plain = plain + noise
-            along = fma(noise, load(direction, min(row, last), i, 0.0), along)
+            along = fma(noise, load(direction, 0, i, 0.0), along)
             square = fma(noise, noise, square)
         put_sums(out, row, interleaved, plain * unit, along, square, square)
-    first, second, rest = out[0], out[1], out[2]
+    _take_off_plane(out)
+
+
+@kernel
+def split_both(mu: Array, z: Array, means: Array, noise: Array) -> None:
+    """Write what `split_means` and `split_noise` would, in one pass, for means that may differ from row to row."""
+    n = z.shape[1]
+    for row in range(z.shape[0]):
+        own = min(row, mu.shape[0] - 1)
+        first = mu[own, 0]  # taken off, so that a constant vector leaves exactly nothing
+        of_means, of_noise, mixed = vector(0.0), vector(0.0), vector(0.0)
+        mean_squares, noise_squares = vector(0.0), vector(0.0)
+        for i in range(0, n, WIDTH):
+            mean = load(mu, own, i, first) - first
+            value = load(z, row, i, 0.0)
+            of_means = of_means + mean
+            of_noise = of_noise + value
+            mixed = fma(mean, value, mixed)
+            mean_squares = fma(mean, mean, mean_squares)
+            noise_squares = fma(value, value, noise_squares)
+        means[0, row], means[1, row], noise[0, row], noise[1, row] = totals(of_means, mean_squares, of_noise, mixed)
+        noise[2, row] = first
+        noise[3, row] = total(noise_squares)
+    _centre_sums(n, means, noise)
+    _take_off_plane(noise)
+
+
+@inline
+def _centre_sums(n: int, means: Array, noise: Array) -> None:
+    """Turn the sums of `split_both`, which are about each row's first mean, into lengths along the two directions."""
+    root = math.sqrt(n)
+    for row in range(means.shape[1]):
+        excess = means[0, row] / n
+        length = math.sqrt(max(means[1, row] - excess * means[0, row], 0.0))
+        mixed = noise[1, row] - excess * noise[0, row]
+        means[0, row] = (noise[2, row] + excess) * root
+        means[1, row] = length
+        noise[0, row] /= root
+        noise[1, row] = mixed / length if length > 0 else 0.0
+        noise[2, row] = noise[3, row]
+
+
+@inline
+def _take_off_plane(noise: Array) -> None:
+    """Take the squares of the first two rows off the third."""
+    first, second, rest = noise[0], noise[1], noise[2]
     for row in range(rest.size):
         rest[row] = max(rest[row] - first[row] * first[row] - second[row] * second[row], 0.0)
 
@@ -72,21 +116,6 @@ def squared_lengths(z: Array, out: Array) -> None:
             noise = load(z, row, i, 0.0)
             square = fma(noise, noise, square)
         out[row] = total(square)
-
-
-@kernel
-def products(mu: Array, z: Array, out: Array) -> None:
-    """The rows: |z|^2, mu . z and |mu|^2."""
-    last = mu.shape[0] - 1
-    for row in range(z.shape[0]):
-        of_noise, mixed, of_means = vector(0.0), vector(0.0), vector(0.0)
-        for i in range(0, z.shape[1], WIDTH):
-            mean = load(mu, min(row, last), i, 0.0)
-            noise = load(z, row, i, 0.0)
-            of_noise = fma(noise, noise, of_noise)
-            mixed = fma(mean, noise, mixed)
-            of_means = fma(mean, mean, of_means)
-        out[0, row], out[1, row], out[2, row], _ = totals(of_noise, mixed, of_means, of_means)
 
 
 @kernel

@@ -36,17 +36,20 @@ def _place(table: Table, mean: Any, noise: Any, scale: Any) -> Any:
 
 
 @bare_kernel
-def learn(mu: Array, z: Array, estimate: Array, sample: int, table: Table, counts: Array) -> None:
+def learn(mu: Array, z: Array, estimate: Array, sample: int, table: Table, counts: Array) -> bool:
     """Write each group's h: the mean of (estimate - x) / sigma in each bin, over about `sample` coordinates in all.
 
     The moves and the counts come as zeros. They stay so where a rule only rescales x, which other controls follow.
+    Returns whether any group has learned.
     """
     n = z.shape[1]
     rows = min(z.shape[0], max(_TEACHERS, sample // n))
     stride = max(rows * n // sample, 1)
+    has_learned = False
     for teacher in range(GROUPS):
         if _rescales(mu, z, estimate, teacher):
             continue
+        has_learned = True
         group = U((teacher + 2) % GROUPS)
         for row in range(teacher, rows, GROUPS):
             own = U(min(row, mu.shape[0] - 1))
@@ -54,6 +57,7 @@ def learn(mu: Array, z: Array, estimate: Array, sample: int, table: Table, count
                 for i in range(start, min(start + _RUN, n)):
                     _note(table, counts, group, U(i), mu[own, U(i)], z[U(row), U(i)], estimate[U(row), U(i)])
         _average(table.moves, counts, group)
+    return has_learned
 
 
 @inline
@@ -94,6 +98,15 @@ def _average(moves: Array, counts: Array, group: U) -> None:
         if counts[group, at] > 0:
             latest = moves[group, at] / counts[group, at]
         moves[group, at] = latest
+
+
+@bare_kernel
+def exact_means(moves: Array, chances: Array, noises: Array, out: Array) -> None:
+    """Write the mean of each group's loss less |z|^2, from the law of x over the bins."""
+    for group in range(moves.shape[0]):
+        out[group] = 0.0
+        for at in range(moves.shape[1]):
+            out[group] += moves[group, at] * (2 * noises[at] + moves[group, at] * chances[at])
 
 
 @bare_kernel

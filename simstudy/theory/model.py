@@ -187,6 +187,11 @@ class Model:
         mean, variance = self.truth.moments()
         return (self.n - rank_of(centre)) * variance + self._constant(mean).squared_distance(centre)
 
+    @cached_property
+    def squared_length(self) -> float:
+        """E|mu|^2."""
+        return self.squared_distance(0.0)
+
     def _constant(self, value: float) -> Levels:
         return Levels(np.array([value]), np.array([self.n]))
 
@@ -220,7 +225,7 @@ class Model:
         spread = self.spread_of_prior
         return bool(np.any((spread.weights * self.n < 0.5) & (spread.squares > 0)))
 
-    @property
+    @cached_property
     def has_rare_tail(self) -> bool:
         """Whether the farthest part of the prior is such a part."""
         return self.has_rare_part and bool(self.spread_of_prior.weights[0] * self.n < 0.5)

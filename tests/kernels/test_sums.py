@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simstudy.kernels import jit, moments
+from simstudy.kernels import jit, moments, sums
 
 PAIRS = np.array([[0, -1], [0, -1], [0, 1], [1, 1]])
 
@@ -45,3 +45,20 @@ def test_the_bits_are_the_same_on_another_processor_with_no_writable_cache(tmp_p
     other = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
     here, there = (subprocess.check_output([sys.executable, "-c", script], env=os.environ | env) for env in ({}, other))
     assert here == there
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 100])
+@pytest.mark.parametrize("offset", [0.0, 1e9])
+def test_drawn_means_and_their_noise_are_split_as_numpy_splits_them(rng, n, offset):
+    mu = offset + rng.standard_normal((5, n)) * [[1], [1], [0], [1e3], [1e-3]]
+    z = rng.standard_normal((5, n))
+    means, noise = np.empty((2, 5)), np.empty((4, 5))
+    sums.split_both(mu, z, means, noise)
+    centred = mu - mu[:, :1]
+    centred -= centred.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=1)
+    np.testing.assert_allclose(means, [mu.sum(axis=1) / n**0.5, lengths], rtol=1e-12, atol=1e-14)
+    along = np.sum(centred * z, axis=1) / np.where(lengths > 0, lengths, 1)
+    diagonal = z.sum(axis=1) / n**0.5
+    squares = np.sum(z * z, axis=1)
+    np.testing.assert_allclose(noise, [diagonal, along, squares - diagonal**2 - along**2, squares], atol=1e-12)
