@@ -1,5 +1,6 @@
 """Losses, noises, measures and rules that have no plain program: their cost as n grows, and that of setting them up."""
 
+import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import best, duration, study
+from benchmarks.timing import best, command, duration, study
 
 SIZES = (37, 1500, 60_000)
 SOFT = {"estimators": ["soft_threshold"]}
@@ -21,7 +22,7 @@ PRIOR = {"priors": [{"spike_slab": {"null_share": 0.8, "variance": 9}}]}
 
 def cases(n: int, folder: Path) -> dict[str, dict[str, Any] | None]:
     """Give each study at this size. None if that is beyond a limit."""
-    values = np.linspace(1, 2, n)
+    values = np.linspace(1, 2, n).tolist()
     correlated = None
     if n <= 2000:
         file = folder / f"covariance{n}.csv"
@@ -54,8 +55,17 @@ def cell_of(n: int, config: dict[str, Any]) -> str:
     return f"{duration(spent / count / n)}, {duration(fixed)}"
 
 
+def command_cell(config: dict[str, Any], folder: Path) -> str:
+    """Give the wall time of a command that runs the study at the middle size, in a new folder."""
+    truth = {} if "priors" in config else {"means": [{"constant": {"norm": 2}}]}
+    file = folder / "study.yaml"
+    file.write_text(json.dumps(truth | config | {"n": SIZES[1], "repetitions": 2000}))
+    seconds, _ = command("run", file, "--out", tempfile.mkdtemp(dir=folder))
+    return duration(seconds)
+
+
 if __name__ == "__main__":
-    print_header(["For each coordinate, and to set up", *(f"n = {n:,}" for n in SIZES)])
+    print_header(["For each coordinate, and to set up", *(f"n = {n:,}" for n in SIZES), "Command"])
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
         by_size = {n: cases(n, Path(scratch)) for n in SIZES}
         for name in by_size[SIZES[0]]:
@@ -63,4 +73,4 @@ if __name__ == "__main__":
             for n, configs in by_size.items():
                 config = configs[name]
                 cells.append(cell_of(n, config) if config else "")
-            print_row([name, *cells])
+            print_row([name, *cells, command_cell(by_size[SIZES[1]][name] or {}, Path(scratch))])
