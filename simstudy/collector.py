@@ -7,8 +7,6 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from simstudy import guard
-
 _is_ours = False
 
 
@@ -19,16 +17,24 @@ def take_over() -> None:
     gc.set_threshold(200_000)
 
 
+def give_back() -> None:
+    """Search everything from now on, as a user's code needs: it may make garbage, or leave files to be flushed."""
+    global _is_ours
+    if _is_ours:
+        _is_ours = False
+        gc.enable()
+
+
 def pass_over_everything() -> None:
-    """Never search what exists now, unless a user's code has run: only the collector may flush its open files."""
-    if _is_ours and not guard.has_run_users_code:
+    """Never search what exists now."""
+    if _is_ours:
         gc.freeze()
 
 
 @contextmanager
 def making_lasting_objects() -> Iterator[None]:
     """Search nothing meanwhile, and pass over what was made afterwards."""
-    if not _is_ours or guard.has_run_users_code:
+    if not _is_ours:
         yield
         return
     gc.disable()

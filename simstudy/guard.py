@@ -12,10 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from simstudy import collector
+
 STOPS = (signal.SIGINT, signal.SIGTERM)
 stops: list[BaseException] = []  # what their handlers have raised, which a bare `except:` may have swallowed
 posted = ""  # the user's code that is running
-has_run_users_code = False
 boards_folder = ""  # the supervisor's, which it deletes however this process ends
 _boards: list[BinaryIO] = []  # where this process says what it is running
 _noticing = threading.Lock()
@@ -25,8 +26,7 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 @contextmanager
 def running(what: str) -> Iterator[None]:
     """Surround a call of a user's code. If the call never returns, `what` stays on this process's board."""
-    global has_run_users_code
-    has_run_users_code = True
+    collector.give_back()
     post(what)
     with nullcontext() if _noticing.locked() else noticing_stops():
         yield

@@ -63,7 +63,7 @@ def run(
             _protect_inputs(study, Path(out), previous["files"] if previous else [])
             store = stack.enter_context(Store(Path(out, folders.STORE)))
             folders.sweep_staging(Path(out))
-        with chdir("."), collector.making_lasting_objects():  # and back here, wherever a user's code may go
+        with collector.making_lasting_objects(), chdir("."):  # and back here, wherever a user's code may go
             simulation = Simulation(study)
         try:
             with chdir("."), guard.noticing_stops():

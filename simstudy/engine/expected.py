@@ -31,7 +31,7 @@ class Expected:
     coordinates: Array | None
     is_linear: bool  # so that a score which did not vary in a run never does
     is_identity: bool
-    switch_size: float  # the most that turning into another rule may add to its loss, over the MLE's. 0 if it cannot
+    fallback_size: float  # the most that turning into another rule may add to its loss, over the MLE's. 0 if it cannot
     rarities: Rarities
     poles: list[Pole]
 
@@ -56,7 +56,7 @@ class Expected:
             coordinates=coordinates,
             is_linear=theory.is_linear(rule, model),
             is_identity=rule.is_identity,
-            switch_size=_switch_size(model) if rule.may_switch else 0.0,
+            fallback_size=_fallback_size(model) if rule.may_fall_back else 0.0,
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
         )
@@ -80,7 +80,7 @@ def _best_fixed_risk(path: TuningPath, model: Model) -> float | None:
     return float(min(found.fun, risks[best]))
 
 
-def _switch_size(model: Model) -> float:
+def _fallback_size(model: Model) -> float:
     """Give the risks of x and of 0 together, over that of x. They are what a rule most often falls back on."""
     signal = model.squared_distance(0.0) / (model.n * model.variance) if model.is_described else _MOST_SIGNAL
     return 1 + min(signal, _MOST_SIGNAL)

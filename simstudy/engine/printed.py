@@ -98,8 +98,8 @@ def sharpened(evidence: Evidence, plain: Printed) -> Printed:
 
 def _under_controls(evidence: Evidence, context: Context) -> Context:
     """Allow for more unseen events. A plain mean's own noise hides a rare change of every coordinate; this has none."""
-    switch = evidence.expected.switch_size * evidence.gauge(Score.RISK).scale
-    allowance = context.allowance + switch * unseen_chance(evidence.repetitions, _LIKELY)
+    fallback = evidence.expected.fallback_size * evidence.gauge(Score.RISK).scale
+    allowance = context.allowance + fallback * unseen_chance(evidence.repetitions, _LIKELY)
     return context._replace(allowance=allowance, within=_WITHIN_CONTROLLED)
 
 

@@ -157,7 +157,7 @@ class Estimator(Item):
         return None
 
     @property
-    def may_switch(self) -> bool:
+    def may_fall_back(self) -> bool:
         """Whether it may turn into another rule, for all coordinates at once, at some x that is not known."""
         return self.is_users
 

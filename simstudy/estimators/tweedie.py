@@ -68,8 +68,8 @@ class Tweedie(Estimator):
         return 3000 + 3.0 * n
 
     @property
-    def may_switch(self) -> bool:
-        return True  # to its fallback
+    def may_fall_back(self) -> bool:
+        return True
 
     @property
     def is_erratic(self) -> bool:

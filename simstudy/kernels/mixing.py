@@ -291,7 +291,8 @@ def fit_rows(samples: Array, offsets: Indices, is_npmle: bool, guess: Array) -> 
     """Fit the NPMLE, or the scale mixture, to each sample. `samples` has the rows x (sorted in each), se and count.
 
     Gives a table of all their components, the offsets of each prior in it, and the gaps. A gap is NaN if the data
-    need more than MOST_ATOMS. The NPMLE starts from the atoms in the table `guess`, if that has any.
+    need more than MOST_ATOMS. `guess` is empty, or for one sample the table of an NPMLE of nearly the same data, from
+    which the fit then starts.
     """
     table, ends, gaps = np.empty((3, 64)), np.zeros(offsets.size, np.int64), np.zeros(offsets.size - 1)
     for row in range(gaps.size):

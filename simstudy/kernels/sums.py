@@ -78,7 +78,11 @@ def split_both(mu: Array, z: Array, means: Array, noise: Array) -> None:
 
 @inline
 def _centre_sums(n: int, means: Array, noise: Array) -> None:
-    """Turn the sums of `split_both`, which are about each row's first mean, into lengths along the two directions."""
+    """Turn the sums of `split_both` into lengths along the two directions.
+
+    With d for mu less its first value, `means` comes holding the sums of d and d^2. `noise` comes holding those of z
+    and d z, that first value, and the sum of z^2.
+    """
     root = math.sqrt(n)
     for row in range(means.shape[1]):
         excess = means[0, row] / n

@@ -22,7 +22,7 @@ def gauge(order=math.inf, prior=0.0):
 
 def row(plain, controlled=None, what=Score.RISK, expected=5.0, by=None):
     outcome = SimpleNamespace(scenario=SimpleNamespace(name="s"))
-    about = {"gauge": lambda what: by or gauge(), "tally": SimpleNamespace(repetitions=N)}
+    about = {"gauge": lambda what: by or gauge(), "repetitions": N}
     evidence = SimpleNamespace(name="mine", outcome=outcome, is_linear=False, **about)
     return row_of(Contrast("risk", evidence, what, expected, plain, controlled), 0.001)
 

@@ -11,7 +11,6 @@ from simstudy import collector, guard
 @pytest.fixture
 def command(monkeypatch):
     monkeypatch.setattr(collector, "_is_ours", True)
-    monkeypatch.setattr(guard, "has_run_users_code", False)
     yield
     gc.unfreeze()
 
@@ -24,8 +23,8 @@ def test_a_command_passes_over_what_lasts_and_then_collects_again(command):
 
 
 def test_nothing_is_passed_over_once_users_code_has_run(command):
-    with collector.making_lasting_objects():
-        guard.has_run_users_code = True
+    with collector.making_lasting_objects(), guard.running("a plug-in"):
+        assert gc.isenabled()
     assert gc.isenabled()
     assert gc.get_freeze_count() < 1000  # Python 3.12 begins with a few
 
