@@ -136,6 +136,8 @@ def _result(simulation: "Simulation", resources: "Resources | None") -> "Result"
     exhibits = Exhibits()
     checks = check_table(study, simulation.outcomes, resources, exhibits)
     about = manifest.describe(simulation, stopped)
+    for outcome in simulation.outcomes:
+        outcome.forget_evidence()
     about["proofs"] = exhibits.proofs
     about["counterexamples"] = exhibits.counterexamples
     result = Result(

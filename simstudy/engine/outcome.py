@@ -68,7 +68,11 @@ class Outcome:
         """Give no figures for these estimators. The fault is in their code, whichever scenario showed it."""
         if unsound != self.unsound:
             self.unsound = unsound
-            self._evidence.clear()
+            self.forget_evidence()
+
+    def forget_evidence(self) -> None:
+        """Free what has been worked out from the tally. It is worked out again if it is asked for."""
+        self._evidence.clear()
 
     def of(self, name: str) -> Evidence:
         """Give what the repetitions so far say of this estimator."""
