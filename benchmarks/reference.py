@@ -12,6 +12,7 @@ REFERENCE = Path("results/reference")
 SHOWN = {  # where the study is about a measure, or a counterexample
     "confidence_ball": "ball_coverage_by_norm",
     "counterexample": "counterexample_1",
+    "coverage": "coverage",
     "ebnm": "rmse_by_estimator",
     "selection_bias": "selected_bias",
 }

@@ -8,6 +8,7 @@ from simstudy.errors import InputError
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Places = slice | Indices | Mask  # of some of a vector's values
 
 
 def as_floats(values: ArrayLike, name: str, finite: bool = True) -> Array:

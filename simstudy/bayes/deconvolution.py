@@ -109,9 +109,9 @@ def _smooth_family(x: Array, se: Array, df: int) -> Family:
     unit, middle = np.quantile(se, [0.1, 0.5], axis=1, keepdims=True) if se.shape[1] > 1 else (se, se)
     lower, centre, upper = _quartiles(np.where(se <= middle, x, np.inf))
     spread = 3 * np.maximum((upper - lower) / 1.349, unit)
-    slack = 3 * np.maximum(se - unit, 0)  # a vague observation says little of where the prior must reach
-    least = np.minimum((x + slack).min(axis=1, keepdims=True), centre) - 3 * unit
-    most = np.maximum((x - slack).max(axis=1, keepdims=True), centre) + 3 * unit
+    reach = _reach(np.abs(x - centre), se, unit)
+    least = centre - np.max(np.where(x < centre, reach, 3 * unit), axis=1, keepdims=True)
+    most = centre + np.max(np.where(x > centre, reach, 3 * unit), axis=1, keepdims=True)
     first, last = (np.arcsinh((end - centre) / spread) for end in (least, most))
     step = (last - first) / (NODES - 1)
     sinh = np.sinh(first + step * np.arange(NODES))
@@ -120,6 +120,16 @@ def _smooth_family(x: Array, se: Array, df: int) -> Family:
     variances = np.hstack([atom, (0.7 * step * spread) ** 2 * (1 + sinh * sinh)])
     offset = np.append(math.log(NODES), np.zeros(NODES))  # so that alpha = 0 is half null
     return Family(means, variances, _default_basis(df), offset)
+
+
+def _reach(distance: Array, se: Array, unit: Array) -> Array:
+    """Give how far from the centre the prior must reach for each value: three standard errors beyond it.
+
+    A vague value that noise alone could have put where it is asks for less.
+    """
+    excess = np.maximum(se - unit, 0)
+    is_apart = distance > 3 * excess
+    return np.where(is_apart, distance + 3 * (unit + excess), 3 * unit)
 
 
 def _quartiles(x: Array) -> list[Array]:

@@ -50,7 +50,7 @@ def storey_null_share(z: Array, side: Side) -> Array:
     return np.asarray(np.minimum(2 * (1 + (statistics(z, side) < median).sum(axis=-1)) / z.shape[-1], 1.0))
 
 
-def t_to_z(t: Array, df: float) -> Array:
+def t_to_z(t: Array, df: Array | float) -> Array:
     """The z with the same tail probability. It works from the log of the smaller tail, so that z stays finite."""
     size = np.abs(t)
     with np.errstate(all="ignore"):

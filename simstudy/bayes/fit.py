@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.arrays import Array, Indices
+from simstudy.bayes.averaged.features import Traits
 from simstudy.bayes.posterior import Posterior
 from simstudy.bayes.priors import Normal, NormalMixture, Prior
 from simstudy.errors import InputError
@@ -38,7 +39,11 @@ class PriorFit:
         """By default the standard error is that of the fitted data."""
         if se is None and self.se.size > 1:
             raise InputError("the standard errors of the fit differ, so say which se these values have")
-        return self.prior.posterior(x, self.se if se is None else se)
+        return self.posterior_of(x, self.se if se is None else se)
+
+    def posterior_of(self, x: ArrayLike, se: ArrayLike, traits: Traits | None = None) -> Posterior:
+        """Give the posteriors of rows with these traits, which one fitted prior takes no note of."""
+        return self.prior.posterior(x, se)
 
     def posterior_mean(self, x: ArrayLike, se: ArrayLike | None = None) -> Array:
         return self.posterior(x, se).mean

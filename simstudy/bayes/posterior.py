@@ -1,7 +1,7 @@
 """What can be said of each mu, given x ~ N(mu, se^2) and a prior."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ import numpy as np
 import scipy
 
 from simstudy import kernels
-from simstudy.arrays import Array, Mask
+from simstudy.arrays import Array, Mask, Places
 
 MANY_ATOMS = 256
+_RUN = 2**15  # components of posteriors
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -78,6 +79,11 @@ class Posterior:
         """The equal-tailed interval, ends included."""
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
+    def stretched(self, lower: Array, upper: Array, level: float) -> tuple[Array, Array]:
+        """Stretch intervals from elsewhere to hold this posterior's mean, and 0 wherever it doubts the sign."""
+        held = np.where(self.false_sign_rate > (1 - level) / 2, 0.0, self.mean)
+        return np.min([lower, self.mean, held], axis=0), np.max([upper, self.mean, held], axis=0)
+
     def covers(self, mu: Array, level: float) -> Array:
         """Whether `interval` holds mu, found without solving for its ends."""
         below, at, above = self.sides(mu)
@@ -99,38 +105,64 @@ class Posterior:
         return np.asarray(np.minimum(np.minimum(below, above) + at, 1.0))
 
 
-class MixturePosterior(Posterior):
+class PosteriorInParts(Posterior):
+    """Each posterior is a mixture of normals, as `kernels.parts` takes them. A few are made at a time."""
+
+    def _runs(self) -> Iterator[tuple[Places, Array]]:
+        """Give the places of some values, and their parts, until all have been given."""
+        raise NotImplementedError
+
+    def _sides(self, t: Array) -> Array:
+        found = np.empty((3, t.size))
+        for rows, parts in self._runs():
+            found[:, rows] = kernels.parts.sides(parts, t[rows])
+        return found
+
+    def _quantile(self, p: float) -> Array:
+        found = np.empty(self._x.size)
+        for rows, parts in self._runs():
+            mean, variance = kernels.parts.moments(parts)
+            guess = mean + scipy.special.ndtri(p) * np.sqrt(variance)
+            kernels.parts.quantiles(parts, float(p), guess)
+            found[rows] = guess
+        return found
+
+
+def runs_of(count: int, components: int) -> Iterator[slice]:
+    """Split so many values into runs whose parts stay in the cache."""
+    size = max(_RUN // components // 32, 1) * 32
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+class MixturePosterior(PosteriorInParts):
     def __init__(self, prior: Components, x: Array, se: Array) -> None:
         super().__init__(x, se, float(np.max(np.abs(prior.means) + np.sqrt(prior.variances))))
         order = np.argsort(prior.means, kind="stable")
         self._prior = np.array([np.log(prior.weights[order]), prior.means[order], prior.variances[order]])
 
-    def _each(self, compute: Callable[..., Array], *columns: Array) -> Array:
-        """compute(prior, x, se, *columns). Of many atoms, each run of sorted x sees only those within its reach."""
-        atoms, columns = self._prior[1], (self._x, self._se, *columns)
+    def _priors(self) -> Iterator[tuple[Places, Array]]:
+        """Give runs of the values, each with its prior. Of many atoms, a run sees only those within its reach."""
+        atoms = self._prior[1]
         if atoms.size <= MANY_ATOMS or self._prior[2].any():
-            return compute(self._prior, *columns)
-        order, parts = np.argsort(self._x), []
+            yield from ((rows, self._prior) for rows in runs_of(self._x.size, atoms.size))
+            return
+        order = np.argsort(self._x)
         for rows in np.split(order, range(128, order.size, 128)):
-            x, reach = self._x[rows], 14 * self._se[rows].max()
+            x = self._x[rows]
+            reach = 14 * self._se[rows].max()
             first, last = np.searchsorted(atoms, [x[0] - reach, x[-1] + reach])
             ends = atoms[max(first - 1, 0)] - reach, atoms[min(last, atoms.size - 1)] + reach
-            near = np.ascontiguousarray(self._prior[:, slice(*np.searchsorted(atoms, ends))])
-            parts.append(compute(near, *(column[rows] for column in columns)))
-        return np.concatenate(parts, axis=-1)[..., np.argsort(order)]
+            yield rows, np.ascontiguousarray(self._prior[:, slice(*np.searchsorted(atoms, ends))])
+
+    def _runs(self) -> Iterator[tuple[Places, Array]]:
+        for rows, prior in self._priors():
+            yield rows, kernels.posterior.parts_of(prior, self._x[rows], self._se[rows])
 
     def _moments(self) -> Array:
-        return self._each(kernels.posterior.moments)
-
-    def _sides(self, t: Array) -> Array:
-        return self._each(kernels.posterior.sides, t)
-
-    def _quantile(self, p: float) -> Array:
-        def solve(prior: Array, x: Array, se: Array, guess: Array) -> Array:
-            kernels.posterior.quantiles(prior, x, se, float(p), guess)
-            return guess
-
-        return self._each(solve, self.mean + scipy.special.ndtri(p) * self.sd)
+        found = np.empty((3, self._x.size))
+        for rows, prior in self._priors():
+            found[:, rows] = kernels.posterior.moments(prior, self._x[rows], self._se[rows])
+        return found
 
 
 def log_mills(a: Array) -> Array:

@@ -41,6 +41,7 @@ ESTIMATORS: dict[str, type[Estimator]] = table(
     tweedie.Tweedie,
     tweedie.Oracle,
     normal_prior.NormalPrior,
+    bayes.Averaged,
     bayes.Deconvolution,
     bayes.NPMLE,
     bayes.PointNormal,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from simstudy import kernels
 from simstudy.arrays import Array, as_floats, as_sds
+from simstudy.bayes.averaged.fit import Averaging
 from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
 from simstudy.estimators.centres import Centre
@@ -39,7 +40,7 @@ class Fit:
     fallbacks: Array | None = None  # 1 in the rows where a safeguard replaced the fit
     parameter: Array | None = None  # what a tuned rule chose
     fixed_divergence: Array | None = None  # its divergence with that choice held fixed, which gives the minimised SURE
-    priors: Sequence[Prior] | None = None  # behind the posterior intervals: one, or one for each row
+    priors: Sequence[Prior | Averaging] | None = None  # behind the posterior intervals: one, or one for each row
     known_sigma: Array | None = None  # behind them too, for a rule that knows better than the sigma that it is told
     kept_variance: Array | None = None  # of a normal posterior, as a share of sigma^2, shaped to broadcast against x
     lower: Array | None = None  # the ends of intervals that the rule gives as they are

@@ -9,8 +9,11 @@ from pydantic import BeforeValidator, Field
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes import deconvolution, mixing, point_slab
+from simstudy.bayes.averaged.draws import FEWEST_STEPS, MOST_STEPS
+from simstudy.bayes.averaged.features import Traits
+from simstudy.bayes.averaged.fit import AveragedFit, Averaging, usual_steps
 from simstudy.bayes.fit import FitError, Fits, PriorFit
-from simstudy.bayes.posterior import MANY_ATOMS
+from simstudy.bayes.posterior import MANY_ATOMS, Posterior
 from simstudy.bayes.priors import Normal, as_observations
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit
@@ -28,6 +31,13 @@ class EmpiricalBayes(Estimator):
         """Fit a prior to each row. `se` broadcasts against x, and is positive and finite."""
         raise NotImplementedError
 
+    def fit_to(self, x: Array, se: Array) -> PriorFit:
+        """Fit a prior to one vector."""
+        return self.fit_rows(x[None], se[None]).of_only_row(x, se)
+
+    def _summary_of(self, posterior: Posterior) -> Array:
+        return posterior.mean if self.summary == "mean" else posterior.quantile(0.5)
+
     def fit(self, x: Array, sigma: Array) -> Fit:
         fits = self.fit_rows(x, sigma)
         if self._is_in_kernels(fits):
@@ -35,8 +45,7 @@ class EmpiricalBayes(Estimator):
             kernels.posterior.means_of_rows(*fits.mixtures, x, np.ascontiguousarray(sigma))
         else:
             for row, prior in enumerate(fits):
-                posterior = prior.posterior(x[row], sigma[row % len(sigma)])
-                x[row] = posterior.mean if self.summary == "mean" else posterior.quantile(0.5)
+                x[row] = self._summary_of(prior.posterior(x[row], sigma[row % len(sigma)]))
         fit = Fit(x, priors=fits)
         fit.fail(fits.failures)
         return fit
@@ -61,6 +70,29 @@ class EmpiricalBayes(Estimator):
     @property
     def may_give_intervals(self) -> bool:
         return True
+
+
+class Averaged(EmpiricalBayes):
+    """Posteriors averaged over the prior, so that they carry its uncertainty: the default of `simstudy analyze`.
+
+    The prior may follow the standard errors. `steps` shortens the Markov chain, which is quicker and noisier.
+    """
+
+    key = "averaged"
+    steps: Annotated[int, Field(ge=FEWEST_STEPS, le=MOST_STEPS), BeforeValidator(as_integer)] | None = None
+
+    def fit_to(self, x: Array, se: Array) -> PriorFit:
+        return AveragedFit.of(x, se, steps=self.steps)
+
+    def fit(self, x: Array, sigma: Array) -> Fit:
+        priors = []
+        for values, sds in zip(x, np.broadcast_to(sigma, x.shape).copy(), strict=True):
+            priors.append(Averaging(values, sds, Traits.of(sds), self.steps))
+            values[:] = self._summary_of(priors[-1].posterior(values, sds))
+        return Fit(x, priors=priors)
+
+    def cost(self, n: int) -> float:
+        return 250.0 * (self.steps or usual_steps(n, n)) + 2000.0 * n
 
 
 class Deconvolution(EmpiricalBayes):
@@ -140,7 +172,7 @@ class PointLaplace(EmpiricalBayes):
         return False  # its posterior is NumPy's work
 
 
-FITS: dict[str, type[EmpiricalBayes]] = table(Deconvolution, NPMLE, ScaleMixture, PointNormal, PointLaplace)
+FITS: dict[str, type[EmpiricalBayes]] = table(Averaged, Deconvolution, NPMLE, ScaleMixture, PointNormal, PointLaplace)
 
 
 def fit_prior(name: str, x: ArrayLike, se: ArrayLike = 1.0, **parameters: Any) -> PriorFit:
@@ -159,4 +191,4 @@ def fit_prior(name: str, x: ArrayLike, se: ArrayLike = 1.0, **parameters: Any) -
             raise FitError("no value has a standard error that is above 0 and finite")
         return fit_prior(name, values[usable], sds[usable], **parameters)
     sds = sds[:1] if least == most else sds
-    return rule.fit_rows(values[None], sds[None]).of_only_row(values, sds)
+    return rule.fit_to(values, sds)

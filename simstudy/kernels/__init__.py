@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from simstudy.kernels import cache as cache
+    from simstudy.kernels import chain as chain
     from simstudy.kernels import controls as controls
     from simstudy.kernels import deconvolution as deconvolution
     from simstudy.kernels import jit as jit
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from simstudy.kernels import mixing as mixing
     from simstudy.kernels import moments as moments
     from simstudy.kernels import monotone as monotone
+    from simstudy.kernels import parts as parts
     from simstudy.kernels import plugins as plugins
     from simstudy.kernels import poles as poles
     from simstudy.kernels import posterior as posterior

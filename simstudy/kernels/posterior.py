@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from simstudy.arrays import Array, Indices
-from simstudy.kernels.elementary import exp, log, normal_tail
+from simstudy.kernels.elementary import exp, log
 from simstudy.kernels.formulas import as_column
 from simstudy.kernels.jit import helper, inline, kernel
 from simstudy.kernels.simd import WIDTH, floor, if_above, load, look_up, store, total, vector
@@ -85,87 +85,68 @@ def means_of_rows(table: Array, offsets: Indices, x: Array, se: Array) -> None:
             x[row, i] = found[1, i]
 
 
-@inline
-def _gather(prior: Array, shares: Array, i: int, x: float, se: float, least: float, parts: Array) -> int:
-    """The share, mean and sd of each component that has more than the `least` share."""
-    count = 0
-    for k in range(prior.shape[1]):
-        if shares[k, i] > least:
-            mean, variance = _update(prior[1, k], prior[2, k], x, se)
-            parts[count, 0], parts[count, 1], parts[count, 2] = shares[k, i], mean, math.sqrt(variance)
-            count += 1
-    return count
-
-
-@inline
-def _split(distance: float, sd: float) -> tuple[float, float, float, float]:
-    """One component's probability below, at and above a point this far from its mean, and its density there."""
-    tail, density = normal_tail(abs(distance) / sd if sd > 0 else 25.0)
-    below, above = (1 - tail, tail) if distance > 0 else (tail, 1 - tail)
-    is_hit = (sd == 0.0) & (distance == 0.0)
-    return below, 1.0 if is_hit else 0.0, 0.0 if is_hit else above, density / sd if sd > 0 else 0.0
-
-
-@inline
-def _sides(parts: Array, count: int, t: float) -> tuple[float, float, float]:
-    """The probabilities below and at t, and the density there."""
-    below, at, density = 0.0, 0.0, 0.0
-    for k in range(count):
-        share, distance, sd = parts[k, 0], t - parts[k, 1], parts[k, 2]
-        if abs(distance) > 8 * sd:
-            below += share * (distance > 0)
-        else:
-            found = _split(distance, sd)
-            below, at, density = below + share * found[0], at + share * found[1], density + share * found[3]
-    return below, at, density
-
-
 @kernel
-def sides(prior: Array, x: Array, se: Array, t: Array) -> Array:
-    """The rows: Pr(mu < t), Pr(mu = t), Pr(mu > t)."""
-    out, shares, unused = np.zeros((3, x.size)), np.empty((prior.shape[1] + 1, TILE)), np.empty(TILE)
+def parts_of(prior: Array, x: Array, se: Array) -> Array:
+    """Give each value's posterior, laid out as in `parts`."""
+    parts, shares = np.empty((3, prior.shape[1], x.size)), np.empty((prior.shape[1] + 1, TILE))
+    unused = np.empty(TILE)
     for start in range(0, x.size, TILE):
-        part = slice(start, start + TILE)
-        values, sds, points, below, at, above = x[part], se[part], t[part], out[0][part], out[1][part], out[2][part]
+        values, sds = x[start : start + TILE], se[start : start + TILE]
         _shares(prior, values, sds, shares, unused)
         for k in range(prior.shape[1]):
             centre, spread, share = prior[1, k], prior[2, k], shares[k]
+            kept, means, widths = parts[0, k][start:], parts[1, k][start:], parts[2, k][start:]
             for i in range(values.size):
-                mean, variance = _update(centre, spread, values[i], sds[i])
-                found = _split(points[i] - mean, math.sqrt(variance))
-                below[i] += share[i] * found[0]
-                at[i] += share[i] * found[1]
-                above[i] += share[i] * found[2]
-    return out
+                means[i], variance = _update(centre, spread, values[i], sds[i])
+                kept[i], widths[i] = share[i], math.sqrt(variance)
+    return parts
 
 
 @kernel
-def quantiles(prior: Array, x: Array, se: Array, p: float, out: Array) -> None:
-    """The least t with Pr(mu <= t) >= p, by Newton's method within a bracket. `out` comes holding a guess."""
-    shares, parts = np.empty((prior.shape[1] + 1, TILE)), np.empty((prior.shape[1], 3))
-    unused = np.empty(TILE)
-    for start in range(0, x.size, TILE):
-        _shares(prior, x[start : start + TILE], se[start : start + TILE], shares, unused)
-        for i in range(start, min(start + TILE, x.size)):
-            count = _gather(prior, shares, i - start, x[i], se[i], 1e-13 * min(p, 1 - p), parts)
-            low, high, narrowest = math.inf, -math.inf, math.inf
-            for k in range(count):
-                low, high = min(low, parts[k, 1] - 9 * parts[k, 2]), max(high, parts[k, 1] + 9 * parts[k, 2])
-                narrowest = min(narrowest, parts[k, 2]) if parts[k, 2] > 0 else narrowest
-            for k in range(count):  # the answer is an atom, or lies between two, where the cdf is smooth
-                if parts[k, 2] == 0.0 and low <= parts[k, 1] <= high:
-                    below, at, _ = _sides(parts, count, parts[k, 1])
-                    low, high = parts[k, 1] if below < p else low, parts[k, 1] if below + at >= p else high
-            t = out[i] if low < out[i] < high else (low + high) / 2
-            for _ in range(200 if low < high else 0):
-                below, _, density = _sides(parts, count, t)
-                low, high = (t, high) if below < p else (low, t)
-                step = (p - below) / density
-                if abs(step) < 1e-5 * narrowest:
-                    t += step
-                    break
-                t = t + step if low < t + step < high else (low + high) / 2
-            out[i] = t
+def averaged_parts(
+    tables: Array, shifts: Array, scales: Array, flat: Array, x: Array, se: Array, marginal: Array
+) -> Array:
+    """Give each value's posterior, averaged over some priors, as in `parts`; and add up its mean `marginal` density.
+
+    Each prior is a table as in `chain`, and has a row of `shifts` and of `scales` that says what its slopes do to each
+    value. Each also has the `flat` density, whose posterior is N(x, se^2). That is the last part.
+    """
+    draws, size = tables.shape[0], tables.shape[2]
+    parts, mass = np.empty((3, draws * size + 1, x.size)), np.empty(x.size)
+    unshrunk = parts[0, draws * size]
+    for i in range(x.size):
+        unshrunk[i], parts[1, draws * size, i], parts[2, draws * size, i] = 0.0, x[i], se[i]
+    for draw in range(draws):
+        for i in range(x.size):
+            mass[i] = flat[i]
+        for k in range(size):
+            _add_part(tables[draw], k, shifts[draw], scales[draw], x, se, parts, draw * size + k, mass)
+        for i in range(x.size):
+            marginal[i] += mass[i] / draws
+            mass[i] = 1 / (mass[i] * draws)
+            unshrunk[i] += flat[i] * mass[i]
+        for k in range(size):
+            shares = parts[0, draw * size + k]
+            for i in range(x.size):
+                shares[i] *= mass[i]
+    return parts
+
+
+@helper
+def _add_part(
+    table: Array, k: int, shifts: Array, scales: Array, x: Array, se: Array, parts: Array, row: int, mass: Array
+) -> None:
+    """Write a component's posterior, with its weighted density in place of its share, and add that to the mass."""
+    weight, centre, sd = table[0, k] / _ROOT_TWO_PI, table[1, k], table[2, k]
+    follows = 1.0 if sd > 0 else 0.0
+    shares, means, widths = parts[0, row], parts[1, row], parts[2, row]
+    for i in range(x.size):
+        precision = 1 / math.sqrt(se[i] * se[i] + (sd * scales[i]) ** 2)
+        shares[i] = weight * precision * exp(-0.5 * ((x[i] - centre - follows * shifts[i]) * precision) ** 2)
+        mass[i] += shares[i]
+    for i in range(x.size):
+        means[i], variance = _update(centre + follows * shifts[i], (sd * scales[i]) ** 2, x[i], se[i])
+        widths[i] = math.sqrt(variance)
 
 
 @kernel

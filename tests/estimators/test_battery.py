@@ -29,6 +29,7 @@ PARAMETERS = {
     "point_laplace": [{}, {"summary": "median", "max_threshold": "universal"}],
     "fdr_threshold": [{}, {"null_share": "estimate", "side": "right"}],
     "shrink": [{"factor": "S / (S + n * sigma^2)"}],
+    "averaged": [{"steps": 4000}],
     "python": [{"function": np.negative}],
 }
 IN_DATA_UNITS = {"toward": 1, "penalty": 1, "variance": 2}  # and their powers of sigma
