@@ -32,6 +32,13 @@ def no_figures(monkeypatch):
 
 
 @pytest.fixture
+def short_chains(monkeypatch):
+    """For tests that make many analyses, or need no precise one."""
+    monkeypatch.setattr("simstudy.bayes.averaged.fit.usual_steps", lambda rows, points: 8000)
+    monkeypatch.setattr("simstudy.bayes.averaged.fit.ROW_WORK", 4000)
+
+
+@pytest.fixture
 def computed(monkeypatch):
     """How many repetitions have been simulated since it was last called."""
     counts, simulate = [], batch.simulate

@@ -1,162 +1,129 @@
-"""What an analysis found: as numbers, and in plain words."""
+"""What an analysis found, as numbers."""
 
 import math
-import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy
 
-from simstudy.analysis.workflow import Analysis
-
-_NAMES = {
-    "james_stein": "James-Stein",
-    "tweedie": "Tweedie's formula",
-    "prior": "The fitted prior",
-    "empirical_null": "The empirical null",
-}
-_LOOKS_LIKE_SE = re.compile(r"(.*[._ ])?(se|sebetahat|lfcse|std?\.?[._ ]?err(or)?|standard[._ ]error)([._ ].*)?", re.I)
+from simstudy.analysis.dependence import Dependence, dependences
+from simstudy.analysis.estimates import Analysis
+from simstudy.analysis.notes import notes_on
+from simstudy.analysis.origin import Role
+from simstudy.arrays import Array, Indices
 
 
 class Findings(Analysis):
     """An analysis with a `summary` of what was found."""
 
+    credit: str | None = None  # of bundled data
+
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return _summarise(self)
+        found = self._counts() | self._settings() | self._discoveries() | self._of_prior()
+        found["dependence"] = [each._asdict() for each in self.dependences]
+        found["left_out"] = self.left_out
+        return found | {"notes": list(notes_on(self, found)), "credit": self.credit}
 
+    @cached_property
+    def dependences(self) -> list[Dependence]:
+        if self.averaged is None:
+            return []
+        return list(dependences(self.averaged.averaging, self.observations.covariates.terms))
 
-def _summarise(analysis: Analysis) -> dict[str, Any]:
-    data, choices, z = analysis.observations, analysis.choices, analysis.z
-    found = analysis.own_columns.q_value.to_numpy() <= choices.q
-    missing = int(np.count_nonzero(np.isnan(data.x) | np.isnan(data.sds)))
-    summary: dict[str, Any] = {
-        "n": data.x.size - missing,
-        "missing": missing,
-        "input": data.description,
-        "fitted": z.size,
-        "mean": float(z.mean()) if z.size else None,
-        "variance": float(z.var(ddof=1)) if z.size > 1 else None,
-        "james_stein_factor": analysis.james_stein_factor,
-        **{key: getattr(choices, key) for key in ("prior", "null", "q", "side", "level", "t_df")},
-        **dict.fromkeys(("log_likelihood", "null_share", "null_share_se", "non_null_mean", "non_null_sd")),
-        "discoveries": int(found.sum()),
-        "discoveries_left": int((found & (data.x < 0)).sum()),
-        "discoveries_right": int((found & (data.x >= 0)).sum()),
-        "theoretical_discoveries": int(found.sum())
-        if choices.null == "theoretical"
-        else analysis.discoveries_under(None),
-        "empirical_null": None,
-    }
-    if null := analysis.empirical_null:
-        more = {"contradicts_theory": null.contradicts_theory, "discoveries": analysis.discoveries_under(null)}
-        summary["empirical_null"] = vars(null) | more
-    if analysis.fit and (smooth := analysis.smooth_fit):
-        weights, means, variances = smooth.prior.components()
-        summary |= {"log_likelihood": analysis.fit.log_likelihood, "null_share": smooth.prior.null_probability()}
-        summary["null_share_se"] = None if smooth.weight_se is None else float(smooth.weight_se[0])
+    @cached_property
+    def ranking(self) -> Indices:
+        """The rows that were fitted, from the greatest estimate to the least."""
+        means = self.own_columns.posterior_mean.to_numpy()
+        rows = np.flatnonzero(self.rows.is_usable & ~np.isnan(means))
+        return rows[np.argsort(-means[rows], kind="stable")]
+
+    def ranked(self, places: Indices) -> pd.DataFrame:
+        """Describe the rows at these places in the ranking, from 0."""
+        rows = self.ranking[places]
+        names = self.observations.origin.names(rows.tolist())
+        chosen = self.own_columns.iloc[rows].reset_index(drop=True)
+        return chosen.assign(row=rows, name=names, raw=self.observations.given[Role.X][rows], rank=places + 1)
+
+    def plausible_ranks(self, place: int) -> tuple[int, int]:
+        """Give the best and the worst rank that the row at this place may truly have.
+
+        They count the other true values that may lie above each end of its interval, taking their posteriors as normal.
+        """
+        means, sds, lowers, uppers = self._on_scale
+        counts = []
+        for end, direction in ((uppers[place], -1), (lowers[place], 1)):
+            chances = scipy.special.ndtr((means - end) / sds)
+            chances[place] = 0.0
+            counts.append(round(chances.sum() + direction * 1.5 * math.sqrt(np.sum(chances * (1 - chances)))))
+        return 1 + min(max(counts[0], 0), place), 1 + max(min(counts[1], means.size - 1), place)
+
+    @cached_property
+    def _on_scale(self) -> Array:
+        """The rows posterior_mean, posterior_sd, lower and upper, in the order of the ranking. Ratios are logs."""
+        table = self.own_columns[["posterior_mean", "posterior_sd", "lower", "upper"]].to_numpy()[self.ranking].T.copy()
+        if self.observations.kind == "ratio":
+            table[[0, 2, 3]] = np.log(table[[0, 2, 3]])
+        table[1] = np.maximum(table[1], 1e-300)
+        return table
+
+    def _counts(self) -> dict[str, Any]:
+        se = self.rows.se
+        z = self.z
+        return {
+            "n": int(np.count_nonzero(~np.isnan(se))),
+            "missing": int(np.count_nonzero(np.isnan(se))),
+            "exact": int(np.count_nonzero(se == 0)),
+            "no_information": int(np.count_nonzero(np.isinf(se))),
+            "input": self.observations.description,
+            "fitted": z.size,
+            "mean": float(z.mean()) if z.size else None,
+            "variance": float(z.var(ddof=1)) if z.size > 1 else None,
+            "james_stein_factor": self.james_stein_factor,
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        data = self.observations
+        df = None if data.df is None else np.unique(data.df[~np.isnan(data.df)])
+        return {
+            **{key: getattr(self.choices, key) for key in ("prior", "null", "q", "side", "level")},
+            "t_df": None if df is None else min(float(df[0]), 1e9) if df.size == 1 else "by row",
+            "kind": data.kind,
+            "centre": float(data.as_given(np.array(self.reference.centre))),
+            "covariates": data.covariates.names,
+            "about": "estimates" if self.is_about_estimates else "discoveries",
+        }
+
+    def _discoveries(self) -> dict[str, Any]:
+        found = self.is_discovery
+        is_left = self.used.z < 0
+        is_signed = self.observations.kind != "p"
+        null = self.empirical_null
+        is_theoretical = self.choices.null == "theoretical"
+        more = null and {"contradicts_theory": null.contradicts_theory, "discoveries": self.discoveries_under(null)}
+        return {
+            "discoveries": int(found.sum()),
+            "discoveries_left": int((found & is_left).sum()) if is_signed else None,
+            "discoveries_right": int((found & ~is_left).sum()) if is_signed else None,
+            "theoretical_discoveries": int(found.sum()) if is_theoretical else self.discoveries_under(None),
+            "empirical_null": vars(null) | more if null and more else None,
+        }
+
+    def _of_prior(self) -> dict[str, Any]:
+        found = dict.fromkeys(("log_likelihood", "null_share", "null_share_se", "non_null_mean", "non_null_sd"))
+        if self.fit is None:
+            return found
+        fit = self.probability_fit
+        found["log_likelihood"] = self.fit.log_likelihood
+        found["null_share"] = fit.prior.null_probability()
+        found["null_share_se"] = None if fit.weight_se is None else float(fit.weight_se[0])
+        weights, means, variances = fit.prior.components()
         if (rest := (means != 0) | (variances > 0)).any():
             mean = float(np.average(means[rest], weights=weights[rest]))
-            spread = np.average(variances[rest] + (means[rest] - mean) ** 2, weights=weights[rest])
-            summary |= {"non_null_mean": mean, "non_null_sd": math.sqrt(spread)}
-    return summary | {
-        "left_out": analysis.left_out,
-        "notes": list(_notes(analysis, summary)),
-        "credit": analysis.credit,
-    }
-
-
-def _notes(analysis: Analysis, summary: dict[str, Any]) -> Iterator[str]:
-    """What a reader must know before trusting the numbers."""
-    data, z, null = analysis.observations, analysis.z, summary["empirical_null"]
-    if null and null["contradicts_theory"]:
-        other = "empirical" if summary["null"] == "theoretical" else "theoretical"
-        yield (
-            f"The centre of the z-values is N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), "
-            f"which contradicts N(0, 1). Discoveries: {summary['theoretical_discoveries']:,} under the theoretical "
-            f"null, and {null['discoveries']:,} under the empirical null. Many small effects would look like this, "
-            "and so would dependence or wrong standard errors; the data cannot say which. "
-            f"To use the other null, pass --null {other}."
-        )
-    if (
-        data.table
-        and data.se is None
-        and (unused := [name for name in data.table.names if _LOOKS_LIKE_SE.fullmatch(name)])
-    ):
-        yield f"If the column {unused[0]!r} holds the standard errors, pass --se-column."
-    if summary["missing"]:
-        yield f"Rows with a missing value: {summary['missing']:,}. They stay in the output, with empty estimates."
-    if extreme := summary["n"] - z.size:
-        yield (
-            f"Rows that took no part in the fits: {extreme:,}. With a standard error of 0 a value is kept; "
-            "with an infinite one it gets the prior."
-        )
-    for name, reason in analysis.left_out.items():
-        yield f"{_NAMES[name]} was left out: {reason}."
-    if z.size > 3 and (distinct := np.unique(z).size) <= z.size / 4 and np.ptp(z) >= 0.2 * (distinct - 1):
-        yield (
-            f"The values are heavily tied: {distinct:,} distinct among {z.size:,}. The fits assume unrounded values, "
-            "so treat them with care."
-        )
-    if analysis.tweedie_fit and analysis.tweedie_fit.fallbacks.any():
-        yield (
-            "Tweedie's formula was replaced by James-Stein toward their own mean for values that lie "
-            "apart from the rest."
-        )
-    if fit := analysis.fit:
-        if z.size < 100:
-            yield (
-                f"The prior was fitted to only {z.size} values. "
-                "The intervals and probabilities leave out its own uncertainty, which is large."
+            found["non_null_mean"] = mean + self.reference.centre
+            found["non_null_sd"] = math.sqrt(
+                np.average(variances[rest] + (means[rest] - mean) ** 2, weights=weights[rest])
             )
-        all_null = np.sum(-0.5 * (fit.x / fit.se) ** 2 - np.log(fit.se) - 0.5 * math.log(2 * math.pi))
-        if fit.log_likelihood - all_null < 3:
-            yield (
-                "The data could well be all null. They cannot tell zero from tiny effects, "
-                "so do not rely on the null share or local_fdr."
-            )
-        elif summary["prior"] == "scale_mixture":
-            yield (
-                "A scale mixture cannot tell zero from tiny effects, so rely on false_sign_rate, "
-                "not on the null share or local_fdr."
-            )
-        if summary["prior"] == "npmle":
-            yield (
-                "The NPMLE gives the posterior means and sds. Its own intervals are too short, "
-                "so they and the probabilities are the deconvolution's."
-            )
-
-
-def in_words(summary: dict[str, Any]) -> list[str]:
-    null = summary["empirical_null"]
-    used = "the theoretical null N(0, 1)"
-    if summary["null"] == "empirical":
-        used = (
-            f"the empirical null N({null['mean']:.3f}, {null['sd']:.3f}\N{SUPERSCRIPT TWO}), "
-            "from which every effect is measured"
-        )
-    sides = {"both": "two-sided", "left": "left-sided", "right": "right-sided"}[summary["side"]]
-    lines = [
-        f"Discoveries: {summary['discoveries']:,} of {summary['n']:,} values "
-        f"({summary['discoveries_left']:,} negative, "
-        f"{summary['discoveries_right']:,} positive), "
-        f"at a false discovery rate of {summary['q']:g} by Benjamini and Hochberg's "
-        f"{sides} rule, under {used}."
-    ]
-    if summary["null_share"] is not None:
-        error = f" (standard error {summary['null_share_se']:.2g})" if summary["null_share_se"] else ""
-        rest = (
-            f"; the rest have mean {summary['non_null_mean']:.3g} and sd {summary['non_null_sd']:.3g}"
-            if summary["non_null_sd"]
-            else ""
-        )
-        error = " (which these data hardly determine)" if (summary["null_share_se"] or 0) > 0.3 else error
-        family = "deconvolution" if summary["prior"] == "npmle" else summary["prior"]
-        lines.append(
-            f"The fitted prior ({family}) puts a share of {summary['null_share']:.3f}{error} of the effects at "
-            f"exactly 0{rest}."
-        )
-    if summary["james_stein_factor"] is not None:
-        lines.append(f"James-Stein multiplies every value by {summary['james_stein_factor']:.3f}.")
-    return [*lines, summary["input"]]
+        return found

@@ -1,138 +1,136 @@
-"""A user's values and standard errors, from a file or from arrays."""
+"""A user's numbers, as given and as estimates with standard errors."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
+import scipy
 
-from simstudy.arrays import Array, as_vector, check_aligned
+from simstudy.analysis.choices import Kind
+from simstudy.analysis.covariates import Covariates
+from simstudy.analysis.origin import Origin, Role
+from simstudy.arrays import Array, Mask
 from simstudy.errors import InputError
-from simstudy.tables.formats import with_row_names
-from simstudy.tables.reading import read_table
-from simstudy.tables.table import Table
 
 MOST_Z = 1e12
+_UPPER_LIMIT = 0.975  # limits are those of 95% intervals
+_WORDS = {
+    Role.SE: "their standard errors",
+    Role.VARIANCE: "their variances",
+    Role.LOWER: "their lower 95% limits",
+    Role.UPPER: "their upper 95% limits",
+    Role.DF: "their degrees of freedom",
+}
 
 
 @dataclass(frozen=True)
 class Observations:
-    """NaN marks a missing value. `se` is None if none was given, and then it is 1."""
+    """`x` is the log of a ratio, and for a p-value it is |z|. `se` is None if none was given, and then it is 1.
+
+    NaN marks a missing value.
+    """
 
     x: Array
     se: Array | None
-    table: Table | None = None
-    columns: tuple[int, ...] = ()  # of the table, that x and se came from
-    index: Any = None  # of a pandas Series
-    frame: pd.DataFrame | None = None  # that the table was made from
-    path: Path | None = None  # of the table's file
+    kind: Kind
+    given: Mapping[Role, Array]
+    covariates: Covariates
+    origin: Origin
 
     @classmethod
-    def of(cls, x: ArrayLike, se: ArrayLike | None) -> "Observations":
-        check_aligned(x, se)
-        values = as_vector(_unmasked(x), "x", finite=False)
-        sds = None if se is None else as_vector(_unmasked(se), "se", finite=False)
-        if sds is not None and sds.size not in (1, values.size):
-            raise InputError(f"se must be one number, or one for each of the {values.size} values, but has {sds.size}")
-        found = cls(
-            values,
-            None if sds is None else sds + np.zeros_like(values),
-            index=x.index if isinstance(x, pd.Series) else None,
-        )
-        return found._checked(lambda row, k, cause: InputError(f"{('x', 'se')[k]}[{row}] {cause}"))
+    def of(cls, given: Mapping[Role, Array], kind: Kind, covariates: Covariates, origin: Origin) -> "Observations":
+        _check_given(given, kind, origin)
+        found = cls(_on_scale(given[Role.X], kind), _se_of(given, kind), kind, given, covariates, origin)
+        found._check_sizes()
+        return found
 
-    @classmethod
-    def read(
-        cls, source: Path | pd.DataFrame, column: str | None, se_column: str | None, sheet: str | None
-    ) -> "Observations":
-        asked = [name for name in (column, se_column) if name]
-        table = read_table(source if isinstance(source, Path) else with_row_names(source), sheet, asked)
-        if not isinstance(source, Path):
-            column, se_column = (_past_index(name, source, table) for name in (column, se_column))
-        se = [] if se_column is None else [table.find(se_column)]
-        columns = (_values_column(table, column, se), *se)
-        values = table.numbers(*columns)
-        counts_rows = values[0].size > 1 and (np.diff(values[0]) == 1).all()
-        if counts_rows and column is None and len(table.names) > 1:
-            raise InputError(
-                f"{table.source}: its only column of numbers counts the rows. Name the values with --column"
-            )
-        found = cls(
-            x=values[0],
-            se=values[1] if se else None,
-            table=table,
-            columns=columns,
-            frame=None if isinstance(source, Path) else source,
-            path=source if isinstance(source, Path) else None,
-        )
-        return found._checked(lambda row, k, cause: table.fault(row, columns[k], cause))
-
-    def _checked(self, fault: Callable[[int, int, str], InputError]) -> "Observations":
+    def _check_sizes(self) -> None:
         se = self.sds
-        with np.errstate(all="ignore"):
-            problems = (
-                (np.abs(self.x) > 1e120, 0, "is infinite, or too large"),
-                (se < 0, 1, "is negative, and a standard error cannot be"),
-                ((se > 0) & (se < 1e-120) | (se > 1e120) & (se < np.inf), 1, "is outside 1e-120 to 1e120"),
-                ((se > 0) & (np.abs(self.x / se) > MOST_Z), 0, f"is more than {MOST_Z:g} standard errors from 0"),
-            )
-        for wrong, which, cause in problems:
-            if wrong.any():
-                raise fault(int(wrong.argmax()), which, cause)
-        if np.isnan(self.x + 0 * np.minimum(se, 1)).all():
-            raise InputError(f"{self.table.source if self.table else 'x'}: there are no values to analyse")
-        return self
+        origin = self.origin
+        of_se = next((role for role in (Role.SE, Role.VARIANCE, Role.UPPER) if role in self.given), Role.SE)
+        origin.refuse_any(np.abs(self.x) > 1e120, Role.X, "is infinite, or too large")
+        is_outside = (se > 0) & (se < 1e-120) | (se > 1e120) & (se < np.inf)
+        origin.refuse_any(is_outside, of_se, "gives a standard error outside 1e-120 to 1e120")
+        is_far = (se > 0) & (np.abs(self.x) > MOST_Z * se)
+        origin.refuse_any(is_far, Role.X, f"is more than {MOST_Z:g} standard errors from 0")
+        if not self.is_present.any():
+            raise InputError(f"{origin.table.source if origin.table else 'x'}: there are no values to analyse")
 
     @property
     def sds(self) -> Array:
         return np.ones_like(self.x) if self.se is None else self.se
 
     @property
-    def title(self) -> str:
-        """The table's name, without its folder. Empty for arrays."""
-        source = self.table.source if self.table else ""
-        return source.replace(str(self.path), self.path.name, 1) if self.path else source
+    def df(self) -> Array | None:
+        return self.given.get(Role.DF)
+
+    @property
+    def is_present(self) -> Mask:
+        """Whether each row has all its numbers."""
+        columns = [self.x, self.sds, *self.covariates.values] + ([] if self.df is None else [self.df])
+        return np.asarray(~np.any([np.isnan(column) for column in columns], axis=0))
+
+    def as_given(self, values: Array) -> Array:
+        """Take estimates back to the units of the user's own column."""
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.kind == "ratio" else values
 
     @property
     def description(self) -> str:
         """What was read, so that a reader can see at once if it is not what was meant."""
-        errors = "" if self.se is not None else " Every standard error was taken to be 1."
-        if self.table is None:
-            return f"Rows: {self.x.size:,}.{errors}"
-        if self.path and any(self.table.names) and not self.table.names[0]:
-            errors += " The first column has no heading, and was taken for row names."
-        values, *se = (repr(self.table.title(column)) for column in self.columns)
-        start = f", from line {self.table.lines[0]}" if self.path else ""
-        source = f"{self.title}{start}: the values in {values}"
-        return (
-            f"Read {self.x.size:,} rows of {source}{f', and their standard errors in {se[0]}' if se else ''}.{errors}"
-        )
+        origin = self.origin
+        more = ""
+        if self.kind == "ratio":
+            more = " The ratios were analysed as logs."
+            more += " The standard errors were taken to be those of the logs." if Role.SE in self.given else ""
+        if self.se is None and self.kind != "p":
+            more = " Every standard error was taken to be 1."
+        if origin.table is None:
+            return f"Rows: {self.x.size:,}.{more}"
+        if origin.path and any(origin.table.names) and not origin.table.names[0]:
+            more += " The first column has no heading, and was taken for row names."
+        start = f", from line {origin.table.lines[0]}" if origin.path else ""
+        parts = [f"the {'p-values' if self.kind == 'p' else 'values'} in {origin.mention(Role.X)}"]
+        parts += [f"{words} in {origin.mention(role)}" for role, words in _WORDS.items() if role in origin.columns]
+        parts += [f"the covariate {name!r}" for name in self.covariates.names]
+        return f"Read {self.x.size:,} rows of {origin.title}{start}: {', and '.join(parts)}.{more}"
 
 
-def _past_index(name: str | None, frame: pd.DataFrame, table: Table) -> str | None:
-    """Turn a position among a DataFrame's columns into one in its table, which may begin with the index."""
-    if name is None or not name.isdecimal() or name in table.names or name == "0":
-        return name
-    return str(int(name) + len(table.names) - len(frame.columns))
+def _check_given(given: Mapping[Role, Array], kind: Kind, origin: Origin) -> None:
+    x = given[Role.X]
+    if kind == "p":
+        if len(given) > 1:
+            raise InputError("p-values take no standard errors, limits or degrees of freedom: they have used them")
+        origin.refuse_any((x < 0) | (x > 1), Role.X, "is not between 0 and 1, so it is no p-value")
+    if kind == "ratio":
+        if not given.keys() & {Role.SE, Role.VARIANCE, Role.LOWER}:
+            raise InputError("ratios need their limits, or the standard errors or the variances of their logs")
+        origin.refuse_any(x <= 0, Role.X, "is not above 0, so it is no ratio. If these are logs, leave out --kind")
+    for role, words in ((Role.SE, "a standard error"), (Role.VARIANCE, "a variance")):
+        if role in given:
+            origin.refuse_any(given[role] < 0, role, f"is negative, and {words} cannot be")
+    if Role.DF in given:
+        origin.refuse_any(given[Role.DF] < 1, Role.DF, "is under 1, which degrees of freedom cannot be")
+    if Role.LOWER in given:
+        origin.refuse_any(given[Role.LOWER] > x, Role.LOWER, "is above the value, so it is no lower limit")
+        origin.refuse_any(given[Role.UPPER] < x, Role.UPPER, "is below the value, so it is no upper limit")
+        origin.refuse_any((given[Role.LOWER] < 0) & (kind == "ratio"), Role.LOWER, "is negative, and a ratio cannot be")
 
 
-def _values_column(table: Table, name: str | None, taken: list[int]) -> int:
-    """Give the column of this name or, without a name, the only column of numbers that is not taken."""
-    if name is not None:
-        found = [table.find(name)]
-    else:
-        found = [k for k in range(len(table.names)) if len(table.names) == 1 or table.is_numeric(k)]
-    found = [column for column in found if column not in taken]
-    if len(found) != 1:
-        titles = ", ".join(map(table.title, found[:20]))
-        cause = f"several columns hold numbers ({titles})" if found else "no column is left that holds numbers"
-        advice = "Name the values with --column, and any standard errors with --se-column"
-        raise InputError(f"{table.source}: {cause}. {advice}")
-    return found[0]
+def _on_scale(values: Array, kind: Kind) -> Array:
+    if kind == "p":  # one that was rounded to 0 counts as the least that a float can hold
+        return np.abs(scipy.special.ndtri(np.maximum(values / 2, 5e-324)))
+    with np.errstate(divide="ignore"):
+        return np.log(values) if kind == "ratio" else values
 
 
-def _unmasked(values: Any) -> Any:
-    return values.to_numpy(na_value=np.nan) if isinstance(values, pd.Series) and values.hasnans else values
+def _se_of(given: Mapping[Role, Array], kind: Kind) -> Array | None:
+    if Role.VARIANCE in given:
+        return np.sqrt(given[Role.VARIANCE])
+    if Role.LOWER not in given:
+        return given.get(Role.SE)
+    x, lower, upper = (_on_scale(given[role], kind) for role in (Role.X, Role.LOWER, Role.UPPER))
+    reach = scipy.special.stdtrit(np.minimum(given.get(Role.DF, np.inf), 1e9), _UPPER_LIMIT)
+    with np.errstate(invalid="ignore"):  # a ratio's lower limit may have been rounded to 0
+        half = np.where((kind == "ratio") & np.isinf(lower), upper - x, (upper - lower) / 2)
+    return np.asarray(half / reach)

@@ -6,16 +6,24 @@ import pandas as pd
 import pyarrow as pa
 
 from simstudy.analysis.observations import Observations
-from simstudy.arrays import Array
+from simstudy.analysis.origin import Role
 from simstudy.tables.writing import write_csv
+
+
+def _analysed(data: Observations) -> dict[int, Role]:
+    """Give the role of each column that was read as numbers."""
+    if data.origin.table:
+        return {column: role for role, column in data.origin.columns.items()}
+    return dict(enumerate(role for role in (Role.X, Role.SE) if role in data.given))
 
 
 def _titles(data: Observations, ours: list[str]) -> list[str]:
     """Give the input's column names. Any that is one of `ours`, or is repeated, gets a prefix."""
-    own = dict(zip(_analysed(data), ("x", "se"), strict=False))
-    names = list(own.values())
-    if data.table:
-        names = [name or own.get(k) or data.table.title(k) for k, name in enumerate(data.table.names)]
+    table = data.origin.table
+    roles = {column: str(role) for column, role in _analysed(data).items()}
+    names = list(roles.values())
+    if table:
+        names = [name or roles.get(k) or table.title(k) for k, name in enumerate(table.names)]
     titles: list[str] = []
     for name in names:
         while name in ours or name in titles:
@@ -24,37 +32,33 @@ def _titles(data: Observations, ours: list[str]) -> list[str]:
     return titles
 
 
-def _analysed(data: Observations) -> dict[int, Array]:
-    """Give the values and any standard errors, by their column."""
-    given = [data.x] if data.se is None else [data.x, data.se]
-    return dict(zip(data.columns or range(2), given, strict=False))
-
-
 def _inputs(data: Observations, ours: list[str]) -> pa.Table:
     """Give the input's columns. Those that were not analysed stay text."""
-    columns = {k: data.table.column(k) for k in range(len(data.table.names))} if data.table else {}
-    columns |= {k: pa.array(values, from_pandas=True) for k, values in _analysed(data).items()}
+    table = data.origin.table
+    columns = {k: table.column(k) for k in range(len(table.names))} if table else {}
+    columns |= {k: pa.array(data.given[role], from_pandas=True) for k, role in _analysed(data).items()}
     return pa.table(list(columns.values()), _titles(data, ours))
 
 
 def beside(data: Observations, estimates: pd.DataFrame) -> pd.DataFrame:
     """Give the input's columns, then the estimates."""
-    if data.frame is not None:
-        titles = _titles(data, list(estimates.columns))[-len(data.frame.columns) :]
-        return pd.concat([data.frame.set_axis(titles, axis=1), estimates.set_axis(data.frame.index)], axis=1)
+    origin = data.origin
+    if origin.frame is not None:
+        titles = _titles(data, list(estimates.columns))[-len(origin.frame.columns) :]
+        return pd.concat([origin.frame.set_axis(titles, axis=1), estimates.set_axis(origin.frame.index)], axis=1)
     inputs: pd.DataFrame = _inputs(data, list(estimates.columns)).to_pandas()
     frame = pd.concat([inputs, estimates], axis=1)
-    return frame if data.index is None else frame.set_axis(data.index)
+    return frame if origin.index is None else frame.set_axis(origin.index)
 
 
-def input_rows(data: Observations, chosen: list[int]) -> pd.DataFrame:
-    """Give a few of the input's rows, as typed."""
-    if data.table is None:
-        labels = chosen if data.index is None else data.index[chosen].astype(str)
-        return pd.DataFrame({"row": labels, "x": data.x[chosen]})
-    columns = [data.table.column(k) for k in range(len(data.table.names))]
-    rows = [[column[row].as_py() for column in columns] for row in chosen]
-    return pd.DataFrame(rows, columns=_titles(data, []), dtype=object)
+def other_columns(data: Observations, rows: list[int], most: int) -> dict[str, list[str]]:
+    """Give some rows, as typed, of the first columns that hold neither their names nor their values."""
+    table = data.origin.table
+    if table is None:
+        return {}
+    shown = (data.origin.name_column, data.origin.columns[Role.X])
+    columns = [k for k in range(len(table.names)) if k not in shown][:most]
+    return {table.title(k): [table.column(k)[row].as_py() or "" for row in rows] for k in columns}
 
 
 def write_beside(data: Observations, estimates: pd.DataFrame, path: Path) -> None:

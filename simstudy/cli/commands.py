@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -151,26 +151,43 @@ def report(folder: Results) -> int:
     return result.status
 
 
+def _column(words: str) -> Any:
+    return typer.Option(metavar="C", help=words)
+
+
+def _number_or_text(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
 @command("analyze")
 def analyze(
     file: Annotated[
         Path | None, typer.Argument(help="CSV or other text, a workbook or Parquet; - for standard input.")
     ] = None,
-    column: Annotated[str | None, typer.Option(metavar="C", help="The values: a name, or a position from 1.")] = None,
-    se_column: Annotated[
-        str | None, typer.Option(metavar="C", help="Their standard errors. Without it, all are 1.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="S", help="Of a workbook: a name, or a position from 1.")] = None,
+    column: Annotated[str | None, _column("The values: a name, or a position from 1.")] = None,
+    se_column: Annotated[str | None, _column("Their standard errors. Without any, all are 1.")] = None,
+    variance_column: Annotated[str | None, _column("Their variances, in place of standard errors.")] = None,
+    lower_column: Annotated[str | None, _column("Their lower 95% limits, in place of standard errors.")] = None,
+    upper_column: Annotated[str | None, _column("Their upper 95% limits.")] = None,
+    kind: Annotated[str | None, typer.Option(help="effect, ratio (odds, hazard) or p (two-sided p-values).")] = None,
     t_df: Annotated[
-        float | None, typer.Option(metavar="DF", help="Value / se is a t statistic with these degrees of freedom.")
+        str | None, typer.Option(metavar="DF", help="Value / se is a t statistic: its df, or a column of them.")
     ] = None,
+    centre: Annotated[
+        str | None, typer.Option(metavar="X", help="What to test against and shrink toward: a number, or mean.")
+    ] = None,
+    covariates: Annotated[str | None, typer.Option(metavar="A,B", help="Columns that effects may depend on.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="S", help="Of a workbook: a name, or a position from 1.")] = None,
     out: Out = None,
     example: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Bundled data in place of a file: prostate.")
+        str | None, typer.Option(metavar="NAME", help="Bundled data in place of a file: prostate or eight_schools.")
     ] = None,
     prior: Annotated[
-        str, typer.Option(help="deconvolution, npmle, scale_mixture, point_normal or point_laplace.")
-    ] = "deconvolution",
+        str, typer.Option(help="averaged, deconvolution, npmle, scale_mixture, point_normal or point_laplace.")
+    ] = "averaged",
     q: Annotated[float, typer.Option(help="The false discovery rate.")] = 0.1,
     side: Annotated[str, typer.Option(help="both, left or right.")] = "both",
     null: Annotated[str, typer.Option(help="theoretical or empirical.")] = "theoretical",
@@ -182,25 +199,28 @@ def analyze(
     from simstudy.cli.progress import progress_bar
     from simstudy.storage import folders
 
+    options: dict[str, Any] = {
+        "column": column,
+        "se_column": se_column,
+        "variance_column": variance_column,
+        "lower_column": lower_column,
+        "upper_column": upper_column,
+        "kind": kind,
+        "t_df": _number_or_text(t_df),
+        "centre": _number_or_text(centre),
+        "covariates": covariates,
+        "prior": prior,
+        "q": q,
+        "side": side,
+        "null": null,
+        "level": level,
+    }
     source = file_of(file, example)
     with (
         progress_bar("Analysing"),
         destination(out, source, folders.SUMMARY, example and example.lower(), sheet) as out,
     ):
-        result = simstudy.analyze(
-            file,
-            column=column,
-            se_column=se_column,
-            sheet=sheet,
-            example=example,
-            out=out,
-            t_df=t_df,
-            prior=prior,
-            q=q,
-            side=side,
-            null=null,
-            level=level,
-        )
+        result = simstudy.analyze(file, sheet=sheet, example=example, out=out, **options)
     say(f"{result!r}\nEstimates: {out / 'estimates.csv'}\nReport: {out / 'report.html'}")
 
 

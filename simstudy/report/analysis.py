@@ -1,171 +1,107 @@
-"""The report of an analysis, with the four figures of Efron's article."""
+"""The report of an analysis."""
 
-import math
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from simstudy.analysis.findings import Findings, in_words
-from simstudy.analysis.output import input_rows
-from simstudy.arrays import Array
-from simstudy.bayes.fdr import Side
-from simstudy.report.pages import draw_figures, render_page, table_of
-from simstudy.report.style import COLOURS, DASHES, GREY, Chart, label, panels
+from simstudy.analysis.findings import Findings
+from simstudy.analysis.origin import Role
+from simstudy.analysis.output import other_columns
+from simstudy.analysis.words import decimals_for, in_words, rounded
+from simstudy.report.estimate_figures import estimate_figures, places_to_name
+from simstudy.report.pages import draw_figures, render_page
+from simstudy.report.style import Chart
+from simstudy.report.z_figures import z_figures
 
-TOP = 25
-_SIDES: tuple[Side, ...] = ("left", "right")
+_MOST_TESTS = 25  # rows, where there are no estimates to rank
+_OTHER_COLUMNS = 3
+_OF_ESTIMATES = ("ranked", "funnel")
 
 
 def analysis_figures(analysis: Findings) -> Iterator[Chart]:
-    if analysis.z.size:
-        yield Chart(
-            "histogram", "The z-values, and the null density scaled to their number.", partial(_histogram, analysis)
-        )
-    if analysis.james_stein_factor is not None:
-        caption = (
-            "The estimate for each z-value, in standard errors. The posterior mean is for the median standard error."
-        )
-        yield Chart("shrinkage", caption, partial(_shrinkage, analysis))
-    if analysis.fit:
-        yield Chart("prior", "The fitted prior of the effects that are not zero.", partial(_prior, analysis))
-    if analysis.z.size:
-        caption = "The share of nulls expected among the z-values beyond each point, to its left and to its right."
-        yield Chart("fdr", caption, partial(_fdr, analysis))
+    """List every figure. The article's four lead only if the data are z-values."""
+    groups = [estimate_figures(analysis), z_figures(analysis)]
+    for group in reversed(groups) if analysis.has_z_values else groups:
+        yield from group
 
 
-def _span(values: Array, margin: float = 0.0) -> tuple[float, float]:
-    """The values' range, less any so far out that they would squeeze the rest into a line."""
-    low, high = np.quantile(values, [0.02, 0.98])
-    near = values[np.abs(values - (low + high) / 2) <= 3 * (high - low) + 5 * margin]
-    return near.min() - margin, near.max() + margin
+def _shown(analysis: Findings) -> list[Chart]:
+    """Choose the figures for a page. Those about nulls are left out where there are none."""
+    charts = analysis_figures(analysis)
+    return [chart for chart in charts if not analysis.is_about_estimates or chart.name in (*_OF_ESTIMATES, "prior")]
 
 
-def _normal(x: Array, mean: Array | float, sd: Array | float) -> Array:
-    return np.asarray(np.exp(-0.5 * ((x - mean) / sd) ** 2) / (sd * math.sqrt(2 * math.pi)))
+def _ranked_table(analysis: Findings) -> dict[str, list[str]]:
+    rows = analysis.ranked(places_to_name(analysis.ranking.size))
+    decimals = decimals_for(float((rows.upper - rows.lower).quantile(0.25)))
+    table = {"rank": [f"{rank:,}" for rank in rows["rank"]], "row": rows["name"].tolist()}
+    for name in ("posterior_mean", "lower", "upper", "raw"):
+        table[name] = [rounded(value, decimals) for value in rows[name]]
+    if analysis.is_away:
+        table["plausible ranks"] = ["{:,} to {:,}".format(*analysis.plausible_ranks(rank - 1)) for rank in rows["rank"]]
+    if not analysis.is_about_estimates:
+        table |= _chances(rows, ["false_sign_rate"])
+    return _with_inputs(table, analysis, rows.row.tolist())
 
 
-def _histogram(analysis: Findings) -> Figure:
-    z, null = analysis.z, analysis.empirical_null
-    low, high = _span(z, 0.5)
-    counts, edges = np.histogram(z, int(np.clip(2 * math.sqrt(z.size), 5, 97)), (min(low, -3), max(high, 3)))
-    grid, area = (
-        np.union1d(np.linspace(edges[0], edges[-1], 400), np.linspace(-3, 3, 61)),
-        z.size * (edges[1] - edges[0]),
-    )
-    with panels(1) as (figure, (axis,)):
-        axis.stairs(counts, edges, fill=True, color="#c8c8c8")
-        label(axis, "N(0, 1)", axis.plot(grid, area * _normal(grid, 0, 1), color=COLOURS[0])[0])
-        if null:
-            (line,) = axis.plot(
-                grid, area * null.null_share * _normal(grid, null.mean, null.sd), color=COLOURS[1], linestyle=DASHES[1]
-            )
-            label(axis, f"empirical null N({null.mean:.2f}, {null.sd:.2f}\N{SUPERSCRIPT TWO})", line)
-        beyond = z.size - counts.sum()
-        axis.set(xlabel="z" + f" ({beyond:,} more beyond this range)" * bool(beyond), ylabel="Count")
-    return figure
-
-
-def _shrinkage(analysis: Findings) -> Figure:
-    assert analysis.james_stein_factor is not None
-    z = np.linspace(*_span(analysis.z, 0.01), 300)
-    se = float(np.median(analysis.fit.se)) if analysis.fit else 1.0
-    curves = analysis.at_scores(z, se)
-    names = {
-        "tweedie": "Tweedie's formula",
-        "james_stein": "James-Stein",
-        "posterior_mean": f"posterior mean ({analysis.choices.prior})",
-    }
-    with panels(1) as (figure, (axis,)):
-        label(axis, "no shrinkage", axis.plot(z, z, color=GREY, linestyle=":")[0])
-        for index, (column, words) in enumerate(names.items()):
-            if curves[column].notna().any():
-                label(axis, words, axis.plot(z, curves[column] / se, color=COLOURS[index], linestyle=DASHES[index])[0])
-        axis.axhline(0, color="#dddddd", zorder=0)
-        axis.set(xlabel="z", ylabel="Estimate / standard error")
-    return figure
-
-
-def _prior(analysis: Findings) -> Figure:
-    assert analysis.fit is not None
-    prior = analysis.prior
-    null = (prior["mean"] == 0) & (prior.sd == 0)
-    rest, share = prior[~null], prior.weight[~null].sum()
-    with panels(1) as (figure, (axis,)):
-        if (rest.sd > 0).any():
-            grid = np.linspace(*_span(analysis.fit.x, float(np.median(analysis.fit.se))), 600)
-            shapes = _normal(grid[:, None], rest["mean"].to_numpy(), rest.sd.to_numpy()) / share
-            axis.plot(grid, shapes @ rest.weight.to_numpy(), color=COLOURS[0])
-            axis.set(ylabel=r"Density, given $\mu \neq 0$")
-        else:
-            axis.vlines(rest["mean"], 0, rest.weight, color=COLOURS[0], linewidth=2)
-            axis.set(ylabel="Probability")
-        title = rf"Pr($\mu$ = 0) = {prior.weight[null].sum():.3f}" if analysis.choices.prior != "npmle" else "NPMLE"
-        axis.set(title=title, xlabel=r"$\mu$", ylim=(0, None))
-    return figure
-
-
-def _fdr(analysis: Findings) -> Figure:
-    low, high = _span(analysis.z)
-    z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
-    with panels(1) as (figure, (axis,)):
-        for index, side in enumerate(_SIDES):
-            label(
-                axis,
-                f"{side} Fdr",
-                axis.plot(z, analysis.tail_fdr(z, side), color=COLOURS[index], linestyle=DASHES[index])[0],
-            )
-        label(axis, f"q = {analysis.choices.q:g}", axis.axhline(analysis.choices.q, color=GREY, linestyle=":"))
-        shown = np.unique(found[(low <= found) & (found <= high)].round(3))
-        label(
-            axis,
-            f"discoveries ({found.size:,})",
-            axis.plot(shown, np.full(shown.size, -0.04), "|", color="black", mew=0.6)[0],
-        )
-        axis.set(xlabel="z", ylabel="Fdr", ylim=(-0.08, 1.04))
-    return figure
-
-
-def _strongest(analysis: Findings) -> pd.DataFrame:
+def _tests_table(analysis: Findings) -> dict[str, list[str]]:
     own = analysis.own_columns
-    with np.errstate(all="ignore"):
-        size = np.abs(analysis.observations.x / analysis.observations.sds)
-    chosen = np.lexsort((-size, own.q_value.to_numpy()))[: min(TOP, own.q_value.count())].tolist()
-    given, ours = (
-        input_rows(analysis.observations, chosen),
-        own.iloc[chosen].dropna(axis=1, how="all").reset_index(drop=True),
-    )
-    return pd.concat(
-        [given.iloc[:, :6].rename(columns=lambda name: f"input_{name}" if name in ours else name), ours], axis=1
-    )
+    rows = np.argsort(-np.nan_to_num(np.abs(analysis.rows.z), nan=-1.0), kind="stable")[:_MOST_TESTS].tolist()
+    given = analysis.observations.given[Role.X][rows]
+    table = {"row": analysis.observations.origin.names(rows), "raw": [f"{value:.3g}" for value in given]}
+    return _with_inputs(table | _chances(own.iloc[rows], ["local_fdr", "q_value"]), analysis, rows)
+
+
+def _chances(rows: pd.DataFrame, names: list[str]) -> dict[str, list[str]]:
+    def shown(chance: float) -> str:
+        return "" if np.isnan(chance) else "< 0.001" if chance < 0.001 else f"{chance:.3f}"
+
+    table = {name: list(map(shown, rows[name])) for name in names}
+    return table | {"discovery": ["yes" if found else "no" for found in rows.discovery.fillna(False)]}
+
+
+def _with_inputs(table: dict[str, list[str]], analysis: Findings, rows: list[int]) -> dict[str, list[str]]:
+    others = other_columns(analysis.observations, rows, _OTHER_COLUMNS)
+    return table | {f"input_{name}" if name in (*table, "reason") else name: cells for name, cells in others.items()}
+
+
+def _table(analysis: Findings) -> dict[str, Any]:
+    columns = _ranked_table(analysis) if analysis.ranking.size else _tests_table(analysis)
+    return {
+        "names": list(columns),
+        "numeric": [name != "row" for name in columns],
+        "rows": list(zip(*columns.values(), strict=True)),
+        "hidden": 0,
+    }
 
 
 def write_analysis_report(analysis: Findings, folder: Path) -> None:
-    name = analysis.observations.title
+    name = analysis.observations.origin.title
+    figures = draw_figures(_shown(analysis), folder)
+    leading = figures if analysis.has_z_values else [each for each in figures if each["name"] in _OF_ESTIMATES]
     page = render_page(
         "analysis.html",
         title=f"Empirical Bayes analysis of {name}" if name else "Empirical Bayes analysis",
         summary=analysis.summary,
-        words=in_words(analysis.summary),
-        figures=draw_figures(analysis_figures(analysis), folder),
-        strongest=table_of(_strongest(analysis)),
+        words=in_words(analysis),
+        figures=leading,
+        later_figures=figures[len(leading) :],
+        rows=_table(analysis),
+        ranked=analysis.ranking.size,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def analysis_fragment(analysis: Findings) -> str:
-    """For a notebook."""
-    lines, figures = (
-        in_words(analysis.summary) + analysis.summary["notes"],
-        draw_figures(list(analysis_figures(analysis))[:2], None),
-    )
+    """Give a short report, for a notebook."""
+    words = in_words(analysis)
     return render_page(
         "fragment.html",
         title="Empirical Bayes analysis",
-        lines=lines,
-        rows=table_of(_strongest(analysis), 10),
-        figures=figures,
+        lines=[*words.opening, *words.more, *analysis.summary["notes"]],
+        rows=_table(analysis),
+        figures=draw_figures(_shown(analysis)[:2], None),
     )

@@ -74,6 +74,8 @@ class Chart:
 def draw_named(charts: Iterable[Chart], name: str | None) -> Figure:
     """The chart of this name, or else the first."""
     found = {chart.name: chart for chart in charts}
+    if not found:
+        raise InputError("there is nothing to draw")
     name = next(iter(found)) if name is None else name
     if name not in found:
         raise InputError(unknown("figure", name, found))
@@ -99,12 +101,28 @@ def panels(count: int, height: float = 2.7) -> Iterator[tuple[Figure, list[Axes]
     """A grid of axes, with one legend below for whatever they label."""
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = NotebookFigure(
-        figsize=({1: 6.0, 2: 7.5, 3: 9.0}[columns], rows * height + (1.1 if count == 1 else 0.6)), layout="constrained"
-    )
-    FigureCanvasAgg(figure)
+    figure = _blank({1: 6.0, 2: 7.5, 3: 9.0}[columns], rows * height + (1.1 if count == 1 else 0.6))
     axes = [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
     yield figure, axes
+    _add_legend(figure, axes)
+
+
+@contextmanager
+def stacked(heights: Sequence[float]) -> Iterator[tuple[Figure, list[Axes]]]:
+    """A column of axes of these heights in inches, with one legend below."""
+    figure = _blank(6.0, sum(heights) + 0.5)
+    axes = list(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
+    yield figure, axes
+    _add_legend(figure, axes)
+
+
+def _blank(width: float, height: float) -> Figure:
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def _add_legend(figure: Figure, axes: list[Axes]) -> None:
     entries = {label: handle for axis in axes for label, handle in getattr(axis, "entries", {}).items()}
     if entries:
         widest = max(len(line) for label in entries for line in label.splitlines() or [""])

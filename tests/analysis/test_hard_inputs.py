@@ -9,6 +9,7 @@ from simstudy.bayes.fdr import t_to_z
 from simstudy.estimators.bayes import FITS
 from tests.support import DATA
 
+pytestmark = pytest.mark.usefixtures("short_chains")
 INPUTS = DATA / "inputs"
 WITH_SE = {"column": "estimate", "se_column": "se"}
 every_prior = pytest.mark.parametrize("prior", FITS)
@@ -26,15 +27,49 @@ def test_a_far_outlier_is_left_alone(prior):
     estimates = analyze(INPUTS / "far_outlier.csv", prior=prior).estimates[["tweedie", "posterior_mean"]]
     assert (estimates.iloc[-1] - 55).abs().max() < 0.5
     assert (estimates.iloc[:-1].abs().mean() < 0.1).all()
-    assert estimates.posterior_mean[:-1].abs().max() < 0.1  # Tweedie's formula shrinks less at the edge of its range
+    most = 0.5 if prior == "averaged" else 0.1  # it allows that a z of 3 may be real
+    assert estimates.posterior_mean[:-1].abs().max() < most
 
 
 @every_prior
 def test_exact_observations_keep_their_value(prior):
-    exact = analyze(INPUTS / "exact_observations.csv", **WITH_SE, prior=prior).estimates[:2]
-    for column in ("james_stein", "posterior_mean", "lower", "upper"):
+    analysis = analyze(INPUTS / "exact_observations.csv", **WITH_SE, prior=prior)
+    exact = analysis.estimates[:2]
+    for column in ("james_stein", "posterior_mean"):
         assert exact[column].tolist() == [2.5, -1.5]
-    assert exact.posterior_sd.tolist() == [0, 0]
+    assert exact.loc[:, "posterior_sd":].isna().all().all()
+    assert (analysis.summary["exact"], analysis.summary["discoveries"]) == (2, 1)
+    assert "Rows with a standard error of 0: 2 (row 1, row 2)" in repr(analysis)
+
+
+@every_prior
+def test_a_large_effect_with_a_large_se_is_kept(prior):
+    last = analyze(INPUTS / "large_effect_large_se.csv", se_column="se", prior=prior).estimates.iloc[-1]
+    assert abs(last.posterior_mean - 12) < 0.5
+    assert last.lower < 11 < 13 < last.upper
+
+
+def test_effects_that_grow_with_their_se():
+    """They are 0 or N(0, 9 se^2), so the oracle shrinks x / se."""
+    analysis = analyze(INPUTS / "effect_grows_with_se.csv", se_column="se")
+    rows = analysis.estimates
+    oracle = rows.se * simstudy.SpikeSlab(null_share=0.7, variance=9).posterior(rows.b / rows.se).mean
+    assert np.mean((rows.posterior_mean - oracle) ** 2) < 0.03
+    assert [(each["on"], each["aspect"]) for each in analysis.summary["dependence"]] == [("se", "spread")]
+    assert "The effects depend on their standard errors" in repr(analysis)
+
+
+@every_prior
+def test_a_huge_se_that_stands_for_a_missing_value(prior):
+    analysis = analyze(INPUTS / "missing_as_huge_se.csv", se_column="se", prior=prior)
+    assert (analysis.summary["no_information"], analysis.summary["discoveries"]) == (900, 119)
+    assert "Rows with no information: 900 (row 601" in repr(analysis)
+    assert analysis.estimates[["james_stein", "tweedie", "posterior_mean"]].abs().max().max() < 3
+
+
+def test_a_huge_se_with_its_noise_is_real(rng):
+    se = np.repeat([0.2, 1000.0], 20)
+    assert analyze(rng.normal(0, se), se).summary["no_information"] == 0
 
 
 @every_prior

@@ -143,7 +143,7 @@ def test_pages_fit_wide_and_narrow_windows(saved, tmp_path, kind):
     """The page goes in frames, since Chromium's own window cannot be as narrow as a phone."""
     folder = saved[0] if kind == "study" else tmp_path / "out"
     if kind == "analysis":
-        assert len(simstudy.analyze(example="prostate", out=folder).figures()) == 4
+        assert len(simstudy.analyze(example="prostate", out=folder).figures()) == 5
     probe = """onload = () => { document.title = JSON.stringify([0, 1].map(k => frames[k].document).map(page => [
         page.documentElement.scrollWidth <= page.documentElement.clientWidth,
         [...page.images].filter(image => image.naturalWidth > 0).length])) }"""
@@ -169,4 +169,4 @@ def test_pages_fit_wide_and_narrow_windows(saved, tmp_path, kind):
         text=True,
         timeout=120,
     ).stdout
-    assert json.loads(re.search("<title>(.*)</title>", page)[1]) == [[True, 3 if kind == "study" else 4]] * 2
+    assert json.loads(re.search("<title>(.*)</title>", page)[1]) == [[True, 3 if kind == "study" else 5]] * 2

@@ -1,0 +1,154 @@
+"""An analysis's figures in the data's own units: the rows in order, and effect against standard error."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import scipy
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from simstudy.analysis.findings import Findings
+from simstudy.analysis.origin import Role
+from simstudy.arrays import Array, Indices
+from simstudy.report.style import COLOURS, GREY, Chart, label, literal, panels, stacked
+
+MOST_NAMED = 30  # rows. Of more, only those at each end are
+AT_EACH_END = 12
+_MOST_BARS = 400
+_MOST_DOTS = 3000
+_RAW = "#8a8a8a"
+
+
+def estimate_figures(analysis: Findings) -> Iterator[Chart]:
+    count = analysis.ranking.size
+    if not count:
+        return
+    caption = "The rows in order of their best estimates, with intervals. Grey is what each row says on its own."
+    if count > MOST_NAMED:
+        shown = f"{_MOST_BARS} evenly spaced ranks" if count > _MOST_BARS else "every row"
+        caption += f" Above are the {AT_EACH_END} highest and lowest, and below is {shown}."
+    yield Chart("ranked", caption, partial(_ranked, analysis))
+    if analysis.observations.se is not None:
+        caption = "Each value against its standard error. The noisier a row is, the farther it is pulled."
+        if count > _MOST_DOTS:
+            caption += f" These are {_MOST_DOTS:,} evenly spaced ranks of {count:,}."
+        yield Chart("funnel", caption, partial(_funnel, analysis))
+
+
+def places_to_name(count: int) -> Indices:
+    if count <= MOST_NAMED:
+        return np.arange(count)
+    return np.concatenate([np.arange(AT_EACH_END), np.arange(count - AT_EACH_END, count)])
+
+
+def _evenly(count: int, most: int) -> Indices:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.int64))
+
+
+def _raw_interval(analysis: Findings, rows: Indices) -> tuple[Array, Array, Array]:
+    """Give the raw values as the fits saw them, with the ends of their own intervals."""
+    x = analysis.rows.x[rows] + analysis.reference.centre
+    reach = scipy.special.ndtri((1 + analysis.choices.level) / 2) * analysis.rows.se[rows]
+    as_given = analysis.observations.as_given
+    return as_given(x), as_given(x - reach), as_given(x + reach)
+
+
+def _ranked(analysis: Findings) -> Figure:
+    count = analysis.ranking.size
+    named = analysis.ranked(places_to_name(count))
+    heights = [0.6 + 0.23 * len(named)] + ([2.1] if count > MOST_NAMED else [])
+    with stacked(heights) as (figure, axes):
+        _named_rows(axes[0], analysis, named)
+        if count > MOST_NAMED:
+            _all_rows(axes[1], analysis)
+    return figure
+
+
+def _named_rows(axis: Axes, analysis: Findings, named: pd.DataFrame) -> None:
+    is_cut = len(named) < analysis.ranking.size
+    heights = np.arange(len(named)) + is_cut * (np.arange(len(named)) >= AT_EACH_END)
+    raw, raw_lower, raw_upper = _raw_interval(analysis, named.row.to_numpy())
+    needed = np.concatenate([named.lower, named.upper, raw])
+    _set_scale(axis, "x", analysis, needed, np.append(raw_lower, raw_upper), slack=0.3)
+    axis.hlines(heights + 0.2, raw_lower, raw_upper, color=_RAW, linewidth=0.7)
+    (hollow,) = axis.plot(raw, heights + 0.2, "o", color=_RAW, markerfacecolor="white", markersize=3.5)
+    axis.hlines(heights - 0.12, named.lower, named.upper, color=COLOURS[0], linewidth=1.6)
+    (filled,) = axis.plot(named.posterior_mean, heights - 0.12, "o", color=COLOURS[0], markersize=4.5)
+    label(axis, f"best estimate, with {100 * analysis.choices.level:g}% interval", filled)
+    label(axis, "raw value", hollow)
+    ticks = dict(zip(heights.tolist(), [literal(_shortened(name)) for name in named["name"]], strict=True))
+    if is_cut:
+        ticks[AT_EACH_END] = f"({analysis.ranking.size - len(named):,} more)"
+    axis.set_yticks(list(ticks), list(ticks.values()))
+    axis.tick_params(axis="y", length=0)
+    axis.set_ylim(heights[-1] + 0.7, -0.7)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 28 else f"{name[:17]}\N{HORIZONTAL ELLIPSIS}{name[-10:]}"
+
+
+def _all_rows(axis: Axes, analysis: Findings) -> None:
+    places = _evenly(analysis.ranking.size, _MOST_BARS)
+    rows = analysis.ranking[places]
+    own = analysis.own_columns.iloc[rows]
+    raw = _raw_interval(analysis, rows)[0]
+    _set_scale(axis, "y", analysis, np.concatenate([own.lower, own.upper]), raw, slack=1.0)
+    axis.vlines(places + 1, own.lower, own.upper, color=COLOURS[5], linewidth=min(250 / places.size, 1.6), alpha=0.7)
+    axis.plot(places + 1, raw, "o", color=GREY, markerfacecolor="none", markersize=2, markeredgewidth=0.4)
+    axis.plot(places + 1, own.posterior_mean, color=COLOURS[0], linewidth=1.6)
+    axis.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axis.set(xlabel="Rank", xlim=(1 - 0.02 * places[-1], 1.02 * places[-1] + 1))
+    axis.locator_params(axis="x", nbins=5, integer=True)
+
+
+def _funnel(analysis: Findings) -> Figure:
+    rows = analysis.ranking[_evenly(analysis.ranking.size, _MOST_DOTS)]
+    se = analysis.observations.sds[rows]
+    raw = _raw_interval(analysis, rows)[0]
+    means = analysis.own_columns.posterior_mean.to_numpy()[rows]
+    size = 4.5 if rows.size <= 60 else 2.5 if rows.size <= 1000 else 1.6
+    with panels(1) as (figure, (axis,)):
+        _set_scale(axis, "y", analysis, np.append(means, np.quantile(raw, [0.05, 0.95])), raw, slack=5.0)
+        if rows.size <= 200:
+            axis.vlines(se, raw, means, color="#cccccc", linewidth=0.7, zorder=1)
+        (hollow,) = axis.plot(se, raw, "o", color=_RAW, markerfacecolor="none", markersize=size, markeredgewidth=0.6)
+        (filled,) = axis.plot(se, means, "o", color=COLOURS[0], markersize=size, markeredgewidth=0)
+        label(axis, "best estimate", filled)
+        label(axis, "raw value", hollow)
+        if se.max() > 8 * se.min():
+            axis.set_xscale("log")
+            _label_logs(axis.xaxis, se.max() / se.min())
+        axis.set_xlabel("Standard error" + (" of the log" if analysis.observations.kind == "ratio" else ""))
+    return figure
+
+
+def _set_scale(axis: Axes, along: str, analysis: Findings, needed: Array, wanted: Array, slack: float) -> None:
+    """Set up the axis of the values. It shows what is `needed`, and what is `wanted` within `slack` times that."""
+    data = analysis.observations
+    is_ratio = data.kind == "ratio"
+    needed, wanted = (np.log(np.clip(each, 1e-30, 1e30)) if is_ratio else each for each in (needed, wanted))
+    width = float(np.ptp(needed)) or float(np.ptp(wanted)) or 1.0
+    low = min(needed.min(), max(wanted.min(), needed.min() - slack * width))
+    high = max(needed.max(), min(wanted.max(), needed.max() + slack * width))
+    limits = data.as_given(np.array([low, high]) + 0.04 * ((high - low) or width) * np.array([-1, 1]))
+    name = data.origin.heading(Role.X) if data.df is None or data.se is not None else "z"
+    scale = "log" if is_ratio else "linear"
+    axis.set(**{f"{along}scale": scale, f"{along}lim": limits, f"{along}label": literal(name or "Value", 28)})
+    if is_ratio:
+        _label_logs(axis.xaxis if along == "x" else axis.yaxis, limits[1] / limits[0])
+    if not analysis.is_about_estimates:
+        line = axis.axvline if along == "x" else axis.axhline
+        line(float(data.as_given(np.array(analysis.reference.centre))), color=GREY, linestyle=":", linewidth=0.8)
+
+
+def _label_logs(axis: Axis, ratio: float) -> None:
+    """Give a log axis plain numbers, few enough not to collide."""
+    steps = (1.0,) if ratio > 300 else (1.0, 2.0, 5.0) if ratio > 8 else (1.0, 1.5, 2.0, 3.0, 5.0, 7.0)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=8))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
