@@ -1,5 +1,6 @@
 """A user's columns on which the effects may depend, as numbers."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from simstudy.errors import InputError
 from simstudy.tables.cells import MISSING
 
 MOST_TERMS = 12
+_MOST_SPELLINGS = 1000
 Column = Array | pd.Categorical  # NaN is missing
 
 
@@ -48,8 +50,18 @@ class Covariates(NamedTuple):
 
 
 def as_levels(cells: "pd.Series[Any]") -> "pd.Categorical[Any]":
-    text = cells.astype("string").str.strip()
-    return pd.Categorical(text.mask(text.str.lower().isin(set(MISSING) - {"none", "null"})))
+    """Read text as levels. Spellings that differ only in case, spaces or a last full stop are one: the commonest."""
+    typed = pd.Categorical(cells.astype("string"))
+    commonest_first = pd.Series(typed).value_counts().index[: _MOST_SPELLINGS + 1]
+    if len(commonest_first) > _MOST_SPELLINGS:
+        return typed
+    levels: dict[str, str | None] = dict.fromkeys(set(MISSING) - {"none", "null"})
+    spellings = {text: levels.setdefault(_folded(text), text.strip()) for text in commonest_first}
+    return pd.Categorical(pd.Series(typed).astype(object).map(spellings))
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def columns_of(given: Any) -> dict[str, Column]:

@@ -57,8 +57,8 @@ def _is_clear(changes: Array, least: float) -> bool:
 
 
 def _contrasts(averaging: Averaging, terms: list[Term]) -> Iterator[_Contrast]:
-    se, covariates = averaging.traits
-    usual = Traits(np.full(2, np.median(se)), covariates.mean(axis=1, keepdims=True) + np.zeros(2))
+    se, covariates, _ = averaging.traits
+    usual = Traits.of(np.full(2, np.median(se)), covariates.mean(axis=1, keepdims=True) + np.zeros(2))
     if averaging.all_sparse.features.uses_se:
         low, high = _ends(se)
         yield _Contrast(SE, False, low, high, usual._replace(se=np.array([low, high])))

@@ -67,7 +67,7 @@ class Analysis(Fitted):
         """Give the point estimates of usual rows that are z standard errors from no effect, as distances from that."""
         sds = np.full(z.size, se)
         usual = self.used.traits.covariates.mean(axis=1, keepdims=True) + np.zeros(z.size)
-        rows = Rows(z * se, sds, z, Traits(sds, usual))
+        rows = Rows(z * se, sds, z, Traits.of(sds, usual))
         found = self._shrunk(rows)
         return found | {"posterior_mean": self.fit.posterior_of(rows.x, sds, rows.traits).mean} if self.fit else found
 
@@ -123,7 +123,9 @@ class Analysis(Fitted):
         if kind == "ratio" and min(bounds.values()) <= 0:
             raise InputError("a bound on a ratio must be above 0")
         scaled = {name: float(np.log(value)) if kind == "ratio" else value for name, value in bounds.items()}
-        moved = {name: value - self.reference.centre for name, value in scaled.items()}
+        centre = self.reference.centre
+        near = 1e-15 * (kind == "ratio") * (1 + abs(centre))  # the log of its ratio may miss the atom there
+        moved = {name: value - centre if abs(value - centre) > near else 0.0 for name, value in scaled.items()}
         return moved.get("above"), moved.get("below")
 
     def _others(self, x: ArrayLike, se: Any, df: Any, covariates: Any) -> tuple[Observations, Rows]:

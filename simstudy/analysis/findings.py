@@ -89,7 +89,7 @@ class Findings(Analysis):
         df = None if data.df is None else np.unique(data.df[~np.isnan(data.df)])
         return {
             **{key: getattr(self.choices, key) for key in ("prior", "null", "q", "side", "level")},
-            "t_df": None if df is None else min(float(df[0]), 1e9) if df.size == 1 else "by row",
+            "t_df": None if df is None else float(df[0]) if df.size == 1 else "by row",
             "kind": data.kind,
             "centre": float(data.as_given(np.array(self.reference.centre))),
             "covariates": data.covariates.names,

@@ -14,9 +14,12 @@ _FEWEST = 10  # values, for their range alone to show their kind
 
 _SE = {"se", "sebetahat", "lfcse", "stderr", "stderror", "sei", "sem"}
 _VARIANCE = {"v", "vi", "var", "variance", "variances", "se2", "s2", "sigma2"}
+_SD = {"sd", "stdev", "stddev", "dev", "deviation"}
+_SIZE = {"n", "count", "size", "total"}
+_LEVELS = (50, 68, 80, 85, 89, 90, 95, 97.5, 98, 99, 99.5, 99.9)
 _P = {"p", "pval", "pvals", "pvalue", "pvalues", "pr"}
 _ADJUSTED = {"padj", "adj", "adjusted", "fdr", "q", "qval", "qvalue", "bonferroni", "bh"}
-_RATIO = {"or", "aor", "hr", "ahr", "rr", "irr", "smr", "oddsratio", "hazardratio", "riskratio", "exp"}
+_RATIO = {"or", "aor", "hr", "ahr", "rr", "irr", "smr", "oddsratio", "hazardratio", "riskratio"}
 _BEFORE_RATIO = {"odds", "hazard", "risk", "rate"}
 _LOG = {"log", "ln", "log2", "log10", "beta", "neg"}
 
@@ -34,6 +37,25 @@ def names_variance(heading: str) -> bool:
     return bool(_words(heading) & _VARIANCE) and not names_se(heading) and not _words(heading) & {"sqrt", "root", "sd"}
 
 
+def names_sd(heading: str) -> bool:
+    return bool(_words(heading) & _SD) and not names_se(heading)
+
+
+def names_size(heading: str) -> bool:
+    return bool(_words(heading) & _SIZE)
+
+
+def level_in(lower: str, upper: str) -> float:
+    """Give the level that the headings of two limits state, as in "90% CI" or in "5%" and "95%". By default 0.95."""
+    stated = [re.findall(r"(?<![\d.])\d{1,2}(?:\.\d)?(?![\d.])", heading) for heading in (lower, upper)]
+    if not all(stated):
+        return 0.95
+    first, second = (float(numbers[-1]) for numbers in stated)
+    if first == second and first in _LEVELS:
+        return first / 100
+    return (second - first) / 100 if first + second == 100 and second - first in _LEVELS else 0.95
+
+
 def names_adjusted_p(heading: str) -> bool:
     return bool(_words(heading) & _ADJUSTED)
 
@@ -45,6 +67,7 @@ def _names_p(heading: str) -> bool:
 def _names_ratio(heading: str) -> bool:
     words = _words(heading)
     is_spelt_out = ("ratio" in words and bool(words & _BEFORE_RATIO)) or {"relative", "risk"} <= words
+    is_spelt_out |= bool(re.match(r"(?i)exp ?[(.]", heading))  # exp(coef), as R and SPSS print it
     return (bool(words & _RATIO) or is_spelt_out) and not words & _LOG
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.analysis import kinds
+from simstudy.analysis import kinds, shapes
 from simstudy.analysis.estimates import Analysis
-from simstudy.analysis.origin import Role
+from simstudy.analysis.origin import Role, shortened
 from simstudy.arrays import Mask
 from simstudy.bayes.averaged.points import MOST_POINTS
 
@@ -18,8 +18,10 @@ _FARTHEST_NULL = 1.0
 
 
 def notes_on(analysis: Analysis, summary: dict[str, Any]) -> Iterator[str]:
-    yield from _of_columns(analysis)
-    yield from _of_null(analysis, summary)
+    doubts = list(_of_columns(analysis))
+    yield from doubts
+    if not doubts or summary["null"] == "empirical":  # a wrong column would explain a wrong null
+        yield from _of_null(analysis, summary)
     yield from _of_rows(analysis)
     yield from _of_model(analysis)
     if analysis.fit:
@@ -35,6 +37,13 @@ def _of_columns(analysis: Analysis) -> Iterator[str]:
         yield f"If the column {unused[0]!r} holds the standard errors, pass --se-column."
     elif unused := list(filter(kinds.names_variance, headings)):
         yield f"If the column {unused[0]!r} holds the variances, pass --variance-column."
+    elif data.se is None and analysis.is_away:
+        yield "No standard errors were given, so each was taken to be 1. If that is not so, the estimates are wrong."
+    if data.kind != "p" and shapes.varies_too_little(analysis.used.x, analysis.used.se):
+        yield (
+            "The values vary far less than their standard errors allow, so those are probably too large, and the "
+            "estimates pulled too far. Check that they are not standard deviations, or in other units."
+        )
     if Role.LOWER in data.given and analysis.z.size:
         rows = analysis.rows.is_usable
         ends = [data.given[role][rows] for role in (Role.X, Role.LOWER, Role.UPPER)]
@@ -55,13 +64,17 @@ def _of_null(analysis: Analysis, summary: dict[str, Any]) -> Iterator[str]:
     is_plausible = abs(null.mean) < _FARTHEST_NULL and null.sd < _WIDEST_NULL and not analysis.is_away
     if summary["null"] == "theoretical" and not (is_plausible and analysis.choices.centre != "mean"):
         return
+    if null.sd < 1 and summary["kind"] == "p" and summary["null"] == "theoretical":  # they are only cautious tests
+        return
+    causes = "Many small effects would look like this, and so would dependence or wrong standard errors"
+    if null.sd < 1:
+        causes = "Dependence would look like this, and so would wrong standard errors"
     other = "empirical" if summary["null"] == "theoretical" else "theoretical"
     yield (
         f"The centre of the z-values is N({null.mean:.3f}, {null.sd:.3f}\N{SUPERSCRIPT TWO}), "
         f"which contradicts N(0, 1). Discoveries: {summary['theoretical_discoveries']:,} under the theoretical "
-        f"null, and {summary['empirical_null']['discoveries']:,} under the empirical null. Many small effects would "
-        "look like this, and so would dependence or wrong standard errors; the data cannot say which. "
-        f"To use the other null, pass --null {other}."
+        f"null, and {summary['empirical_null']['discoveries']:,} under the empirical null. {causes}; "
+        f"the data cannot say which. To use the other null, pass --null {other}."
     )
 
 
@@ -70,7 +83,7 @@ def _of_rows(analysis: Analysis) -> Iterator[str]:
 
     def listed(is_meant: Mask) -> str:
         rows = np.flatnonzero(is_meant)
-        names = [name[:40] for name in analysis.observations.origin.names(rows[:_NAMED].tolist())]
+        names = [shortened(name, 40) for name in analysis.observations.origin.names(rows[:_NAMED].tolist())]
         return f"{rows.size:,} ({', '.join(names)}{', ...' if rows.size > _NAMED else ''})"
 
     if np.isnan(se).any():

@@ -8,17 +8,18 @@ import scipy
 
 from simstudy.analysis.choices import Kind
 from simstudy.analysis.covariates import Covariates
+from simstudy.analysis.kinds import level_in
 from simstudy.analysis.origin import Origin, Role
 from simstudy.arrays import Array, Mask
 from simstudy.errors import InputError
 
 MOST_Z = 1e12
-_UPPER_LIMIT = 0.975  # limits are those of 95% intervals
+_MOST_DF = 1e9
 _WORDS = {
     Role.SE: "their standard errors",
     Role.VARIANCE: "their variances",
-    Role.LOWER: "their lower 95% limits",
-    Role.UPPER: "their upper 95% limits",
+    Role.LOWER: "their lower limits",
+    Role.UPPER: "their upper limits",
     Role.DF: "their degrees of freedom",
 }
 
@@ -40,7 +41,14 @@ class Observations:
     @classmethod
     def of(cls, given: Mapping[Role, Array], kind: Kind, covariates: Covariates, origin: Origin) -> "Observations":
         _check_given(given, kind, origin)
-        found = cls(_on_scale(given[Role.X], kind), _se_of(given, kind), kind, given, covariates, origin)
+        found = cls(
+            _on_scale(given[Role.X], kind),
+            _se_of(given, kind, _level_of_limits(origin)),
+            kind,
+            given,
+            covariates,
+            origin,
+        )
         found._check_sizes()
         return found
 
@@ -62,7 +70,7 @@ class Observations:
 
     @property
     def df(self) -> Array | None:
-        return self.given.get(Role.DF)
+        return np.minimum(self.given[Role.DF], _MOST_DF) if Role.DF in self.given else None
 
     @property
     def is_present(self) -> Mask:
@@ -83,6 +91,8 @@ class Observations:
         if self.kind == "ratio":
             more = " The ratios were analysed as logs."
             more += " The standard errors were taken to be those of the logs." if Role.SE in self.given else ""
+        if Role.LOWER in self.given:
+            more += f" The limits were taken to be {100 * _level_of_limits(origin):g}% ones."
         if self.se is None and self.kind != "p":
             more = " Every standard error was taken to be 1."
         if origin.table is None:
@@ -104,7 +114,7 @@ def _check_given(given: Mapping[Role, Array], kind: Kind, origin: Origin) -> Non
         origin.refuse_any((x < 0) | (x > 1), Role.X, "is not between 0 and 1, so it is no p-value")
     if kind == "ratio":
         if not given.keys() & {Role.SE, Role.VARIANCE, Role.LOWER}:
-            raise InputError("ratios need their limits, or the standard errors or the variances of their logs")
+            raise InputError("ratios need --lower-column and --upper-column, or the --se-column of their logs")
         origin.refuse_any(x <= 0, Role.X, "is not above 0, so it is no ratio. If these are logs, leave out --kind")
     for role, words in ((Role.SE, "a standard error"), (Role.VARIANCE, "a variance")):
         if role in given:
@@ -118,19 +128,33 @@ def _check_given(given: Mapping[Role, Array], kind: Kind, origin: Origin) -> Non
 
 
 def _on_scale(values: Array, kind: Kind) -> Array:
-    if kind == "p":  # one that was rounded to 0 counts as the least that a float can hold
-        return np.abs(scipy.special.ndtri(np.maximum(values / 2, 5e-324)))
+    if kind == "p":
+        p_values = np.where(values == 0, _rounded_to_zero(values), values)
+        return np.abs(scipy.special.ndtri(np.maximum(p_values / 2, 5e-324)))
     with np.errstate(divide="ignore"):
         return np.log(values) if kind == "ratio" else values
 
 
-def _se_of(given: Mapping[Role, Array], kind: Kind) -> Array | None:
+def _rounded_to_zero(p_values: Array) -> float:
+    """Give the most that a p-value of 0 may have been: half the step to which the others are rounded."""
+    inside = p_values[(p_values > 0) & (p_values < 1)]
+    if not inside.size:
+        return 0.0
+    steps = (10.0**-decimals for decimals in range(1, 13) if np.allclose(inside.round(decimals), inside, 1e-13, 0))
+    return next(steps, float(inside.min())) / 2
+
+
+def _level_of_limits(origin: Origin) -> float:
+    return level_in(origin.heading(Role.LOWER), origin.heading(Role.UPPER))
+
+
+def _se_of(given: Mapping[Role, Array], kind: Kind, level: float) -> Array | None:
     if Role.VARIANCE in given:
         return np.sqrt(given[Role.VARIANCE])
     if Role.LOWER not in given:
         return given.get(Role.SE)
     x, lower, upper = (_on_scale(given[role], kind) for role in (Role.X, Role.LOWER, Role.UPPER))
-    reach = scipy.special.stdtrit(np.minimum(given.get(Role.DF, np.inf), 1e9), _UPPER_LIMIT)
+    reach = scipy.special.stdtrit(np.minimum(given.get(Role.DF, np.inf), _MOST_DF), (1 + level) / 2)
     with np.errstate(invalid="ignore"):  # a ratio's lower limit may have been rounded to 0
         half = np.where((kind == "ratio") & np.isinf(lower), upper - x, (upper - lower) / 2)
     return np.asarray(half / reach)

@@ -64,20 +64,30 @@ class Origin:
 
     @cached_property
     def name_column(self) -> int | None:
-        """The column of text that best tells the rows apart."""
+        """The column of text that best tells the rows apart, or else a first column of whole numbers that does."""
         table = self.table
         if table is None:
             return None
-        free = [k for k in range(len(table.names)) if k not in self.columns.values() and not table.is_numeric(k)]
+        free = [k for k in range(len(table.names)) if k not in self.columns.values()]
         shares = {k: len(set(table.top(k)) - {"", None}) / len(table.top(k)) for k in free}
-        return max((k for k in free if shares[k] > 0.5), key=shares.__getitem__, default=None)
+        texts = [k for k in free if shares[k] > 0.5 and not table.is_numeric(k)]
+        is_numbered = shares.get(0) == 1 and all(cell.strip().isdecimal() for cell in table.top(0))
+        return max(texts, key=shares.__getitem__, default=0 if is_numbered else None)
 
     def names(self, rows: Sequence[int]) -> list[str]:
         """Name some rows: by their label, or else by their number from 1."""
         if self.table and self.name_column is not None:
             labels = [self.table.column(self.name_column)[row].as_py() for row in rows]
+            if self.table.is_numeric(self.name_column):
+                labels = [f"{self.table.title(self.name_column)} {label}" for label in labels]
         elif self.index is not None and not isinstance(self.index, pd.RangeIndex):
             labels = [str(self.index[row]) for row in rows]
         else:
             labels = [""] * len(rows)
         return [" ".join((label or "").split()) or f"row {row + 1}" for label, row in zip(labels, rows, strict=True)]
+
+
+def shortened(name: str, most: int) -> str:
+    """Cut the middle out of a long name, since its end often has a year or a number."""
+    tail = most // 3
+    return name if len(name) <= most else f"{name[: most - tail - 1]}\N{HORIZONTAL ELLIPSIS}{name[-tail:]}"

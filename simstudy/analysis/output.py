@@ -1,12 +1,13 @@
 """The estimates beside the user's own columns."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from simstudy.analysis.observations import Observations
-from simstudy.analysis.origin import Role
+from simstudy.analysis.origin import Role, shortened
 from simstudy.tables.writing import write_csv
 
 
@@ -58,7 +59,11 @@ def other_columns(data: Observations, rows: list[int], most: int) -> dict[str, l
         return {}
     shown = (data.origin.name_column, data.origin.columns[Role.X])
     columns = [k for k in range(len(table.names)) if k not in shown][:most]
-    return {table.title(k): [table.column(k)[row].as_py() or "" for row in rows] for k in columns}
+    return {table.title(k): [_short(table.column(k)[row].as_py() or "") for row in rows] for k in columns}
+
+
+def _short(cell: str) -> str:
+    return f"{float(cell):.4g}" if re.fullmatch(r"-?\d+\.\d{6,}(e[-+]?\d+)?", cell) else shortened(cell, 24)
 
 
 def write_beside(data: Observations, estimates: pd.DataFrame, path: Path) -> None:

@@ -10,8 +10,7 @@ from simstudy.arrays import Array, Mask, Places
 from simstudy.bayes import fdr
 from simstudy.bayes.averaged.features import Traits
 from simstudy.bayes.empirical_null import EmpiricalNull
-
-_MOST_DF = 1e9
+from simstudy.bayes.variances import VariancePrior
 
 
 class Rows(NamedTuple):
@@ -36,7 +35,8 @@ class Rows(NamedTuple):
 
     def against(self, null: EmpiricalNull) -> "Rows":
         x = self.x - null.mean * np.where(np.isinf(self.se), 0.0, self.se)
-        return Rows(x, self.se * null.sd, (self.z - null.mean) / null.sd, self.traits)
+        traits = self.traits._replace(se=self.traits.se * null.sd)
+        return Rows(x, self.se * null.sd, (self.z - null.mean) / null.sd, traits)
 
 
 class Mean(NamedTuple):
@@ -45,7 +45,7 @@ class Mean(NamedTuple):
     value: float
     spread: float  # the sd of the effects
     noise: float  # the sd that the values' own noise gives it
-    total: float  # of the weights, in units of 1 / noise^2
+    total: float  # the sum of the weights, times noise^2
 
     @classmethod
     def of(cls, x: Array, se: Array) -> "Mean":
@@ -60,7 +60,10 @@ class Mean(NamedTuple):
         return cls(float(np.average(x, weights=weights)), unit * spread**0.5, unit * noise**0.5, weights.sum() * noise)
 
     def widened(self, se: Array) -> Array:
-        """Give the standard error of each value less this mean, where that is above its own."""
+        """Give the standard error of each value less this mean, where that is above its own.
+
+        If a value has a share w of the weights, the variance of that difference is se^2 (1 - 2w) + noise^2.
+        """
         shares = 1 / (self.total * ((se / self.noise) ** 2 + (self.spread / self.noise) ** 2))
         return np.maximum(se, np.hypot(se * np.sqrt(np.maximum(1 - 2 * shares, 0.0)), self.noise))
 
@@ -69,6 +72,7 @@ class Mean(NamedTuple):
 class Reference:
     centre: float = 0.0  # on the scale of the analysis
     mean: Mean | None = None  # if that is the centre
+    variances: VariancePrior | None = None  # if the standard errors are estimates, with degrees of freedom
     typical: float | None = None  # the value from which t noise is measured, if the centre is far from the data
 
     def rows_of(self, data: Observations, is_unknown: Mask | bool = False) -> Rows:
@@ -78,26 +82,29 @@ class Reference:
         values = np.where(is_present, normal_values(data), np.nan)
         x = values - self.centre
         se = stated
+        traits = Traits.of(stated, data.covariates.values)
         with np.errstate(all="ignore"):
             z = x / (self.mean.widened(se) if self.mean else se)
-            if data.df is not None and data.se is not None:
-                z = fdr.t_to_z(z, np.minimum(data.df, _MOST_DF))
+            if data.df is not None and self.variances:
+                z = fdr.t_to_z(z, data.df)
+                scale, df = self.variances.moderated(stated, data.df)
+                traits = Traits(scale, traits.covariates, df)
                 se = _widened_for_t(x if self.typical is None else values - self.typical, se, data.df)
         z[~((se > 0) & (se < np.inf))] = np.nan
-        return Rows(x, se, z, Traits(stated, data.covariates.values))
+        return Rows(x, se, z, traits)
 
 
 def normal_values(data: Observations) -> Array:
     """Give the values, of which t statistics with no standard error are turned into z."""
     if data.df is None or data.se is not None:
         return data.x
-    return fdr.t_to_z(data.x, np.minimum(data.df, _MOST_DF))
+    return fdr.t_to_z(data.x, data.df)
 
 
 def _widened_for_t(x: Array, se: Array, df: Array) -> Array:
     """Widen each standard error until x over it is the z that has the t statistic's p-value."""
     t = np.maximum(np.abs(x / se), 1e-6)
-    return np.where(np.isfinite(t), se * t / fdr.t_to_z(t, np.minimum(df, _MOST_DF)), se)
+    return np.where(np.isfinite(t), se * t / fdr.t_to_z(t, df), se)
 
 
 def with_alternate_signs(rows: Rows) -> Rows:

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy
 
-from simstudy.analysis.kinds import INSIST
+from simstudy.analysis.choices import Kind
+from simstudy.analysis.kinds import INSIST, names_sd, names_size
 from simstudy.analysis.origin import Origin, Role
 from simstudy.arrays import Array, Mask
 
@@ -14,22 +15,60 @@ _GAP = 20.0  # between a standard error that only stands for "unknown", and the 
 _FEW_EVENTS = 10
 
 
-def check_whole(z: Array, has_se: bool, is_signed: bool, origin: Origin) -> None:
+def check_whole(z: Array, has_se: bool, kind: Kind, origin: Origin) -> None:
     """Raise an InputError if the z-values end at an edge, which noise would have blurred."""
-    sizes = np.sort(np.abs(z))
+    sizes = _without_strays(np.sort(np.abs(z)))
     if sizes.size < _FEWEST or not _has_low_edge(sizes):
         return
-    if _CUTS[0] < sizes[0] < _CUTS[1]:
-        cause = f"no value is within {sizes[0]:.3g} standard errors of no effect, and many lie just beyond"
-        advice = (
-            "It seems that only the significant rows were kept, and then noise looks like signal. Give all the rows"
-        )
-        raise origin.refusal(Role.X, f"{cause}. {advice}" + (f". {INSIST}" if is_signed else ""))
     is_one_sided = z.min() >= 0 or z.max() <= 0
-    if is_signed and is_one_sided and sizes[0] < _CUTS[0] and (np.median(sizes) < 2 or not has_se):
-        cause = "the values all have one sign, though many lie near 0, where noise would give both"
+    insist = {"effect": f". {INSIST}", "ratio": ". To insist, give their logs, with --kind effect", "p": ""}[kind]
+    # Means of positive values have a natural least z, which few of them come near.
+    is_natural = has_se and is_one_sided and not _is_densest_at_edge(sizes)
+    if _CUTS[0] < sizes[0] < _CUTS[1] and not is_natural:
+        cause = f"hardly a value is within {sizes[0]:.3g} standard errors of no effect, and many lie just beyond"
+        advice = "It seems that only the significant rows were kept, and then noise looks like signal"
+        raise origin.refusal(Role.X, f"{cause}. {advice}. Give all the rows{insist}")
+    if kind != "p" and is_one_sided and sizes[0] < _CUTS[0] and (np.median(sizes) < 2 or not has_se):
+        cause = "the values all have one sign, though many lie near no effect, where noise would give both"
         advice = "They seem to be folded (absolute values), or selected by sign. Give all the rows, with their signs"
-        raise origin.refusal(Role.X, f"{cause}. {advice}, or their p-values with --kind p. {INSIST}")
+        raise origin.refusal(Role.X, f"{cause}. {advice}, or their p-values with --kind p{insist}")
+
+
+def _without_strays(ordered: Array) -> Array:
+    """Leave out a few least values that a gap parts from the rest, such as a reference row."""
+    gaps = np.flatnonzero(np.diff(ordered[: max(4, ordered.size // 30)]) > 0.5)
+    return ordered[gaps[-1] + 1 :] if gaps.size and _rounding(ordered) <= 0.5 else ordered
+
+
+def _is_densest_at_edge(ordered: Array) -> bool:
+    counts = np.searchsorted(ordered, ordered + 0.3) - np.arange(ordered.size)
+    return bool(counts[0] >= 0.6 * counts.max())
+
+
+def check_errors(x: Array, se: Array, origin: Origin) -> None:
+    """Raise an InputError if the standard errors are plainly the sds or the sizes of the samples behind the values."""
+    advice = f"The standard error of a mean is sd / sqrt(n), and that of a share p is sqrt(p (1 - p) / n). {INSIST}"
+    headings = origin.table.names if origin.table else []
+    is_too_even = varies_too_little(x, se)
+    if names_sd(origin.heading(Role.SE)) and (is_too_even or any(map(names_size, headings))):
+        raise origin.refusal(Role.SE, f"it seems to hold standard deviations, not standard errors. {advice}")
+    if is_too_even and origin.heading(Role.SE) and np.ptp(se) > 0 and (se == np.round(se)).all():
+        raise origin.refusal(Role.SE, f"it seems to hold sample sizes, not standard errors. {advice}")
+
+
+def check_unit_errors(x: Array, origin: Origin) -> None:
+    """Raise an InputError if a table's values have no standard errors, and 1 plainly will not do for them."""
+    if origin.table and lies_away_from_zero(x) and np.median(np.abs(x)) > 10 and not 0.5 < x.std() < 8:
+        cause = "these are no z-values, so they need their standard errors: pass --se-column"
+        raise origin.refusal(Role.X, f"{cause}. If each of those is 1, pass --kind effect")
+
+
+def varies_too_little(x: Array, se: Array) -> bool:
+    """Say whether the values vary by far less than their noise alone would make them."""
+    if x.size < 3:
+        return False
+    squares = np.sum(((x - np.average(x, weights=(se.min() / se) ** 2)) / se) ** 2)
+    return bool(squares < 0.6 * x.size and scipy.special.chdtr(x.size - 1, squares) < 1e-3)
 
 
 def _has_low_edge(ordered: Array) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 
 from simstudy.analysis.dependence import Dependence
 from simstudy.analysis.findings import Findings
+from simstudy.analysis.origin import shortened
 
 _LEFT_OUT = {"james_stein": "James-Stein", "tweedie": "Tweedie's formula", "empirical_null": "The empirical null"}
+_NAMED = 4  # discoveries
 _SIDES = {"both": "two-sided", "left": "left-sided", "right": "right-sided"}
 
 
@@ -51,13 +53,22 @@ def _of_discoveries(analysis: Findings) -> Iterator[str]:
     against = f"their mean of {_centre(analysis)}" if analysis.reference.mean else _centre(analysis)
     start = f"Discoveries: {count:,} of {summary['fitted']:,} values"
     if not count:
-        finding = f"None differs from {against} by more" if is_signed else "No p-value is smaller"
+        verb = {"both": "differs from", "left": "lies below", "right": "lies above"}[summary["side"]]
+        finding = f"None {verb} {against} by more" if is_signed else "No p-value is smaller"
         yield f"{start}. {finding} than chance could explain."
         return
     finding = "stands out" if count == 1 else "stand out"
     if is_signed:
         finding += f" from {against} ({summary['discoveries_left']:,} below, {summary['discoveries_right']:,} above)"
     yield f"{start} {finding}. On average, at most {100 * summary['q']:g}% of such a list is false."
+    yield _strongest(analysis, count)
+
+
+def _strongest(analysis: Findings, count: int) -> str:
+    rows = np.flatnonzero(analysis.rows.is_usable)[analysis.is_discovery]
+    strongest = rows[np.argsort(-np.abs(analysis.rows.z[rows]), kind="stable")[:_NAMED]]
+    names = "; ".join(shortened(name, 50) for name in analysis.observations.origin.names(strongest.tolist()))
+    return f"{'That is' if count == 1 else 'They are' if count <= _NAMED else 'The clearest are'} {names}."
 
 
 def _of_estimates(analysis: Findings) -> Iterator[str]:
@@ -93,7 +104,10 @@ def _of_extremes(analysis: Findings) -> Iterator[str]:
     highest, lowest = ends.itertuples()
     level = f"{100 * analysis.choices.level:g}%"
     decimals = decimals_for(min(highest.upper - highest.lower, lowest.upper - lowest.lower))
-    yield f"The highest is {_one_row(highest, level, decimals)}. The lowest is {_one_row(lowest, level, decimals)}."
+    yield (
+        f"The highest estimate of all is {_one_row(highest, level, decimals)}. "
+        f"The lowest is {_one_row(lowest, level, decimals)}."
+    )
     if highest.lower <= lowest.upper:
         yield "Their intervals overlap, so the order of the rows is not certain."
 
@@ -102,7 +116,7 @@ def _one_row(row: Any, level: str, decimals: int) -> str:
     mean, lower, upper, raw = (
         rounded(value, decimals) for value in (row.posterior_mean, row.lower, row.upper, row.raw)
     )
-    return f"{row.name[:60]}, at {mean} ({level} interval {lower} to {upper}; raw value {raw})"
+    return f"{shortened(row.name, 50)}, at {mean} ({level} interval {lower} to {upper}; raw value {raw})"
 
 
 def _advice(analysis: Findings) -> str:
@@ -127,8 +141,10 @@ def _of_dependence(analysis: Findings) -> Iterator[str]:
         changes = [_change(each, analysis) for each in found if (each.on, each.is_covariate) == trait]
         if changes:
             yield f"The effects depend on {what}. {' '.join(changes)} {use}"
+            if not trait[1] and any(each.aspect == "mean" and not each.is_covariate for each in found):
+                yield "Standard errors that were computed from the values, as those of rates are, can also cause this."
         else:
-            yield f"There is no clear sign that the effects depend on {what}."
+            yield f"There is no clear sign that the effects rise, fall or spread with {what}."
 
 
 def _change(found: Dependence, analysis: Findings) -> str:
@@ -160,6 +176,7 @@ def _of_method(analysis: Findings) -> Iterator[str]:
         return
     if summary["james_stein_factor"] is not None:
         what = "every value" if not analysis.reference.centre else "every distance from the centre"
+        what += ", in logs," if summary["kind"] == "ratio" else ""
         yield f"James-Stein multiplies {what} by {summary['james_stein_factor']:.3f}."
     if analysis.tweedie_fit and analysis.tweedie_fit.fallbacks is not None and analysis.tweedie_fit.fallbacks.any():
         yield "For values that lie apart from the rest, James-Stein toward their own mean replaced Tweedie's formula."

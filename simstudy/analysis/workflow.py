@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -13,10 +14,11 @@ from simstudy.analysis.choices import Choices
 from simstudy.analysis.covariates import check_apart_from_noise
 from simstudy.analysis.observations import Observations
 from simstudy.analysis.reference import Mean, Reference, Rows, normal_values, with_alternate_signs
-from simstudy.arrays import Array
+from simstudy.arrays import Array, Mask
 from simstudy.bayes.averaged.fit import AveragedFit
 from simstudy.bayes.empirical_null import empirical_null
 from simstudy.bayes.fit import FitError, PriorFit
+from simstudy.bayes.variances import VariancePrior
 from simstudy.errors import InputError
 from simstudy.estimators.bayes import fit_prior
 from simstudy.estimators.spherical import JamesSteinPlus
@@ -35,12 +37,12 @@ class Fitted:
         self.observations = observations
         self.choices = choices
         self.left_out: dict[str, str] = {}
-        self.rows = self._measured_rows()
-        self.z = self._signed(self.rows.pick(self.rows.is_usable)).z  # against N(0, 1), whichever null is chosen
-        self._check_values()
+        theoretical = self._measured_rows()
+        self.z = self._signed(theoretical.pick(theoretical.is_usable)).z  # against N(0, 1), whichever null is chosen
+        self._check_values(theoretical.is_usable)
         self.empirical_null = self._try("empirical_null", 0, lambda: empirical_null(self.z))
         self._check_null()
-        self.rows = self.against_null(self.rows)
+        self.rows = self.against_null(theoretical)
         self.used = self._signed(self.rows.pick(self.rows.is_usable))
         self.tests = np.sort(self.used.z)
         self.scores = np.sort(self.used.x / self.used.se)
@@ -63,6 +65,8 @@ class Fitted:
         se = data.sds[is_usable & ~is_unknown]
         self.is_away = data.kind != "p" and shapes.lies_away_from_zero(x / se)
         self.reference = self._reference(x, se)
+        if data.df is not None and data.se is not None:
+            self.reference = replace(self.reference, variances=VariancePrior.of(se, data.df[is_usable & ~is_unknown]))
         return self.reference.rows_of(data, is_unknown)
 
     def _reference(self, x: Array, se: Array) -> Reference:
@@ -79,16 +83,22 @@ class Fitted:
     def _signed(self, rows: Rows) -> Rows:
         return with_alternate_signs(rows) if self.observations.kind == "p" else rows
 
-    def _check_values(self) -> None:
+    def _check_values(self, rows: Mask) -> None:
         data = self.observations
         if data.covariates.terms and (self.choices.prior != "averaged" or data.kind == "p"):
             raise InputError("covariates need the prior `averaged`, and values that have signs")
-        rows = self.rows.is_usable
         x = normal_values(data)[rows]
         se = data.sds[rows]
         check_apart_from_noise(data.covariates._replace(values=data.covariates.values[:, rows]), x, se)
-        if self.choices.kind != "effect" and self.rare_events is None:
-            shapes.check_whole(x / se, data.se is not None, data.kind != "p", data.origin)
+        if self.choices.kind == "effect":
+            return
+        if data.se is not None:
+            shapes.check_errors(x, se, data.origin)
+        elif data.kind != "p":
+            shapes.check_unit_errors(x, data.origin)
+        if self.rare_events is None:
+            for centre in {0.0, 0.0 if self.reference.mean else self.reference.centre}:
+                shapes.check_whole((x - centre) / se, data.se is not None, data.kind, data.origin)
 
     def _check_null(self) -> None:
         if self.choices.null != "empirical":

@@ -87,7 +87,7 @@ class Averaged(EmpiricalBayes):
     def fit(self, x: Array, sigma: Array) -> Fit:
         priors = []
         for values, sds in zip(x, np.broadcast_to(sigma, x.shape).copy(), strict=True):
-            priors.append(Averaging(values, sds, Traits.of(sds), self.steps))
+            priors.append(Averaging(values, Traits.of(sds), self.steps))
             values[:] = self._summary_of(priors[-1].posterior(values, sds))
         return Fit(x, priors=priors)
 

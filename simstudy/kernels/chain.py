@@ -18,20 +18,22 @@ WEIGHT, MEAN, SD = range(3)
 # The columns of a step's random numbers. The last two are normal, and the rest uniform.
 KIND, FIRST, SECOND, SIZE, PAIRED, VERDICT, JUMP, OTHER_JUMP = range(8)
 _SHIFT, _SQUARED_SCALE = range(2)
+_ALL, _NORMALS = -1, -2  # sets of components, as bits: every one, and all but the atom
 _PEAK = 0.3989422804014327  # phi(0)
 
 
 class Target(NamedTuple):
     """The data, and the prior over priors."""
 
-    points: Array  # the rows x, se^2 and count
+    points: Array  # the rows x, se^2, count, and a density that is added so that no outlier is impossible
+    noises: Array  # a point's noise is a mixture of normals. These are their variances, with a row for each
+    chances: Array  # and these their weights
     features: Array  # a row for each slope. The first `shifters` move the means, and the rest scale the sds
     shifters: int
     rows: float  # the sum of the counts
     alphas: Array  # of the weights' Dirichlet law. If the first is 0, there is no atom
     reach: float  # the Cauchy laws of the means and the sds are cut off here
     dead_zone: float  # a raw slope is standard normal, and within this it stands for a slope of 0
-    flat: float  # a density that is added to every point's, so that no outlier is impossible
     finest: float  # the variance of a precise observation, which sets the least scale of a step
 
 
@@ -54,10 +56,9 @@ def run(target: Target, now: State, trial: State, noise: Array, work: Array, tab
 
     `now` and `trial` come holding the same table and slopes. `work` is one row, as long as the points.
     """
-    everything = (1 << now.table.shape[1]) - 1
     _tilt(target, now)
     _tilt(target, trial)
-    _renew(target, now.table, now.tilts, everything, now.densities)
+    _renew(target, now.table, now.tilts, _ALL, now.densities)
     height = _log_likelihood(target, now, trial, 0, work) + _log_prior(target, now)
     steps = noise.shape[0]
     spacing = 3 * steps // (4 * tables.shape[0])
@@ -83,6 +84,11 @@ def run(target: Target, now: State, trial: State, noise: Array, work: Array, tab
         left = steps - 1 - step
         if left % spacing == 0 and left // spacing < tables.shape[0]:
             _record(target, now, left // spacing, tables, slopes)
+
+
+@inline
+def _has(components: int, k: int) -> bool:
+    return components >> k & 1 == 1
 
 
 @inline
@@ -173,7 +179,7 @@ def _move_slope(target: Target, trial: State, noise: Array, step: int) -> tuple[
     if noise[step, PAIRED] > 0.5:
         second = _pick(2 * noise[step, PAIRED] - 1, count)
         _add_to_slope(target, trial, second, size * noise[step, OTHER_JUMP], pivot)
-    return (1 << trial.table.shape[1]) - 2, 0.0
+    return _NORMALS, 0.0
 
 
 @inline
@@ -239,15 +245,16 @@ def _tilt(target: Target, state: State) -> None:
 @helper
 def _renew(target: Target, table: Array, tilts: Array, changed: int, densities: Array) -> None:
     """Work out the density at each point of the components that have a bit in `changed`."""
-    x, noises = target.points[0], target.points[1]
-    shifts, scales = tilts[_SHIFT], tilts[_SQUARED_SCALE]
+    x, shifts, scales = target.points[0], tilts[_SHIFT], tilts[_SQUARED_SCALE]
     for k in range(table.shape[1]):
-        if changed >> k & 1:
-            mean, variance, out = table[MEAN, k], table[SD, k] ** 2, densities[k]
-            follows = 1.0 if k else 0.0
+        mean, variance, out = table[MEAN, k], table[SD, k] ** 2, densities[k]
+        follows = 1.0 if k else 0.0
+        for j in range(target.noises.shape[0] if _has(changed, k) else 0):
+            noises, chances = target.noises[j], target.chances[j]
             for i in range(out.size):
                 precision = 1 / math.sqrt(noises[i] + variance * scales[i])
-                out[i] = _PEAK * precision * exp(-0.5 * ((x[i] - mean - follows * shifts[i]) * precision) ** 2)
+                bell = exp(-0.5 * ((x[i] - mean - follows * shifts[i]) * precision) ** 2)
+                out[i] = (out[i] if j else 0.0) + _PEAK * chances[i] * precision * bell
 
 
 @helper
@@ -255,10 +262,10 @@ def _log_likelihood(target: Target, now: State, trial: State, changed: int, work
     """Give that of the trial, whose densities are the present ones unless they have a bit in `changed`."""
     mixed = work[0]
     for i in range(mixed.size):
-        mixed[i] = target.flat
+        mixed[i] = target.points[3, i]
     for k in range(trial.table.shape[1]):
         weight = trial.table[WEIGHT, k]
-        density = trial.densities[k] if changed >> k & 1 else now.densities[k]
+        density = trial.densities[k] if _has(changed, k) else now.densities[k]
         for i in range(mixed.size if weight else 0):
             mixed[i] += weight * density[i]
     for i in range(mixed.size):
@@ -276,7 +283,7 @@ def _adopt(source: State, into: State, changed: int, is_tilted: bool) -> None:
     for row in range(2 if is_tilted else 0):
         _copy_row(source.tilts, into.tilts, row)
     for k in range(source.table.shape[1]):
-        if changed >> k & 1:
+        if _has(changed, k):
             _copy_row(source.densities, into.densities, k)
 
 

@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -102,47 +103,61 @@ def parts_of(prior: Array, x: Array, se: Array) -> Array:
     return parts
 
 
+class Observed(NamedTuple):
+    """Values whose noise is a mixture of normals. `sds` and `chances` have a row for each of those."""
+
+    x: Array
+    sds: Array
+    chances: Array
+    flat: Array  # a density that every prior has at each value, under which its posterior is its own noise
+
+
 @kernel
-def averaged_parts(
-    tables: Array, shifts: Array, scales: Array, flat: Array, x: Array, se: Array, marginal: Array
-) -> Array:
+def averaged_parts(tables: Array, shifts: Array, scales: Array, data: Observed, marginal: Array) -> Array:
     """Give each value's posterior, averaged over some priors, as in `parts`; and add up its mean `marginal` density.
 
-    Each prior is a table as in `chain`, and has a row of `shifts` and of `scales` that says what its slopes do to each
-    value. Each also has the `flat` density, whose posterior is N(x, se^2). That is the last part.
+    Each prior is a table as in `chain`. It has a row of `shifts` and of `scales`: what its slopes do to each value.
     """
-    draws, size = tables.shape[0], tables.shape[2]
-    parts, mass = np.empty((3, draws * size + 1, x.size)), np.empty(x.size)
-    unshrunk = parts[0, draws * size]
-    for i in range(x.size):
-        unshrunk[i], parts[1, draws * size, i], parts[2, draws * size, i] = 0.0, x[i], se[i]
+    draws = tables.shape[0]
+    noises, size = data.sds.shape
+    each = tables.shape[2] * noises  # parts from one prior
+    parts, mass, unshrunk = np.empty((3, draws * each + noises, size)), np.empty(size), np.zeros(size)
     for draw in range(draws):
-        for i in range(x.size):
-            mass[i] = flat[i]
-        for k in range(size):
-            _add_part(tables[draw], k, shifts[draw], scales[draw], x, se, parts, draw * size + k, mass)
-        for i in range(x.size):
+        for i in range(size):
+            mass[i] = data.flat[i]
+        for place in range(each):
+            _add_part(tables[draw], place, shifts[draw], scales[draw], data, parts, draw * each + place, mass)
+        for i in range(size):
             marginal[i] += mass[i] / draws
             mass[i] = 1 / (mass[i] * draws)
-            unshrunk[i] += flat[i] * mass[i]
-        for k in range(size):
-            shares = parts[0, draw * size + k]
-            for i in range(x.size):
+            unshrunk[i] += data.flat[i] * mass[i]
+        for place in range(each):
+            shares = parts[0, draw * each + place]
+            for i in range(size):
                 shares[i] *= mass[i]
+    for j in range(noises):
+        row = draws * each + j
+        for i in range(size):
+            parts[0, row, i] = unshrunk[i] * data.chances[j, i]
+            parts[1, row, i], parts[2, row, i] = data.x[i], data.sds[j, i]
     return parts
 
 
 @helper
 def _add_part(
-    table: Array, k: int, shifts: Array, scales: Array, x: Array, se: Array, parts: Array, row: int, mass: Array
+    table: Array, place: int, shifts: Array, scales: Array, data: Observed, parts: Array, row: int, mass: Array
 ) -> None:
-    """Write a component's posterior, with its weighted density in place of its share, and add that to the mass."""
+    """Write the posterior under one component and one noise, with its density for a share, and add that to the mass."""
+    k, j = divmod(place, data.sds.shape[0])
     weight, centre, sd = table[0, k] / _ROOT_TWO_PI, table[1, k], table[2, k]
     follows = 1.0 if sd > 0 else 0.0
+    x, se, chances = data.x, data.sds[j], data.chances[j]
     shares, means, widths = parts[0, row], parts[1, row], parts[2, row]
     for i in range(x.size):
         precision = 1 / math.sqrt(se[i] * se[i] + (sd * scales[i]) ** 2)
-        shares[i] = weight * precision * exp(-0.5 * ((x[i] - centre - follows * shifts[i]) * precision) ** 2)
+        bell = exp(-0.5 * ((x[i] - centre - follows * shifts[i]) * precision) ** 2)
+        shares[i] = weight * chances[i] * precision * bell
+    for i in range(x.size):
         mass[i] += shares[i]
     for i in range(x.size):
         means[i], variance = _update(centre + follows * shifts[i], (sd * scales[i]) ** 2, x[i], se[i])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.analysis.findings import Findings
-from simstudy.analysis.origin import Role
+from simstudy.analysis.origin import Role, shortened
 from simstudy.analysis.output import other_columns
 from simstudy.analysis.words import decimals_for, in_words, rounded
 from simstudy.report.estimate_figures import estimate_figures, places_to_name
@@ -31,15 +31,18 @@ def analysis_figures(analysis: Findings) -> Iterator[Chart]:
 def _shown(analysis: Findings) -> list[Chart]:
     """Choose the figures for a page. Those about nulls are left out where there are none."""
     charts = analysis_figures(analysis)
+    if analysis.observations.kind == "p":  # which have no left and right
+        return [chart for chart in charts if chart.name == "histogram"]
     return [chart for chart in charts if not analysis.is_about_estimates or chart.name in (*_OF_ESTIMATES, "prior")]
 
 
 def _ranked_table(analysis: Findings) -> dict[str, list[str]]:
     rows = analysis.ranked(places_to_name(analysis.ranking.size))
     decimals = decimals_for(float((rows.upper - rows.lower).quantile(0.25)))
-    table = {"rank": [f"{rank:,}" for rank in rows["rank"]], "row": rows["name"].tolist()}
+    table = {"row": [shortened(name, 70) for name in rows["name"]]}
     for name in ("posterior_mean", "lower", "upper", "raw"):
         table[name] = [rounded(value, decimals) for value in rows[name]]
+    table["rank"] = [f"{rank:,}" for rank in rows["rank"]]
     if analysis.is_away:
         table["plausible ranks"] = ["{:,} to {:,}".format(*analysis.plausible_ranks(rank - 1)) for rank in rows["rank"]]
     if not analysis.is_about_estimates:
@@ -59,8 +62,8 @@ def _chances(rows: pd.DataFrame, names: list[str]) -> dict[str, list[str]]:
     def shown(chance: float) -> str:
         return "" if np.isnan(chance) else "< 0.001" if chance < 0.001 else f"{chance:.3f}"
 
-    table = {name: list(map(shown, rows[name])) for name in names}
-    return table | {"discovery": ["yes" if found else "no" for found in rows.discovery.fillna(False)]}
+    table = {"discovery": ["yes" if found else "no" for found in rows.discovery.fillna(False)]}
+    return table | {name: list(map(shown, rows[name])) for name in names}
 
 
 def _with_inputs(table: dict[str, list[str]], analysis: Findings, rows: list[int]) -> dict[str, list[str]]:
@@ -81,7 +84,8 @@ def _table(analysis: Findings) -> dict[str, Any]:
 def write_analysis_report(analysis: Findings, folder: Path) -> None:
     name = analysis.observations.origin.title
     figures = draw_figures(_shown(analysis), folder)
-    leading = figures if analysis.has_z_values else [each for each in figures if each["name"] in _OF_ESTIMATES]
+    has_signed_z = analysis.has_z_values and analysis.observations.kind != "p"
+    leading = figures if has_signed_z else [each for each in figures if each["name"] in _OF_ESTIMATES]
     page = render_page(
         "analysis.html",
         title=f"Empirical Bayes analysis of {name}" if name else "Empirical Bayes analysis",

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from simstudy.analysis.findings import Findings
-from simstudy.analysis.origin import Role
+from simstudy.analysis.origin import Role, shortened
 from simstudy.arrays import Array, Indices
-from simstudy.report.style import COLOURS, GREY, Chart, label, literal, panels, stacked
+from simstudy.report.style import COLOURS, GREY, Chart, is_drawable, label, literal, panels, stacked
 
 MOST_NAMED = 30  # rows. Of more, only those at each end are
 AT_EACH_END = 12
@@ -28,6 +28,8 @@ def estimate_figures(analysis: Findings) -> Iterator[Chart]:
     if not count:
         return
     caption = "The rows in order of their best estimates, with intervals. Grey is what each row says on its own."
+    if analysis.summary["discoveries"] and not analysis.is_about_estimates:
+        caption += " A star marks a discovery."
     if count > MOST_NAMED:
         shown = f"{_MOST_BARS} evenly spaced ranks" if count > _MOST_BARS else "every row"
         caption += f" Above are the {AT_EACH_END} highest and lowest, and below is {shown}."
@@ -80,7 +82,7 @@ def _named_rows(axis: Axes, analysis: Findings, named: pd.DataFrame) -> None:
     (filled,) = axis.plot(named.posterior_mean, heights - 0.12, "o", color=COLOURS[0], markersize=4.5)
     label(axis, f"best estimate, with {100 * analysis.choices.level:g}% interval", filled)
     label(axis, "raw value", hollow)
-    ticks = dict(zip(heights.tolist(), [literal(_shortened(name)) for name in named["name"]], strict=True))
+    ticks = dict(zip(heights.tolist(), _names(analysis, named), strict=True))
     if is_cut:
         ticks[AT_EACH_END] = f"({analysis.ranking.size - len(named):,} more)"
     axis.set_yticks(list(ticks), list(ticks.values()))
@@ -88,8 +90,13 @@ def _named_rows(axis: Axes, analysis: Findings, named: pd.DataFrame) -> None:
     axis.set_ylim(heights[-1] + 0.7, -0.7)
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:17]}\N{HORIZONTAL ELLIPSIS}{name[-10:]}"
+def _names(analysis: Findings, named: pd.DataFrame) -> list[str]:
+    """Give the names to draw: with a star for a discovery, and a row's number where no font has its letters."""
+    names = []
+    for name, row, is_found in zip(named["name"], named.row, named.discovery, strict=True):
+        star = " *" if is_found and not analysis.is_about_estimates else ""
+        names.append(literal(shortened(name, 28) if is_drawable(name) else f"row {row + 1}") + star)
+    return names
 
 
 def _all_rows(axis: Axes, analysis: Findings) -> None:
@@ -138,7 +145,13 @@ def _set_scale(axis: Axes, along: str, analysis: Findings, needed: Array, wanted
     limits = data.as_given(np.array([low, high]) + 0.04 * ((high - low) or width) * np.array([-1, 1]))
     name = data.origin.heading(Role.X) if data.df is None or data.se is not None else "z"
     scale = "log" if is_ratio else "linear"
-    axis.set(**{f"{along}scale": scale, f"{along}lim": limits, f"{along}label": literal(name or "Value", 28)})
+    axis.set(
+        **{
+            f"{along}scale": scale,
+            f"{along}lim": limits,
+            f"{along}label": literal(name if name and is_drawable(name) else "Value", 28),
+        }
+    )
     if is_ratio:
         _label_logs(axis.xaxis if along == "x" else axis.yaxis, limits[1] / limits[0])
     if not analysis.is_about_estimates:

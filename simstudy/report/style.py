@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from simstudy.errors import InputError, unknown
 
@@ -85,6 +86,12 @@ def draw_named(charts: Iterable[Chart], name: str | None) -> Figure:
 def literal(text: object, width: int = 35) -> str:
     """A user's text, wrapped, and never read as mathematics."""
     return "\n".join(textwrap.wrap(str(text), width, max_lines=3, placeholder="...")).replace("$", r"\$")
+
+
+def is_drawable(text: str) -> bool:
+    """Say whether the font has all its letters."""
+    font = get_font(findfont(FontProperties()))
+    return all(font.get_char_index(ord(letter)) for letter in text if not letter.isspace())
 
 
 def series(index: int, **changes: Any) -> dict[str, Any]:

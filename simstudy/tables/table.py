@@ -16,6 +16,12 @@ from simstudy.tables.cells import MISSING, NUMBER, SIGNS, is_number, is_value, l
 from simstudy.tables.layout import SAMPLE, Row
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+# The pooled rows of a meta-analysis, such as "Total (95% CI)" and "Random effects model"
+_POOLED = re.compile(
+    r"(sub-?total|total(?= \()|overall|pooled|all studies|(random|fixed|common)[ -]effects?|(re|fe)(?= model))"
+    r"( (effects?|estimate|model|result))?( \(.*\))?"
+)
+_MOST_POOLED = 500  # rows in a table in which those are looked for
 
 
 @dataclass(frozen=True)
@@ -77,13 +83,18 @@ class Table:
         cell = self.column(column)[row].as_py()
         return InputError(f"{self.source}, line {self.lines[row]}, column {self.title(column)!r}: {cell!r:.60} {cause}")
 
+    def _check_no_summaries(self) -> None:
+        rows = range(len(self.lines))
+        for row, column in product(rows if len(rows) <= _MOST_POOLED else rows[-3:], range(len(self.names))[:2]):
+            label = self.column(column)[row].as_py().strip(" :").lower()
+            is_summary = (label in _TOTALS and row in rows[-3:]) or _POOLED.fullmatch(label)
+            if is_summary and not (column and self.column(0)[row].as_py()):
+                raise self.fault(row, column, "looks like a summary of the other rows. Remove the row, or rename it")
+
     def numbers(self, *columns: int) -> Array:
         """Give a row for each of these columns, with NaN where a value is missing."""
         height = len(self.lines)
-        for row, column in product(range(height)[-3:], range(len(self.names))[:2]):
-            label = self.column(column)[row].as_py()
-            if label.strip(" :").lower() in _TOTALS and not (column and self.column(0)[row].as_py()):
-                raise self.fault(row, column, "looks like a summary of the other rows. Remove the row, or rename it")
+        self._check_no_summaries()
         runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
         parts = [self.cells.slice(run[0] * height, len(run) * height) for run in runs]
         cells = pa.chunked_array([chunk for part in parts for chunk in part.chunks])
@@ -96,6 +107,10 @@ class Table:
             if (position := pc.index(is_wrong, True).as_py()) >= 0:
                 if is_number(cells[position].as_py()) and "mark" not in cause:
                     cause = "has another decimal mark than the rest"
+                if "%" in cells[position].as_py():
+                    cause += ". Remove the per cent signs, from the values and their errors alike"
+                if cells[position].as_py().startswith(("<", ">")):
+                    cause += ", but a bound. Give the number itself"
                 raise self.fault(position % height, columns[position // height], cause)
         for other in ".,' ".replace(mark, ""):
             cells = pc.replace_substring(cells, other, "")

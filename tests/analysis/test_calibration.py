@@ -66,7 +66,7 @@ class TestOnShortChains:
         assert np.mean((rows.lower <= mu) & (mu <= rows.upper)) > 0.88
         assert {each.on for each in analysis.dependences} == {"dose", "site"}
         assert "depend on 'dose'" in repr(analysis)
-        assert "no clear sign that the effects depend on 'age'" in repr(analysis)
+        assert "no clear sign that the effects rise, fall or spread with 'age'" in repr(analysis)
         again = analysis.at(table.x[:4], covariates=table[["dose", "site", "age"]][:4])
         np.testing.assert_allclose(again.posterior_mean, rows.posterior_mean[:4])
 

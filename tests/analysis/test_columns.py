@@ -63,9 +63,9 @@ def test_whole_data_are_not_taken_for_selected(rng, n):
         mean, sd = rng.choice([0, 2, 3, 5, 7]), rng.choice([0, 1, 3])
         z = rng.normal(mean + sd * rng.exponential(size=n))
         for values in (z, z.round(1), z.round()):
-            shapes.check_whole(values, False, True, Origin())
+            shapes.check_whole(values, False, "effect", Origin())
     with pytest.raises(InputError):
-        shapes.check_whole(stats.norm.isf(0.025 * rng.random(n)), False, True, Origin())
+        shapes.check_whole(stats.norm.isf(0.025 * rng.random(n)), False, "effect", Origin())
 
 
 def test_variances_and_limits_give_what_standard_errors_do(trials):
@@ -98,7 +98,7 @@ def test_p_values_give_tests_and_no_sizes():
     np.testing.assert_allclose(rows.z, stats.norm.isf(rows.pvalue / 2))
     assert rows[[*ESTIMATES, "false_sign_rate"]].isna().all().all()
     assert rows.local_fdr.iloc[0] < 0.01 < 0.8 < rows.local_fdr.iloc[-1]
-    assert analyze([0.0, 1.0, 0.5, 0.2], kind="p").estimates.discovery.tolist() == [True, False, False, False]
+    assert analyze([0.0, 1.0, 0.512, 0.2], kind="p").estimates.discovery.tolist() == [True, False, False, False]
 
 
 def test_degrees_of_freedom_for_each_row():
@@ -108,12 +108,46 @@ def test_degrees_of_freedom_for_each_row():
     assert analysis.at([2.70406], t_df=3).z[0] == analysis.estimates.z[1]
 
 
-def test_t_noise_does_not_grow_with_the_distance_from_a_far_centre(rng):
-    mu = rng.normal(50, 3, 200)
-    se = np.sqrt(rng.chisquare(8, 200) / 8)
-    rows = analyze(rng.normal(mu), se, t_df=8).estimates
-    assert np.mean(rows.upper - rows.lower) < 6
+@pytest.mark.parametrize("spread_of_sigma", [0, 1])
+def test_estimated_standard_errors_cost_little(rng, spread_of_sigma):
+    mu = rng.normal(10, 6, 400)
+    sigma = np.exp(spread_of_sigma * rng.normal(-0.5, 0.6, 400))
+    x = rng.normal(mu, sigma)
+    rows = analyze(x, sigma * np.sqrt(rng.chisquare(4, 400) / 4), t_df=4).estimates
+    assert np.sum((rows.posterior_mean - mu) ** 2) < 1.05 * np.sum((x - mu) ** 2)
     assert np.mean((rows.lower <= mu) & (mu <= rows.upper)) > 0.92
+
+
+@pytest.mark.parametrize("spread_of_sigma", [0, 1])
+def test_standard_errors_that_are_small_by_chance_make_no_effects(rng, spread_of_sigma):
+    sigma = np.exp(spread_of_sigma * rng.normal(0, 0.6, 1000))
+    analysis = analyze(rng.normal(0, sigma), sigma * np.sqrt(rng.chisquare(3, 1000) / 3), t_df=3)
+    assert analysis.estimates.local_fdr.min() > 0.2
+    assert not analysis.dependences
+
+
+def test_a_p_value_that_was_rounded_to_zero_is_not_certain(rng):
+    assert analyze(rng.random(2000).round(2), kind="p").summary["discoveries"] == 0
+
+
+def test_selection_shows_past_a_reference_row_and_about_a_centre(rng):
+    z = stats.norm.isf(0.025 * rng.random(150)) * rng.choice([-1, 1], 150)
+    for x, centre in ((np.append(z, 0.0), None), (z + 100, 100)):
+        with pytest.raises(InputError, match="only the significant"):
+            analyze(x, 1.0, centre=centre)
+
+
+def test_means_of_skewed_values_are_not_taken_for_selected(rng):
+    for _ in range(100):
+        values = rng.lognormal(size=(300, 8))
+        shapes.check_whole(values.mean(axis=1) / stats.sem(values, axis=1), True, "effect", Origin())
+
+
+def test_a_bound_at_the_centre_of_ratios_leaves_out_the_nulls(trials):
+    analysis = analyze(np.exp(trials.x), trials.se, kind="ratio", centre="mean")
+    centre = analysis.summary["centre"]
+    sides = analysis.probability(above=centre) + analysis.probability(below=centre)
+    np.testing.assert_allclose(sides + analysis.estimates.local_fdr, 1)
 
 
 @pytest.mark.parametrize(
@@ -199,3 +233,51 @@ def test_rates_of_rare_events_are_recognised(rng, rate, is_rare):
     x = rng.binomial(trials, rate) / trials
     for unit in (1, 100):
         assert ("rare events" in repr(analyze(unit * x, unit * np.sqrt(x * (1 - x) / trials)))) == is_rare
+
+
+@pytest.mark.parametrize(
+    ("heading", "errors", "message"),
+    [("SD", 90.5, "standard deviations"), ("pupils", np.arange(40, 60), "sample sizes"), (None, 0, "no z-values")],
+)
+def test_means_need_the_errors_of_means(rng, heading, errors, message):
+    table = pd.DataFrame({"mean": rng.normal(500, 20, 20), heading or "other": errors})
+    with pytest.raises(InputError, match=message):
+        analyze(table, column="mean", se_column=heading)
+    assert "standard errors" in analyze(table, column="mean", se_column=heading, kind="effect").summary["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "level"),
+    [
+        ("Lower 90% CI", "Upper 90% CI", 0.9),
+        ("q5", "q95", 0.9),
+        ("2.5 %", "97.5 %", 0.95),
+        ("lo_2020", "hi_2020", 0.95),
+    ],
+)
+def test_limits_have_the_level_that_their_headings_state(trials, lower, upper, level):
+    reach = stats.norm.ppf((1 + level) / 2) * trials.se
+    table = pd.DataFrame({"x": trials.x, lower: trials.x - reach, upper: trials.x + reach})
+    np.testing.assert_allclose(analyze(table, lower_column=lower, upper_column=upper).observations.se, trials.se)
+
+
+@pytest.mark.parametrize("name", ["Total (95% CI)", "Overall (random effects)", "Subtotal", "RE Model"])
+def test_a_pooled_row_is_no_study(write, name):
+    text = "study,x\nA,1\n{},0.5\nB,-2\nC,0.3\nD,2.5\n"
+    with pytest.raises(InputError, match=r"line 3.*summary of the other rows"):
+        analyze(write("t.csv", text.format(name)))
+    assert analyze(write("t.csv", text.format("Overall survival"))).summary["n"] == 5
+
+
+def test_spellings_of_a_level_are_one_level(write):
+    text = "x,site\n1,Orl\u00e9ans\n-2,south\n0.5,{}\n3,Orl\u00e9ans\n-1,south\n"
+    clean = analyze(write("t.csv", text.format("Orl\u00e9ans")), covariates="site").own_columns
+    for typed in (" ORL\u00c9ANS", "Orle\u0301ans."):
+        pd.testing.assert_frame_equal(analyze(write("t.csv", text.format(typed)), covariates="site").own_columns, clean)
+
+
+def test_rows_are_named_as_the_table_names_them(write):
+    stores = analyze(write("t.csv", "store,x\n907,0.1\n35,6\n412,-1\n"), column="x")
+    assert "That is store 35." in repr(stores)
+    figure = analyze(write("t.csv", "name,x\n$a$,0.1\n\u5317\u4eac,6\n_c,-1\n")).plot("ranked")
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == ["row 2 *", r"\$a\$", "_c"]

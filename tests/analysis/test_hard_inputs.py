@@ -126,3 +126,23 @@ def test_the_unit_does_not_matter(rng, prior, scale, unequal):
     plain, scaled = (analyze(x * unit, se * unit, prior=prior).own_columns.to_numpy(float) for unit in (1, scale))
     scaled[:, :6] /= scale
     np.testing.assert_allclose(scaled, plain, atol=1e-3 if prior == "npmle" else 1e-5)
+
+
+def test_as_its_se_grows_a_row_tends_to_the_prior():
+    rows = analyze(example="eight_schools").at([1e4, 1e8, 0], se=[1e4, 1e8, np.inf])[
+        ["posterior_mean", "lower", "upper"]
+    ]
+    np.testing.assert_allclose(rows[:2], rows[2:].to_numpy().repeat(2, axis=0), rtol=0.15)
+
+
+def test_a_vague_row_that_noise_cannot_explain_is_kept(rng):
+    last = analyze(np.append(rng.normal(0, 0.1, 500), 40), np.append(np.full(500, 0.1), 8)).estimates.iloc[-1]
+    assert last.posterior_mean > 35
+    assert last.local_fdr < 0.1
+
+
+def test_effects_may_follow_standard_errors_of_very_different_sizes(rng):
+    se = np.exp(rng.normal(0, 1.5, 600))
+    mu = 5 * se * np.exp(rng.normal(0, 0.3, 600))
+    errors = (analyze(rng.normal(mu, se), se).estimates.posterior_mean - mu) / se
+    assert abs(errors[se > 15].mean()) < 0.6

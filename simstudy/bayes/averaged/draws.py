@@ -9,6 +9,7 @@ import scipy
 from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes.averaged.features import Features, Traits
+from simstudy.bayes.averaged.noise import NORMAL_DF, Outliers, as_normals
 from simstudy.bayes.averaged.points import Points, Units, snapped
 from simstudy.streams import Stream, key_of
 
@@ -36,7 +37,7 @@ class Draws(NamedTuple):
     tables: Array
     slopes: Array
     features: Features
-    flat: float  # a density that each has beside its components
+    outliers: Outliers
 
     def tilts(self, traits: Traits) -> tuple[Array, Array]:
         """Give what each prior adds to the means of its normals for these rows, and the factor on their sds."""
@@ -61,24 +62,30 @@ def draw_priors(points: Points, units: Units, features: Features, belief: Belief
     tables[:, 2] *= units.spread
     slopes[:, : features.shifters] *= units.spread
     used = tables if belief.alphas[0] else np.ascontiguousarray(tables[:, :, 1:])
-    return Draws(used, slopes, features, target.flat / units.spread)
+    return Draws(used, slopes, features, Outliers(belief.outliers, int(target.rows), *units))
 
 
 def target_of(points: Points, features: Features, belief: Belief) -> "kernels.chain.Target":
     """Lay out the points, with others of no count that fill them up to whole vectors."""
     rows = round(points.counts.sum())
-    padding = (0, 0), (0, -points.x.size % 8)
-    table = np.pad(np.array([points.x, points.se**2, points.counts]), padding, mode="edge")
+    sds, chances = as_normals(points.se, snapped(np.minimum(points.traits.df, NORMAL_DF), 1.0))
+
+    def padded(values: Array) -> Array:
+        return np.pad(values, ((0, 0), (0, -points.x.size % 8)), mode="wrap")
+
+    flat = Outliers(belief.outliers, rows).density(points.x, points.se)
+    table = padded(np.array([points.x, points.se**2, points.counts, flat]))
     table[2, points.x.size :] = 0.0
     return kernels.chain.Target(
         points=table,
-        features=np.pad(snapped(features(points.traits), 1.0), padding, mode="wrap"),
+        noises=padded(sds**2),
+        chances=padded(chances),
+        features=padded(snapped(features(points.traits), 1.0)),
         shifters=features.shifters,
         rows=float(rows),
         alphas=np.array(belief.alphas),
         reach=max(_LEAST_REACH, 2 * float(np.max(np.abs(points.x) - 2 * points.se))),
         dead_zone=float(-scipy.special.ndtri(belief.slope_chance / 2)),
-        flat=belief.outliers / rows,
         finest=rows / float(np.sum(points.counts / points.se**2)),
     )
 
@@ -89,7 +96,7 @@ def first_state(target: "kernels.chain.Target", null: float, covariates: int) ->
     The covariates' slopes are those of least squares. Three normals lie at quantiles of what that leaves, and the
     fourth is wide enough for every value.
     """
-    x, variances, counts = target.points
+    x, variances, counts, _ = target.points
     slopes = np.zeros(len(target.features))
     sd = 0.4
     if covariates:

@@ -7,21 +7,25 @@ import numpy as np
 
 from simstudy.arrays import Array, Places
 
-_MOST = 2.5  # the size at which a feature that scales the effects is clipped, and so is the log of se over its median
+_MOST = 2.5  # the size at which a feature that scales the effects is clipped
+_WIDEST = 7.0  # the most that the log of se over its median is let be
 
 
 class Traits(NamedTuple):
     """What is known of some rows, beside their values."""
 
-    se: Array  # as it was stated, before any widening that depends on the value
+    se: Array  # the scale of the noise, which is t on `df`. A fit that knows only normal noise is given a wider one
     covariates: Array  # a row for each
+    df: Array
 
     @classmethod
-    def of(cls, se: Array, covariates: Array | None = None) -> "Traits":
-        return cls(se, np.empty((0, se.size)) if covariates is None else covariates)
+    def of(cls, se: Array, covariates: Array | None = None, df: Array | None = None) -> "Traits":
+        """By default there are no covariates, and the noise is normal."""
+        none = np.empty((0, se.size))
+        return cls(se, none if covariates is None else covariates, np.full(se.size, np.inf) if df is None else df)
 
     def pick(self, rows: Places) -> "Traits":
-        return Traits(self.se[rows], self.covariates[:, rows])
+        return Traits(self.se[rows], self.covariates[:, rows], self.df[rows])
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Features:
     @classmethod
     def of(cls, traits: Traits) -> "Features":
         usual = float(np.median(traits.se))
-        logs = np.clip(np.log(traits.se / usual), -_MOST, _MOST)
+        logs = np.clip(np.log(traits.se / usual), -_WIDEST, _WIDEST)
         spreads = traits.covariates.std(axis=1)
         return cls(
             usual_se=usual,
@@ -62,7 +66,8 @@ class Features:
         scalers = [np.clip(values, -_MOST, _MOST) / len(shifters) for values in shifters]
         if self.uses_se:
             se = np.where((traits.se > 0) & (traits.se < np.inf), traits.se, self.usual_se)
-            logs = np.clip(np.log(np.clip(se, *self.se_range) / self.usual_se), -_MOST, _MOST)
+            most = min(max(4 * self.spread_of_se, _MOST), _WIDEST)
+            logs = np.clip(np.log(np.clip(se, *self.se_range) / self.usual_se), -most, most)
             shifters += [logs, np.expm1(logs) / 2]  # a trend may be straight in log se, or in se itself
             scalers.append(logs)
         return np.array(shifters + scalers).reshape(-1, traits.se.size)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from simstudy.arrays import Array
 from simstudy.bayes.averaged.draws import MOST_STEPS, SMOOTH, SPARSE, Belief, Draws, draw_priors
 from simstudy.bayes.averaged.features import Features, Traits
+from simstudy.bayes.averaged.noise import normals_in
 from simstudy.bayes.averaged.points import Points, Units
 from simstudy.bayes.averaged.posterior import AveragedPosterior
 from simstudy.bayes.fit import PriorFit
@@ -32,14 +33,17 @@ def usual_steps(rows: int, points: int) -> int:
 class Averaging:
     """The chains of one set of data. Each is run only if it is needed."""
 
-    def __init__(self, x: Array, se: Array, traits: Traits, steps: int | None = None) -> None:
+    def __init__(self, x: Array, traits: Traits, steps: int | None = None) -> None:
         self.traits = traits
-        self.units = Units.of(x, se)
-        self._points = Points.of(x, se, traits, self.units)
+        self.units = Units.of(x, traits.se)
+        self._points = Points.of(x, traits, self.units)
         self.uses_covariates = bool(self._points.traits.covariates.size)  # of very many rows, some are only binned
         self._features = Features.of(traits if self.uses_covariates else Traits.of(traits.se))
-        self._steps = steps or usual_steps(x.size, self._points.x.size)
-        self._count = min(max(ROW_WORK // x.size, 2), self._steps // 100, _MOST_DRAWS)  # that a row is averaged over
+        self._steps = steps or usual_steps(x.size, self._points.x.size * normals_in(traits.df))
+        affordable = ROW_WORK // (x.size * normals_in(traits.df))
+        self._count = min(
+            max(affordable, 2), self._steps // 100, _MOST_DRAWS
+        )  # of the draws that a row's posterior has
 
     def _drawn(self, features: Features, belief: Belief, steps: int) -> Draws:
         return draw_priors(self._points, self.units, features, belief, steps)
@@ -69,7 +73,7 @@ class Averaging:
         values, sds = as_observations(x, se)
         if traits is None and self.traits.covariates.size:
             raise InputError("the effects depend on covariates, so say which these values have")
-        return AveragedPosterior(self.sparse, lambda: self.smooth, values, sds, traits or Traits.of(sds))
+        return AveragedPosterior(self.sparse, lambda: self.smooth, values, traits or Traits.of(sds))
 
     def mean_prior(self) -> NormalMixture:
         """Give the prior of a row that is picked at random, averaged over the draws. Its atom comes first."""
@@ -89,12 +93,13 @@ class Averaging:
 def _merged(weights: Array, means: Array, sds: Array, finest: float) -> Array:
     """Merge normals that are alike, keeping two moments. Gives the rows weight, mean and variance.
 
-    The less weight lies at an sd, the coarser the cells are there.
+    They are alike if their sds are within a factor of 2, and their means within about one such sd. Far from the
+    middle, where there is little weight, the means may differ by a quarter of their distance from it.
     """
     levels = np.round(np.log2(np.maximum(sds / finest, 1.0))).astype(np.int64)
     middle = np.average(means, weights=weights)
-    cells = np.round(2 * np.arcsinh((means - middle) / (4 * finest * 2.0**levels)) * 2)
-    slots = np.unique(np.column_stack([cells * 2.0**levels, levels]), axis=0, return_inverse=True)[1].ravel()
+    cells = np.round(4 * np.arcsinh((means - middle) / (4 * finest * 2.0**levels)))
+    slots = np.unique(np.column_stack([cells, levels]), axis=0, return_inverse=True)[1].ravel()
     total = np.bincount(slots, weights)
     centres = np.bincount(slots, weights * means) / total
     return np.array([total, centres, np.bincount(slots, weights * (sds**2 + (means - centres[slots]) ** 2)) / total])
@@ -110,7 +115,7 @@ class AveragedFit(PriorFit):
     def of(cls, x: Array, se: Array, traits: Traits | None = None, steps: int | None = None) -> "AveragedFit":
         """Fit to values with one standard error, or one for each."""
         sds = np.broadcast_to(se, x.shape)
-        averaging = Averaging(x, sds, traits or Traits.of(sds), steps)
+        averaging = Averaging(x, traits or Traits.of(sds), steps)
         prior = averaging.mean_prior()
         weight_se = np.full(len(prior.weights), np.nan)  # only the atom is the same component in every draw
         weight_se[0] = averaging.all_sparse.tables[:, 0, 0].std()

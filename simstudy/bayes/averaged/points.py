@@ -8,6 +8,7 @@ import numpy as np
 from simstudy import kernels
 from simstudy.arrays import Array, Places
 from simstudy.bayes.averaged.features import Traits
+from simstudy.bayes.averaged.noise import NORMAL_DF
 
 MOST_POINTS = 12_000
 _FEWEST_BINNED = 48  # rows
@@ -36,9 +37,9 @@ class Points(NamedTuple):
     null: float  # where 0 lies
 
     @classmethod
-    def of(cls, x: Array, se: Array, traits: Traits, units: Units) -> "Points":
+    def of(cls, x: Array, traits: Traits, units: Units) -> "Points":
         """Make them in a way that depends neither on the order of the rows, nor on the last bits of their unit."""
-        sds = snapped(se / units.spread, se / units.spread)
+        sds = snapped(traits.se / units.spread, traits.se / units.spread)
         values = snapped((x - units.centre) / units.spread, sds)
         null = float(snapped(np.array(-units.centre / units.spread), sds.min()))
         rows = cls(values, sds, np.ones(x.size), traits, null)
@@ -51,7 +52,7 @@ class Points(NamedTuple):
         return rows._binned() if rows._has_few_signals() else rows._in_order()._sampled()
 
     def _in_order(self) -> "Points":
-        return self._picked(np.lexsort((*self.traits.covariates, self.se, self.x)))
+        return self._picked(np.lexsort((*self.traits.covariates, self.traits.df, self.se, self.x)))
 
     def _picked(self, rows: Places) -> "Points":
         return Points(self.x[rows], self.se[rows], self.counts[rows], self.traits.pick(rows), self.null)
@@ -65,8 +66,10 @@ class Points(NamedTuple):
         least = self.se.min()
         levels = np.round(np.log(self.se / least) / width)
         steps = np.floor(self.x / (_BIN * least * np.exp(levels * width)))
-        order = np.lexsort((self.se, self.x, levels))
-        is_first = (np.diff(levels[order], prepend=-1) != 0) | (np.diff(steps[order], prepend=0) != 0)
+        df = np.minimum(self.traits.df, NORMAL_DF)
+        kinds = levels * 100 + np.round(4 * np.log(df))  # of noise
+        order = np.lexsort((self.se, self.x, kinds))
+        is_first = (np.diff(kinds[order], prepend=-1) != 0) | (np.diff(steps[order], prepend=0) != 0)
         slots = np.cumsum(is_first) - 1
         x, counts, sources = kernels.mixing.two_points(self.x[order], slots, int(slots[-1]) + 1)
 
@@ -75,7 +78,7 @@ class Points(NamedTuple):
             return np.asarray(means[sources.astype(np.int64)])
 
         stated = self.traits.se.max()
-        traits = Traits.of(stated * mean_in_bins(self.traits.se / stated))
+        traits = Traits.of(stated * mean_in_bins(self.traits.se / stated), df=mean_in_bins(df))
         return Points(x, np.sqrt(mean_in_bins(self.se**2)), counts, traits, self.null)
 
     def _has_few_signals(self) -> bool:
