@@ -39,8 +39,11 @@ def q_values(at: Array, z: Array, side: Side) -> Array:
     turned = statistics(z, side)
     order = np.argsort(turned)
     least = np.append(1.0, np.minimum.accumulate(tail_fdr(z[order], z, side)))
-    included = np.searchsorted(turned[order], statistics(at, side), side="right")
-    return np.asarray(np.minimum(least[included], tail_fdr(at, z, side)))
+    asked = np.argsort(statistics(at, side))  # a search in order stays in the cache
+    included = np.searchsorted(turned[order], statistics(at[asked], side), side="right")
+    found = np.empty(at.size)
+    found[asked] = np.minimum(least[included], tail_fdr(at[asked], z, side))
+    return found
 
 
 def storey_null_share(z: Array, side: Side) -> Array:
