@@ -244,7 +244,7 @@ def table() -> None:
         source := SCRATCH / "large.csv", index=False
     )
     baseline = None
-    for prior in ("deconvolution", "npmle", "scale_mixture", "point_normal", "point_laplace"):
+    for prior in ("averaged", "deconvolution", "npmle", "scale_mixture", "point_normal", "point_laplace"):
         seconds, peak = command(
             "analyze", source, "--column", "effect", "--se-column", "se", "--prior", prior, "--out", SCRATCH / "large"
         )
