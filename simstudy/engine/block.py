@@ -94,6 +94,7 @@ def _tally(plan: Plan, draws: Draws, start: int, reduce: Callable[[Array], None]
         moments=scores.moments(),
         fallbacks=scores.fallbacks,
         worst=scores.worst,
+        joint=scores.joint(),
         tails=scores.tails,
         groups=scores.groups,
         failures=scores.failures,

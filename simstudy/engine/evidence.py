@@ -85,7 +85,9 @@ class Evidence:
         if reduced is None or plain is None or reduced.repetitions < FEWEST or not reduced.se < plain.se:
             return None
         least = math.sqrt(RESOLUTION) * plain.se
-        return reduced if reduced.se > least else reduced._replace(se=least, skew=0.0, is_explained=True)
+        if reduced.se > least:
+            return reduced._replace(is_reduced=True)
+        return reduced._replace(se=least, skew=0.0, is_explained=True, is_reduced=True)
 
     def _regressed(self, what: What, with_own: bool) -> Estimate | None:
         comoments = self.tally.comoments.get(self.row_of(what))

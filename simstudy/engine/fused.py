@@ -9,6 +9,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.engine import pilot
 from simstudy.engine.job import Job, Unit
+from simstudy.engine.joint import differences_of
 from simstudy.engine.pilot import Reducer
 from simstudy.engine.plan import plan_of
 from simstudy.engine.quantities import NO_ROW, NOISE_ROW, Rows
@@ -36,6 +37,8 @@ class Sweep:
         self.reducer = Reducer.of(self.recipe.reductions, self.recipe.n * self.recipe.variance)
         distinct, common = _distinct_quantities(self.recipe)
         self.places = [distinct.index(rows) for rows in self.recipe.quantities]
+        self.joint_places = [distinct.index(rows) for rows in self.recipe.joint]
+        self.difference_places = [distinct.index(rows) for rows in differences_of(self.recipe.joint)]
         self.rules = _rules(self.recipe, self.reducer, distinct, common)
         self.tile = _tile_for(mu.shape[1])
         self.weights = self._pilot_weights()
@@ -48,11 +51,12 @@ class Sweep:
         for first in range(start, stop, rows):
             self._add(self.plan.key, first, min(rows, stop - first), first == start, sums)
         moments = kernels.sweep.moments(sums, stop - start, self.rules.common).reshape(self.size, -1, 4)
+        joint = _joint_of(moments[:, self.joint_places], moments[:, self.difference_places])
         moments = np.ascontiguousarray(moments[:, self.places])
         worst = sums.worst.reshape(self.size, -1, 2)
         fallbacks = np.zeros(len(self.recipe.forms))
         is_whole = self.plan.ends_unit(stop)
-        return [Tally(moments[k], fallbacks, worst[k], is_whole=is_whole) for k in range(self.size)]
+        return [Tally(moments[k], fallbacks, worst[k], joint[k], is_whole=is_whole) for k in range(self.size)]
 
     def _pilot_weights(self) -> Array:
         if not self.recipe.reductions:
@@ -88,6 +92,16 @@ def sweep_of(jobs: tuple[Job, ...]) -> Sweep:
     return Sweep(jobs)
 
 
+def _joint_of(moments: Array, differences: Array) -> Array:
+    """Give each scenario's means and sums of products, from the moments of some rows and of their differences."""
+    squares = moments[:, :, 2]
+    first, second = np.triu_indices(squares.shape[1], 1)
+    products = (squares[:, :, None] + squares[:, None, :]) / 2
+    products[:, first, second] -= differences[:, :, 2] / 2
+    products[:, second, first] = products[:, first, second]
+    return np.ascontiguousarray(np.concatenate([moments[:, None, :, 1], products], axis=1))
+
+
 def _tile_for(width: int) -> int:
     """Give the repetitions in a tile, for means that are laid out in rows of this width."""
     fitting = _TILE_NUMBERS // max(width, 1)
@@ -107,7 +121,7 @@ def _noise_of(draws: Draws) -> tuple[Array, int]:
 def _distinct_quantities(recipe: Recipe) -> tuple[list[Rows], int]:
     """List each quantity once. Those that do not depend on the mean come first, and are counted."""
     common_rows = {NO_ROW, NOISE_ROW, *(first + RESIDUAL for first, form in recipe.forms if form is None)}
-    distinct = list(dict.fromkeys(recipe.quantities))
+    distinct = list(dict.fromkeys([*recipe.quantities, *differences_of(recipe.joint)]))
     common = [rows for rows in distinct if common_rows.issuperset(rows)]
     return common + [rows for rows in distinct if rows not in common], len(common)
 

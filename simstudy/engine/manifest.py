@@ -19,10 +19,11 @@ from simstudy.engine.simulation import Simulation
 from simstudy.engine.summary import design_columns
 from simstudy.engine.tally import Failures
 from simstudy.estimators.base import Estimator
-from simstudy.items import Item, as_columns, named, show
+from simstudy.items import Item, as_columns, show
 from simstudy.measures.base import Units
 from simstudy.storage.folders import FORMAT
 from simstudy.storage.manifest import Failure, Manifest, OfEstimator, OfScenario, Worst, about
+from simstudy.study.showing import rule_of
 from simstudy.study.sweeps import Entry
 
 MOST_FAILURES = 50
@@ -52,12 +53,11 @@ def describe(simulation: Simulation, partial: bool) -> Manifest:
 
 def _of_estimator(entry: Entry[Estimator]) -> OfEstimator:
     rule = entry.item
-    fixed = [(key, rule.parameters.get(key)) for key in entry.given if key not in entry.swept]
     return OfEstimator(
         kind=rule.key,
         parameters=plain(rule.parameters),
         swept=list(entry.swept),
-        group=rule.label or named(rule.key, fixed),
+        group=rule_of(entry),
     )
 
 

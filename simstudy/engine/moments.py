@@ -23,6 +23,8 @@ class Estimate(NamedTuple):
     se: float
     skew: float
     is_explained: bool = False  # the controls account for all the variation that was seen, so `se` is only rounding
+    controls: int = 0  # that were regressed out
+    is_reduced: bool = False  # it is the mean of a reduced loss
 
     @classmethod
     def of(cls, count: float, mean: float, squares: float, cubes: float) -> "Estimate":
@@ -92,8 +94,8 @@ class CoMoments:
         cubes = float(np.einsum("hi,hj,hk,hijk->", residual, residual, residual, sums))
         least = RESOLUTION * float(second[:, _TARGET, _TARGET].sum())
         if squares <= least:
-            return Estimate.of(count, self.shift + mean, least, 0.0)._replace(is_explained=True)
-        return Estimate.of(count, self.shift + mean, squares, cubes)
+            return Estimate.of(count, self.shift + mean, least, 0.0)._replace(is_explained=True, controls=controls)
+        return Estimate.of(count, self.shift + mean, squares, cubes)._replace(controls=controls)
 
 
 def _slopes(covariances: Array, products: Array) -> Array:

@@ -38,6 +38,7 @@ class Outcome:
         averages = {"risk": plan.loss, **self.measures}
         self.growths = {column: each.growth(model) for column, each in averages.items() if isinstance(each, Average)}
         self.controls = plan.controls
+        self.joint = plan.joint
         self.expected = {name: Expected.of(plan, entrant) for name, entrant in plan.entrants.items()}
         self.rows: dict[Quantity, int] = plan.moment_rows
         self.unsound: frozenset[str] = frozenset()  # the estimators found, in any scenario, to mix rows or not repeat

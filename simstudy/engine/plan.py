@@ -15,6 +15,7 @@ import numpy as np
 
 from simstudy.engine.controls import Control, controls_of
 from simstudy.engine.job import Job, Unit
+from simstudy.engine.joint import Joint
 from simstudy.engine.poles import centres_to_sample, declared_pole
 from simstudy.engine.quantities import NOISE_ROW, Column, OnPath, Over, Quantity, Rows, Score, What
 from simstudy.engine.recipe import Recipe, Reduction
@@ -98,6 +99,7 @@ class Plan:
         self.pairs_of_rows = np.array(list(self.quantities.values()), np.int64)
         self.watched = [row for (_, what), row in self.moment_rows.items() if self._is_watched(what)]
         self.controlled = list(self._controlled()) if self.controls else []
+        self.joint = self._joint()
         self.surrogates = Surrogates(self.model)
         self.recipe = self._recipe() if self._is_fused else None
         self._size_units()
@@ -231,6 +233,7 @@ class Plan:
             forms=tuple((each.first, None if each.rule.is_identity else self._form_of(each)) for each in entrants),
             reductions=tuple(self.reductions.values()),
             quantities=tuple(self.quantities.values()),
+            joint=self.joint.rows,
         )
 
     def _size_units(self) -> None:
@@ -291,6 +294,14 @@ class Plan:
         for name, rival in self.job.pairs:
             if exact[name] is None or exact[rival] is None:
                 yield Controlled(rows[name, Over(rival)])
+
+    def _joint(self) -> Joint:
+        if self._is_fused:
+            return Joint.of_fused(self.quantities)
+        by_row = {each.row: each.own for each in self.controlled if self.job.variance_reduction}
+        rows = {name: self.moment_rows[name, Score.RISK] for name in self.entrants}
+        own = {name: by_row[row] for name, row in rows.items() if row in by_row}
+        return Joint.of(self.quantities, own, len(self.controls) if own else 0, self.cost)
 
     def _add_surrogate_rows(self) -> None:
         """Give a surrogate to each rule that writes its estimates out, and is slow enough to hide the cost."""

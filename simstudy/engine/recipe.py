@@ -28,3 +28,4 @@ class Recipe(NamedTuple):
     forms: tuple[tuple[int, Form | None], ...]  # each estimator's first row and form. x itself needs none
     reductions: tuple[Reduction, ...]
     quantities: tuple[Rows, ...]
+    joint: tuple[Rows, ...]  # those of them whose covariances are kept

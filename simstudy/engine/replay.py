@@ -32,7 +32,9 @@ log = logging.getLogger("simstudy")
 
 @dataclass(frozen=True)
 class Replay:
-    """`table` has mu, x, whatever else a model drew for each mean, and each estimator's estimates and intervals.
+    """The data and the estimates of one repetition.
+
+    `table` has mu, x, whatever else a model drew for each mean, and each estimator's estimates and intervals.
 
     `measures` are by estimator and column. `weight` is not 1 where sampling favoured a pole.
     """

@@ -52,6 +52,7 @@ class Scores:
         self.growths: dict[int, Growth] = {}
         self.coordinates: list[Array] = []
         self._no_sure: set[int] = set()  # the rows that would hold SURE, of the rules that gave no divergence
+        self._control_values: Array | None = None
         self._probes = start == 0 and not is_repeat
         if draws.failures:
             self._fail_everyone()
@@ -99,9 +100,7 @@ class Scores:
         if not plan.controlled:
             return {}
         shared = len(plan.controls)
-        values = scratch("controls", shared + max(len(each.own) for each in plan.controlled), self.draws.rows)
-        for control, out in zip(plan.controls, values, strict=False):
-            controls.fill(control, self.draws, plan.model, out)
+        values = self._controls()
         found = {}
         for row, own in plan.controlled:
             first, less = plan.pairs_of_rows[row].tolist()
@@ -112,6 +111,24 @@ class Scores:
                 values[place] = self._values_of(rows)
             found[row] = CoMoments.of(self.rows, (first, less), values[: shared + len(usable)], self.start)
         return found
+
+    def joint(self) -> Array:
+        """Give the means and the sums of products of the variables of the plan's Joint."""
+        joint = self.plan.joint
+        if not joint.rows:
+            return np.empty((1, 0))
+        shared = self._controls()[: joint.shared] if joint.shared else self.rows[:0]
+        return kernels.moments.products(self.rows, np.array(joint.rows), shared)
+
+    def _controls(self) -> Array:
+        """Give the values of the shared controls, with room below them for any one rule's own."""
+        plan = self.plan
+        if self._control_values is None:
+            height = len(plan.controls) + max(len(each.own) for each in plan.controlled)
+            self._control_values = scratch("controls", height, self.draws.rows)
+            for control, out in zip(plan.controls, self._control_values, strict=False):
+                controls.fill(control, self.draws, plan.model, out)
+        return self._control_values
 
     def _values_of(self, rows: Rows) -> Array:
         first: Array = self.rows[rows.first]

@@ -29,7 +29,7 @@ FORMAT = 1
 APPLICATION = 0x53494D53  # "SIMS"
 INTERVAL = 1.0  # seconds between commits
 HASTE = 0.1  # seconds that a run may spend on commits before they are due
-_WHOLE = ("moments", "fallbacks", "worst")  # the arrays of which a tally has exactly one
+_WHOLE = ("moments", "fallbacks", "worst", "joint")  # the arrays of which a tally has exactly one
 _SCHEMA = """
 CREATE TABLE tallies (
     key TEXT NOT NULL,             -- the digest of the scenario's inputs and of the code
@@ -232,6 +232,7 @@ def _decode(text: str, numbers: bytes, whole: bool) -> Tally:
         moments=arrays["moments"][None],
         fallbacks=arrays["fallbacks"][None],
         worst=arrays["worst"][None],
+        joint=arrays["joint"][None],
         tails=arrays["tails"],
         groups=arrays["groups"],
         extremes={

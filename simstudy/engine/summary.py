@@ -1,6 +1,7 @@
 """Outcomes as tables."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from simstudy.engine.evidence import Evidence
 from simstudy.engine.gauges import coordinate_gauge
 from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.outcome import Outcome
+from simstudy.engine.pairs import Pair, pairs_of
 from simstudy.engine.printed import EMPTY, Printed
 from simstudy.engine.quantities import Column, OnPath, Score, What
 from simstudy.engine.tails import Tail
@@ -47,17 +49,23 @@ def design_columns(study: Study) -> list[str]:
 
 
 class Tables:
-    """The summary, the coordinates if they were asked for, and the standard errors that either withholds."""
+    """The summary, any coordinates, the standard errors that either withholds, and the covariances of pairs."""
 
     def __init__(self, study: Study, outcomes: Sequence[Outcome]) -> None:
         self._study = study
         self._withheld: list[Withheld] = []
         design = design_columns(study)
+        self._samples: dict[str, dict[str, Estimate]] = defaultdict(dict)  # of one scenario, by column and estimator
         rows = []
+        pairs: list[Pair] = []
         for outcome in outcomes:
             described = {key: outcome.scenario.columns.get(key, math.nan) for key in design}
             rows += [described | self._row(outcome.of(name)) for name in outcome.expected]
+            for column, samples in self._samples.items() if outcome.joint.rows else ():
+                pairs += pairs_of(outcome, column, samples)
+            self._samples.clear()
         self.summary = pd.DataFrame(rows)
+        self.pairs = pd.DataFrame(pairs) if pairs else None
         for column in design:
             if self.summary[column].dtype == object:  # it may hold both words and numbers
                 self.summary[column] = [cell if pd.isna(cell) else show(cell) for cell in self.summary[column]]
@@ -90,6 +98,8 @@ class Tables:
             row[f"{column}_se"] = figure.se / unit
             if figure.reason:
                 self._note(evidence, column, figure, evidence.gauge(what).tail, unit)
+            elif figure.sample and (what is Score.RISK or isinstance(what, Column)):
+                self._samples[column][evidence.name] = figure.sample
 
         is_reduced = self._study.options.variance_reduction
         plain = printed.figure_of(evidence, Score.RISK)

@@ -40,6 +40,7 @@ class Tally:
     moments: Array  # a row for each quantity: count, mean, sums of squared and of cubed deviations
     fallbacks: Array  # a count for each estimator
     worst: Array  # a row for each estimator: its greatest loss, and that repetition
+    joint: Array  # for the variables of the plan's Joint: a row of means, and then their sums of products about those
     tails: dict[int, Array] = field(default_factory=dict)  # by estimator: the largest squared errors, in rising order
     groups: dict[int, Array] = field(default_factory=dict)  # by estimator: see OfErrors.sums
     probes: dict[int, Probe] = field(default_factory=dict)  # by estimator; made with the first unit
@@ -68,6 +69,7 @@ class Tally:
             moments=kernels.moments.merge(self.moments, later.moments),
             fallbacks=self.fallbacks + later.fallbacks,
             worst=kernels.moments.greater_rows(self.worst, later.worst),
+            joint=kernels.moments.merge_products(self.joint, later.joint, self.moments[0, 0], later.moments[0, 0]),
             tails=_in_both(self.tails, later.tails, lambda *values: largest(np.concatenate(values))),
             groups=_in_both(self.groups, later.groups, np.add),
             probes=self.probes,

@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.arrays import Array, Indices
 from simstudy.kernels.formulas import first_shift, put_moments
 from simstudy.kernels.jit import inline, kernel
-from simstudy.kernels.simd import WIDTH, fma, load, store, total, vector
+from simstudy.kernels.simd import WIDTH, fma, load, load_whole, store, total, vector
 
 TILE = 512  # repetitions, few enough to stay in the nearest cache
 
@@ -56,6 +56,62 @@ def greater_rows(first: Array, second: Array) -> Array:
 
 
 @kernel
+def products(rows: Array, pairs: Indices, controls: Array) -> Array:
+    """Give a row of means, and then the sums of products about them: of each pair's difference, and of the controls."""
+    count, own = rows.shape[1], pairs.shape[0]
+    size = own + controls.shape[0]
+    tile, shifts, out = np.empty((size, TILE)), np.zeros(size), np.zeros((size + 1, size))
+    for k in range(own):
+        shifts[k] = first_shift(rows, pairs[k, 0], pairs[k, 1], count)
+    for start in range(0, count, TILE):
+        width = min(TILE, count - start)
+        for k in range(size):
+            source, a, b = (rows, pairs[k, 0], pairs[k, 1]) if k < own else (controls, k - own, -1)
+            out[0, k] += _copy_difference(source, a, b, shifts[k], start, width, tile, k)
+            for j in range(k + 1):
+                out[1 + k, j] += _dot(tile, k, j, width)
+    for k in range(size):
+        for j in range(k + 1):
+            out[1 + k, j] -= out[0, k] * out[0, j] / count
+            out[1 + j, k] = out[1 + k, j]
+    for k in range(size):
+        out[0, k] = shifts[k] + out[0, k] / count
+    return out
+
+
+@inline
+def _copy_difference(rows: Array, a: int, b: int, shift: float, start: int, width: int, tile: Array, k: int) -> float:
+    """Write rows[a] - rows[b] - shift from `start` on to tile[k], with zeros up to two whole vectors. Gives its sum."""
+    sums = vector(0.0)
+    for i in range(0, width + -width % (2 * WIDTH), WIDTH):
+        value = load(rows, a, start + i, shift) - (load(rows, b, start + i, 0.0) if b >= 0 else vector(0.0)) - shift
+        store(tile, k, i, value)
+        sums = sums + value
+    return float(total(sums))
+
+
+@inline
+def _dot(tile: Array, i: int, j: int, width: int) -> float:
+    one, other = vector(0.0), vector(0.0)  # two sums in flight
+    for at in range(0, width, 2 * WIDTH):
+        one = fma(load_whole(tile, i, at), load_whole(tile, j, at), one)
+        other = fma(load_whole(tile, i, at + WIDTH), load_whole(tile, j, at + WIDTH), other)
+    return float(total(one + other))
+
+
+@kernel
+def merge_products(first: Array, second: Array, a: float, b: float) -> Array:
+    """Merge two results of `products`, from a and from b repetitions."""
+    out = np.empty_like(first)
+    for k in range(first.shape[1]):
+        step = (second[0, k] - first[0, k]) * b / (a + b)
+        out[0, k] = first[0, k] + step
+        for j in range(first.shape[1]):
+            out[1 + k, j] = first[1 + k, j] + second[1 + k, j] + a * step * (second[0, j] - first[0, j])
+    return out
+
+
+@kernel
 def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, out: Array) -> float:
     """Sum v[i] v[j] v[k] over the even and over the odd repetitions, into out[0] and out[1].
 
@@ -69,11 +125,10 @@ def triple_products(rows: Array, a: int, b: int, controls: Array, first: int, ou
         filled = min(TILE, count - start)
         padded = -(-filled // (2 * WIDTH)) * 2 * WIDTH
         for i in range(0, padded, WIDTH):
-            value = load(rows, a, start + i, shift) - (load(rows, b, start + i, 0.0) if b >= 0 else vector(0.0))
             store(tile, 0, i, vector(1.0))
-            store(tile, 1, i, value - shift)
-            for k in range(2, size):
-                store(tile, k, i, load(controls, k - 2, start + i, 0.0))
+        _copy_difference(rows, a, b, shift, start, filled, tile, 1)
+        for k in range(2, size):
+            _copy_difference(controls, k - 2, -1, 0.0, start, filled, tile, k)
         for i in range(filled, padded):
             tile[0, i] = 0.0
         _add_triples(tile, padded, lanes)
@@ -94,14 +149,13 @@ def merge_triples(first: Array, second: Array, step: float) -> Array:
     out = second.copy()
     for half in range(2):
         moved = out[half]
-        for place in range(3 * size * size):  # variable 1 gains `step` times variable 0, on one axis after another
-            axis, pair = divmod(place, size * size)
-            i, j = divmod(pair, size)
-            if axis == 0:
+        for i in range(size):  # variable 1 gains `step` times variable 0, on one axis after another
+            for j in range(size):
                 moved[1, i, j] += step * moved[0, i, j]
-            elif axis == 1:
+        for i in range(size):
+            for j in range(size):
                 moved[i, 1, j] += step * moved[i, 0, j]
-            else:
+            for j in range(size):
                 moved[i, j, 1] += step * moved[i, j, 0]
     merged, earlier = out.reshape(-1), first.reshape(-1)
     for k in range(merged.size):

@@ -34,7 +34,7 @@ _SHAPE = {  # what reports need of a manifest; "*" stands for any key
 }
 _OF_FILES = ("generator", "tables", "files", "digests", "digest")
 _KINDS = {"f": "float", "i": "integer", "b": "boolean"}
-_TABLES = ("summary", "checks", "coordinates", "curves", "withheld", "counterexamples", "rays")
+_TABLES = ("summary", "checks", "coordinates", "curves", "withheld", "counterexamples", "rays", "pairs")
 
 
 @dataclass(repr=False, eq=False)
@@ -47,6 +47,7 @@ class Record:
     withheld: pd.DataFrame | None = None  # each figure that has no standard error, and why
     counterexamples: pd.DataFrame | None = None  # the means at which claims fail, as runs of equal values
     rays: pd.DataFrame | None = None  # the risks along the ray through each of the first few
+    pairs: pd.DataFrame | None = None  # the covariance of two estimators' figures in one scenario
 
     @property
     def is_partial(self) -> bool:
@@ -92,6 +93,7 @@ class Record:
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed, and none that the config asked for is inconclusive."""
         return self.status == 0
 
     @property
