@@ -20,3 +20,5 @@ estimators:
   - sure_soft
   - tweedie
   - oracle
+tables:
+  - {name: regret, rows: estimator, columns: family, relative_to: oracle}

@@ -13,3 +13,5 @@ checks:
   - measure: {name: ball_coverage, estimator: mle, equals: level}
   - measure: {name: ball_coverage, estimator: james_stein_plus, at_least: level}
   - measure: {name: ball_coverage, estimator: james_stein_plus, at_most: level, where: {norm: {to: 4}}, expect: fail}
+labels:
+  ball_coverage: Coverage of the 90% ball

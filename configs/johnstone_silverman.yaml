@@ -126,3 +126,14 @@ checks:
   - risk: {estimator: universal_hard, where: {count: 500, value: 4}, equals: 3355, se: 17.13}
   - risk: {estimator: universal_hard, where: {count: 500, value: 5}, equals: 1578, se: 16.97}
   - risk: {estimator: universal_hard, where: {count: 500, value: 7}, equals: 505, se: 4.05}
+labels:
+  laplace_median: Laplace, median
+  laplace_mean: Laplace, mean
+  fdr_0.01: 'FDR, $q = 0.01$'
+  fdr_0.1: 'FDR, $q = 0.1$'
+  fdr_0.4: 'FDR, $q = 0.4$'
+  universal_soft: Universal soft
+  universal_hard: Universal hard
+  count: non-zero means
+tables:
+  - {name: main, rows: estimator, columns: [count, value], se: false}

@@ -17,3 +17,6 @@ checks:
   - measure: {name: risk, estimator: by SURE, where: {family: example_1, n: 2000}, at_least: 0.335737, at_most: "0.335737 + 2/n"}
   - measure: {name: risk, estimator: by SURE, where: {family: example_4, n: 2000}, at_least: 0.005104, at_most: "0.005104 + 0.5/n"}
   - dominates: {estimator: by SURE, over: by likelihood, where: {family: example_4, n: 2000}}
+labels:
+  example_1: Example 1
+  example_4: Example 4

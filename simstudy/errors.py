@@ -28,11 +28,15 @@ def at(*place: str | int) -> Iterator[None]:
         raise InputError(error.cause, place + error.place) from None
 
 
+_MEANT = {"minimax": "worst_risk"}  # words whose nearest spelling would mislead
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that a name is not known, and what was probably meant."""
     names = list(valid)
     if not names:
         return f"unknown {kind} {name!r}; there are none here"
-    nearest = get_close_matches(str(name)[:100].lower(), names, n=1, cutoff=0.5)
+    typed = str(name)[:100].lower()
+    nearest = get_close_matches(_MEANT.get(typed, typed), names, n=1, cutoff=0.5)
     guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"unknown {kind} {name!r}.{guess} Choose from: {', '.join(names[:30])}{', ...' * (len(names) > 30)}"

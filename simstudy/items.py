@@ -5,10 +5,10 @@ The fields are the schema: validation, sweeps, `simstudy list`, the JSON Schema 
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -107,7 +107,10 @@ Correlation = Annotated[float, Field(gt=-1, lt=1), BeforeValidator(as_number)]
 Whole = Annotated[int, Field(ge=0), BeforeValidator(as_integer)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(as_integer)]
 Flag = Annotated[bool, Field(strict=True)]
-Numbers = Annotated[tuple[Number, ...], Field(min_length=1), BeforeValidator(_as_tuple), VECTOR]
+if TYPE_CHECKING:
+    Numbers = Sequence[float]  # as a caller may give them
+else:
+    Numbers = Annotated[tuple[Number, ...], Field(min_length=1), BeforeValidator(_as_tuple), VECTOR]
 # Each field gets a schema of its own, because pydantic 2.10 writes the default into it.
 SHOWN_AS_TEXT = GetPydanticSchema(get_pydantic_json_schema=lambda _schema, _handler: {"type": "string"})
 File = Annotated[str | dict[str, list[Any]], BeforeValidator(as_columns), SHOWN_AS_TEXT, PATH]
@@ -120,6 +123,7 @@ class Item(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
     key: ClassVar[str] = ""  # its name in a config; by default the class's own name
+    words: ClassVar[str] = ""  # its name in figures and tables, if its key will not do
     role: ClassVar[str] = "item"  # what it is to a study
     takes_formulas: ClassVar[bool] = False  # in place of numbers. It is of no use until they are `worked_out`
 

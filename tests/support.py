@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,26 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def collisions(figure):
+    """List the text that is cut off, or that overlaps other text or another panel."""
+    figure.draw_without_rendering()
+    boxes = []
+    for axis in figure.axes:
+        texts = [axis.title, axis.xaxis.label, axis.yaxis.label, *axis.texts]
+        for ruler in (axis.xaxis, axis.yaxis):
+            low, high = sorted(ruler.get_view_interval())
+            ticks = [*ruler.get_major_ticks(len(ruler.get_majorticklocs())), *ruler.get_minor_ticks()]
+            texts += [tick.label1 for tick in ticks if low <= tick.get_loc() <= high]
+        boxes += [
+            (text.get_text(), text.get_window_extent()) for text in texts if text.get_visible() and text.get_text()
+        ]
+        boxes.append(("a panel", axis.get_window_extent()))
+    boxes += [(text.get_text(), text.get_window_extent()) for legend in figure.legends for text in legend.get_texts()]
+    page = figure.bbox.padded(0.5)
+    found = [(text, "the edge") for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))]
+    found += [
+        ("a panel", "its least size") for text, box in boxes if text == "a panel" and min(box.size) < 0.2 * figure.dpi
+    ]
+    return found + [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.padded(-0.5).overlaps(other)]

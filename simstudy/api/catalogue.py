@@ -10,6 +10,7 @@ from simstudy.items import SINGLE, VECTOR, Item, annotations, show, takes_formul
 from simstudy.study.options import Options, Precision, Sizes
 from simstudy.study.sections import SECTIONS
 from simstudy.study.sweeps import Range
+from simstudy.study.views import FigureView, TableView
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -128,6 +129,10 @@ def json_schema() -> dict[str, Any]:
     definitions["checks"] = definitions["checks"]["anyOf"][1]
     properties = _object(Options, False)["properties"] | (sizes := _object(Sizes, True)["properties"])
     properties |= {"d": sizes["n"], "precision": _object(Precision, False)}
+    for kind in (FigureView, TableView):
+        view = _object(kind, False)
+        properties[kind.section] = {"anyOf": [view, {"type": "array", "items": view}]}
+    properties["labels"] = {"type": "object", "additionalProperties": {"type": ["string", "number"]}}
     for section in SECTIONS:
         item = {"$ref": f"#/$defs/{section}"}
         properties[section] = item if section == "loss" else {"anyOf": [item, {"type": "array", "items": item}]}

@@ -21,8 +21,11 @@ class FitError(InputError):
 
 @dataclass(frozen=True)
 class PriorFit:
-    """`gap` bounds what the mean log-likelihood could still gain, for the fits that can prove it.
-    `weight_se` holds the standard errors of a deconvolution's weights."""
+    """A prior that was fitted to data, as `prior`.
+
+    `gap` bounds what the mean log-likelihood could still gain, for the fits that can prove it. `weight_se` holds the
+    standard errors of a deconvolution's weights.
+    """
 
     prior: Prior
     x: Array = field(repr=False)
@@ -36,7 +39,7 @@ class PriorFit:
         return float(self.posterior(self.x, self.se).log_marginal.sum())
 
     def posterior(self, x: ArrayLike, se: ArrayLike | None = None) -> Posterior:
-        """By default the standard error is that of the fitted data."""
+        """Give the posterior of each mu given its x. By default the standard error is that of the fitted data."""
         if se is None and self.se.size > 1:
             raise InputError("the standard errors of the fit differ, so say which se these values have")
         return self.posterior_of(x, self.se if se is None else se)
@@ -46,6 +49,7 @@ class PriorFit:
         return self.prior.posterior(x, se)
 
     def posterior_mean(self, x: ArrayLike, se: ArrayLike | None = None) -> Array:
+        """Give E[mu | x] under the fitted prior."""
         return self.posterior(x, se).mean
 
 

@@ -53,6 +53,7 @@ class Posterior:
 
     @property
     def mean(self) -> Array:
+        """E[mu | x]."""
         return np.where(self._exact, self._given, self._rows[1])
 
     @property
@@ -61,6 +62,7 @@ class Posterior:
 
     @property
     def sd(self) -> Array:
+        """The standard deviation of mu given x."""
         return np.sqrt(self.variance)
 
     def sides(self, t: Array | float) -> Array:
@@ -73,10 +75,11 @@ class Posterior:
         return sides
 
     def quantile(self, p: float) -> Array:
+        """Give the least value that mu is at or below with this probability."""
         return np.where(self._exact, self._given, self._quantile(p))
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The equal-tailed interval, ends included."""
+        """Give the equal-tailed interval, ends included."""
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def stretched(self, lower: Array, upper: Array, level: float) -> tuple[Array, Array]:
@@ -95,7 +98,7 @@ class Posterior:
 
     @property
     def local_fdr(self) -> Array:
-        """Pr(mu = 0)."""
+        """The local false discovery rate, Pr(mu = 0 | x)."""
         return np.asarray(self._signs[1])
 
     @property

@@ -1,6 +1,7 @@
 """Priors for the means. Each is a mixture of normals, exactly or by a quadrature rule that is exact to rounding."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
@@ -70,7 +71,7 @@ class Prior(Item):
         return min(float(weights[(means == 0) & (variances == 0)].sum()), 1.0)
 
     def posterior(self, x: ArrayLike, se: ArrayLike = 1.0) -> Posterior:
-        """The posterior of each mu given x ~ N(mu, se^2). A standard error may be 0 or infinite."""
+        """Give the posterior of each mu given x ~ N(mu, se^2). A standard error may be 0 or infinite."""
         values, sds = as_observations(x, se)
         return self._posterior(values, sds)
 
@@ -97,7 +98,7 @@ def _mixture(weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Comp
     return Components(rows[0] / rows[0].sum(), rows[1], rows[2])
 
 
-def _check_weights(weights: tuple[float, ...] | None, **others: tuple[float, ...] | None) -> None:
+def _check_weights(weights: Sequence[float] | None, **others: Sequence[float] | None) -> None:
     if weights is None:
         return
     if min(weights) < 0 or not sum(weights) > 0:
@@ -126,6 +127,7 @@ class SpikeSlab(Prior):
     """Zero with probability null_share, else N(0, variance)."""
 
     key = "spike_slab"
+    words = "spike and slab"
     null_share: Share
     variance: NonNegative
 
@@ -151,6 +153,7 @@ class NormalMixture(Prior):
     """A mixture of normals, with chances in proportion to the weights. Variance 0 makes an atom."""
 
     key = "normal_mixture"
+    words = "normal mixture"
     weights: Numbers
     means: Numbers
     variances: Numbers
@@ -175,6 +178,7 @@ class Laplace(Prior):
     """The density exp(-|mu| / scale) / (2 scale), or zero with probability null_share."""
 
     key = "laplace"
+    words = "Laplace"
     scale: Positive = 1.0
     null_share: Share | None = None
 
@@ -197,6 +201,7 @@ class StudentT(Prior):
     """Student's t with df degrees of freedom, times scale; or zero with probability null_share."""
 
     key = "student_t"
+    words = "Student's t"
     df: Annotated[float, Field(ge=1, le=1e6), BeforeValidator(as_number)]
     scale: Positive = 1.0
     null_share: Share | None = None

@@ -33,7 +33,10 @@ _EXACT = "theory"
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` has a verdict for each figure in the rows that both results hold. The other two list the other rows."""
+    """What `compare` found.
+
+    `table` has a verdict for each figure in the rows that both results hold. The other two list the other rows.
+    """
 
     table: pd.DataFrame
     only_first: pd.DataFrame
@@ -68,6 +71,7 @@ class Comparison:
 
     @property
     def passed(self) -> bool:
+        """Whether the two results were found to be the same."""
         return self.status == 0
 
 

@@ -86,7 +86,7 @@ class _Judge:
     def unbroken(self, reading: Reading, searched: Confirmed) -> CheckRow:
         """Give the verdict of a search that found nothing."""
         calls = self.inquiry.question.calls
-        among = "" if self.region.is_all else f", among {self.region.words}"
+        among = "" if self.region.is_all else f", among {self.region.in_words}"
         return self.restated(reading, Basis.SEARCH, PASS, f"no counterexample in {calls:,} calls{among}")
 
     def too_large(self) -> CheckRow:
@@ -197,7 +197,7 @@ class _Dominance(_Judge):
         if peak.value + peak.slack > 0:
             return None
         if peak.least < 0:
-            reason = f"among {self.region.words} it is nowhere worse than {self.over}, and somewhere better"
+            reason = f"among {self.region.in_words} it is nowhere worse than {self.over}, and somewhere better"
             reason = f"{reason}, {_scanned(peak)}"
             return self.new_row(Basis.EXACT, PASS, reason, -peak.least, detectable)
         reason = f"nowhere better or worse than {self.over}, {_scanned(peak)}"
@@ -260,7 +260,7 @@ class _Bound(_Judge):
         if peak is None:
             return None
         growth = ", and still grows where the scan ends" if peak.is_unbounded else ""
-        reason = f"the greatest risk of {self.region.words} is {peak.value:.8g}{growth}, {_scanned(peak)}"
+        reason = f"the greatest risk of {self.region.in_words} is {peak.value:.8g}{growth}, {_scanned(peak)}"
         row = self._against(peak.value, peak.greatest + peak.slack, reason)
         if row.verdict != FAIL:
             return row
@@ -271,7 +271,7 @@ class _Bound(_Judge):
 
     def unbroken(self, reading: Reading, searched: Confirmed) -> CheckRow:
         row = super().unbroken(reading, searched)
-        return row._replace(reason=f"{row.reason}. The greatest risk is at least what was observed")
+        return row._replace(reason=f"{row.reason}. What was observed is the risk at the worst mean that was found")
 
     def broken_at(self, reading: Reading) -> str:
         row = reading.row

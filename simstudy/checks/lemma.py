@@ -24,16 +24,21 @@ from simstudy.study.sections import read_noise
 
 @dataclass(frozen=True)
 class Findings:
-    """`table` has a row for each check, with its `verdict` and `reason`. It is true if every check passed."""
+    """What an audit found. `table` has a row for each check, with its `verdict` and `reason`.
+
+    It is true if every check passed.
+    """
 
     table: pd.DataFrame
 
     @property
     def verdict(self) -> str:
+        """The worst of its verdicts: "fail", "inconclusive" or "pass"."""
         return next((verdict for verdict in (FAIL, INCONCLUSIVE) if (self.table.verdict == verdict).any()), PASS)
 
     @property
     def passed(self) -> bool:
+        """Whether every check passed."""
         return self.verdict == PASS
 
     def __bool__(self) -> bool:
@@ -43,6 +48,7 @@ class Findings:
         return f"{self.table.to_string(index=False, max_rows=30)}\n{self.verdict}"
 
     def assert_passed(self) -> None:
+        """Raise an AssertionError that lists the checks, unless every one passed."""
         __tracebackhide__ = True
         if not self.passed:
             raise AssertionError(repr(self))
@@ -139,7 +145,7 @@ def _judge_terms(error: Estimate, terms: Array, alpha: float) -> Verdict:
 def monte_carlo_sure(
     function: Function, x: ArrayLike, sigma: ArrayLike = 1.0, *, probes: int = 200, seed: int = 0
 ) -> float:
-    """SURE for a black-box function of one vector (Ramani, Blu and Unser, 2008).
+    """Estimate SURE for a black-box function of one vector (Ramani, Blu and Unser, 2008).
 
     With no more coordinates than `probes`, the divergence is found a coordinate at a time, and has no Monte Carlo
     error. Else it is the mean over that many random directions. It is unbiased only if the function has no jumps.

@@ -55,7 +55,7 @@ ESTIMATORS: dict[str, type[Estimator]] = table(
 
 
 def estimator(name: str, /, **parameters: Any) -> Estimator:
-    """The estimator that a config would call `name: {parameters}`.
+    """Make the estimator that a config would call `name: {parameters}`.
 
     >>> estimator("james_stein")([3.0, 0.0, 4.0])
     array([2.88, 0.  , 3.84])

@@ -67,7 +67,7 @@ class TuningPath(NamedTuple):
 
 
 class Estimator(Item):
-    """Subclasses declare their parameters as annotated fields, and define `fit`."""
+    """A rule that takes x to an estimate of its mean. A subclass declares parameters as fields, and defines `fit`."""
 
     label: Annotated[str | None, SINGLE] = None
 
@@ -221,21 +221,53 @@ class Estimator(Item):
         if "__call__" in vars(cls):
             raise TypeError(f"{cls.__name__} must define fit(x, sigma), not __call__: studies use fit")
 
-    def __call__(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array:
-        """The estimate for one vector x, or for each row. `sigma` is one sd, or one for each coordinate.
+    def __call__(
+        self,
+        x: ArrayLike,
+        sigma: ArrayLike = 1.0,
+        *,
+        design: ArrayLike | None = None,
+        rows: int | None = None,
+        prior: Prior | None = None,
+        covariance: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Array:
+        """Give the estimate for one vector x, or for each row. `sigma` is one sd, or one for each coordinate.
 
-        The context, for rules that need it, is `design` or `covariance` (matrices), `weights`, `rows` or `prior`.
+        Some rules need more: a regression its `design`, a matrix rule the `rows` of the matrix that x holds, and the
+        oracle the true `prior`. `covariance` is the noise's in units of sigma^2, and `weights` are those of the loss.
         """
-        problem = Problem.of(x, sigma, **context)
+        problem = Problem.of(x, sigma, design, rows, prior, covariance, weights)
         return problem.solve(self).estimate.reshape(problem.shape)
 
-    def divergence(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
-        problem = Problem.of(x, sigma, **context)
+    def divergence(
+        self,
+        x: ArrayLike,
+        sigma: ArrayLike = 1.0,
+        *,
+        design: ArrayLike | None = None,
+        rows: int | None = None,
+        prior: Prior | None = None,
+        covariance: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Array | float:
+        """Give the sum over the coordinates of the slope of each estimate in its own x."""
+        problem = Problem.of(x, sigma, design, rows, prior, covariance, weights)
         return problem.each(self._divergence_of(problem.solve(self), problem))
 
-    def sure(self, x: ArrayLike, sigma: ArrayLike = 1.0, **context: Any) -> Array | float:
-        """Stein's unbiased estimate of the total squared error."""
-        problem = Problem.of(x, sigma, **context)
+    def sure(
+        self,
+        x: ArrayLike,
+        sigma: ArrayLike = 1.0,
+        *,
+        design: ArrayLike | None = None,
+        rows: int | None = None,
+        prior: Prior | None = None,
+        covariance: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Array | float:
+        """Give Stein's unbiased risk estimate (SURE) of the total squared error."""
+        problem = Problem.of(x, sigma, design, rows, prior, covariance, weights)
         fit = problem.solve(self)
         return problem.each(problem.sure(fit.estimate, self._divergence_of(fit, problem)))
 
@@ -355,11 +387,21 @@ class Problem(NamedTuple):
     setting: Setting
 
     @classmethod
-    def of(cls, x: ArrayLike, sigma: ArrayLike, **context: Any) -> "Problem":
+    def of(
+        cls,
+        x: ArrayLike,
+        sigma: ArrayLike,
+        design: ArrayLike | None = None,
+        rows: int | None = None,
+        prior: Prior | None = None,
+        covariance: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> "Problem":
         values = as_floats(x, "x")
         if values.ndim not in (1, 2) or not values.size:
             raise InputError(f"x must be a vector, or have one row for each data set, but has shape {values.shape}")
-        return cls(np.atleast_2d(values), values.shape, setting_of(values.shape[-1], sigma, **context))
+        setting = setting_of(values.shape[-1], sigma, design, rows, prior, covariance, weights)
+        return cls(np.atleast_2d(values), values.shape, setting)
 
     def solve(self, rule: Estimator) -> Fit:
         with np.errstate(all="ignore"):

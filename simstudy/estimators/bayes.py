@@ -79,6 +79,7 @@ class Averaged(EmpiricalBayes):
     """
 
     key = "averaged"
+    words = "Averaged over the prior"
     steps: Annotated[int, Field(ge=FEWEST_STEPS, le=MOST_STEPS), BeforeValidator(as_integer)] | None = None
 
     def fit_to(self, x: Array, se: Array) -> PriorFit:
@@ -102,6 +103,7 @@ class Deconvolution(EmpiricalBayes):
     """
 
     key = "deconvolution"
+    words = "Deconvolution"
     df: Annotated[int, Field(ge=1, le=30), BeforeValidator(as_integer)] = 4
     penalty: Positive = 0.1
     points: Numbers | None = None
@@ -126,6 +128,7 @@ class NPMLE(EmpiricalBayes):
     """Kiefer and Wolfowitz's nonparametric maximum likelihood prior, to an optimality gap of 1e-6."""
 
     key = "npmle"
+    words = "NPMLE"
 
     def fit_rows(self, x: Array, se: Array) -> Fits:
         return mixing.npmle(x, se)
@@ -139,6 +142,7 @@ class ScaleMixture(EmpiricalBayes):
     """An atom at zero plus a mixture of normals centred there: any symmetric, bell-shaped prior."""
 
     key = "scale_mixture"
+    words = "Scale mixture"
 
     def fit_rows(self, x: Array, se: Array) -> Fits:
         return mixing.scale_mixture(x, se)
@@ -148,6 +152,7 @@ class PointNormal(EmpiricalBayes):
     """An atom at zero plus one normal, by marginal likelihood."""
 
     key = "point_normal"
+    words = "Point-normal prior"
 
     def fit_rows(self, x: Array, se: Array) -> Fits:
         return point_slab.point_normal(x, se)
@@ -160,6 +165,7 @@ class PointLaplace(EmpiricalBayes):
     """
 
     key = "point_laplace"
+    words = "Point-Laplace prior"
     max_threshold: Threshold | None = None
 
     def fit_rows(self, x: Array, se: Array) -> Fits:

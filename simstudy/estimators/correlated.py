@@ -74,6 +74,7 @@ class Berger(KnownCovariance):
     """
 
     key = "berger"
+    words = "Berger"
 
     def bind(self, setting: Setting) -> Estimator:
         if setting.weights is not None and not setting.weights.all():
@@ -95,6 +96,7 @@ class Bock(KnownCovariance):
     """
 
     key = "bock"
+    words = "Bock"
 
     def usual_constant(self, setting: Setting) -> float:
         roots = np.sqrt(np.ones(setting.n) if setting.weights is None else setting.weights)

@@ -39,6 +39,7 @@ class ClevensonZidek(OfCounts):
     """
 
     key = "clevenson_zidek"
+    words = "Clevenson\N{EN DASH}Zidek"
     compiled = True
     constant: NonNegative | None = None
 
@@ -53,6 +54,7 @@ class Robbins(OfCounts):
     """Robbins' (1956) rule: (x + 1) N(x + 1) / N(x), where N(k) is the number of counts that equal k."""
 
     key = "robbins"
+    words = "Robbins"
     compiled = True
 
     def estimate(self, counts: Array) -> Array:

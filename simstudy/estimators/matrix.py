@@ -39,6 +39,7 @@ class SingularValueThreshold(OfMatrix, Penalised):
     """Takes `penalty` off each singular value, stopping at zero. `rows` comes from a `low_rank` mean by default."""
 
     key = "singular_value_threshold"
+    words = "Singular value threshold"
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         left, values, right = self.decompose(x)
@@ -84,6 +85,7 @@ class ReducedRank(OfMatrix):
     """The nearest matrix of this rank. Its degrees of freedom are by covariance only."""
 
     key = "reduced_rank"
+    words = "Reduced rank"
     needs_sigma = False
     rank: Whole
 

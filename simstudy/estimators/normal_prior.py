@@ -23,6 +23,7 @@ class NormalPrior(Estimator):
     """
 
     key = "normal_prior"
+    words = "Fitted normal prior"
     unequal_variances = True
     takes_any_sigma = True
     toward: Toward = "zero"

@@ -59,6 +59,7 @@ class Ridge(Smoothing):
     """Minimises |x - X b|^2 + penalty |b|^2, with no intercept. At penalty 0, SURE is Mallows' Cp."""
 
     key = "ridge"
+    words = "Ridge"
 
     @property
     def reads_layout(self) -> bool:
@@ -78,6 +79,7 @@ class SmoothingSpline(Smoothing):
     """Minimises |x - f|^2 + penalty times the integral of f''^2, for values at the points 1, 2, ..., n."""
 
     key = "smoothing_spline"
+    words = "Smoothing spline"
 
     def bind(self, setting: Setting) -> Estimator:
         if setting.n < 4:
@@ -109,6 +111,7 @@ class SureLinear(Estimator):
     """The linear shrinkage that minimises SURE. Under unequal variances, the rule of Xie, Kou and Brown (2012)."""
 
     key = "sure_linear"
+    words = "Linear, tuned by SURE"
     unequal_variances = True
     toward: Toward = "zero"
 
@@ -124,6 +127,7 @@ class Lasso(Penalised):
     """Minimises |x - X b|^2 / 2 + penalty |b|_1, with no intercept. Its divergence is the size of the active set."""
 
     key = "lasso"
+    words = "Lasso"
 
     @property
     def reads_layout(self) -> bool:
@@ -163,6 +167,7 @@ class Isotonic(Estimator):
     """The nearest non-decreasing vector. Its divergence is the number of its levels."""
 
     key = "isotonic"
+    words = "Isotonic regression"
     needs_sigma = False
     compiled = True
 

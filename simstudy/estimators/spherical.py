@@ -24,7 +24,7 @@ from simstudy.numerics.quadrature import power_at_zero
 
 
 class Spherical(Estimator):
-    """x - g(S) (x - centre), where S = |x - centre|^2 / sigma^2.
+    """A rule of the form x - g(S) (x - centre), where S = |x - centre|^2 / sigma^2.
 
     A subclass defines `shrinkage`, which is g. That is enough for the estimate, SURE, the reduced sampler and exact
     risk.
@@ -34,7 +34,7 @@ class Spherical(Estimator):
     _landmarks: tuple[Landmark, ...] = ()
 
     def shrinkage(self, s: Array, n: int) -> Array:
-        """g(S). `n` is the number of directions that are shrunk, which is fewer toward the mean or a design."""
+        """Give g(S). `n` is the number of directions that are shrunk, which is fewer toward the mean or a design."""
         raise NotImplementedError
 
     def decay(self, s: Array, n: int, g: Array) -> Array:
@@ -204,6 +204,7 @@ class MLE(CappedRatio):
     """x itself: the maximum likelihood estimate."""
 
     key = "mle"
+    words = "MLE"
     needs_sigma = False
     takes_any_sigma = True
     unequal_variances = True
@@ -227,6 +228,7 @@ class Linear(CappedRatio):
     """centre + factor (x - centre)."""
 
     key = "linear"
+    words = "Linear shrinkage"
     needs_sigma = False
     takes_any_sigma = True
     unequal_variances = True
@@ -244,6 +246,7 @@ class JamesStein(CappedRatio):
     """
 
     key = "james_stein"
+    words = "James\N{EN DASH}Stein"
     toward: Toward = "zero"
     constant: NonNegative | None = None
 
@@ -279,6 +282,7 @@ class JamesSteinPlus(JamesStein):
     """The positive part of James-Stein: g = min(constant / S, 1), so that x is never pushed past the centre."""
 
     key = "james_stein_plus"
+    words = "James\N{EN DASH}Stein, positive part"
 
     def capped(self, n: int) -> Capped:
         return Capped(self.constant_in(n), cap=1.0)
@@ -288,6 +292,7 @@ class Strawderman(Spherical):
     """Strawderman's (1971) Bayes rule, which is admissible. With a = 1/2 it dominates the MLE from n = 5."""
 
     key = "strawderman"
+    words = "Strawderman"
     a: Annotated[float, Field(ge=0, lt=1), BeforeValidator(as_number)] = 0.5
 
     def shrinkage(self, s: Array, n: int) -> Array:
@@ -308,6 +313,7 @@ class Shrink(Spherical):
 
     model_config = ConfigDict(extra="allow")
     key = "shrink"
+    words = "Shrinkage"
     needs_sigma = False  # unless its formula does
     binds_sigma = True
     factor: Annotated[str, BeforeValidator(show)]

@@ -90,6 +90,7 @@ class SoftThreshold(FixedThreshold):
     """Move each value toward zero by `threshold` sigmas, stopping at zero. `universal` is sqrt(2 log n)."""
 
     key = "soft_threshold"
+    words = "Soft threshold"
     threshold: Threshold = "universal"
 
     def cut(self, n: int, sigma: Array) -> Cut:
@@ -100,6 +101,7 @@ class HardThreshold(FixedThreshold):
     """Keep the values beyond `threshold` sigmas, and set the rest to zero. It jumps, so it has no SURE."""
 
     key = "hard_threshold"
+    words = "Hard threshold"
     threshold: Threshold = "universal"
 
     def cut(self, n: int, sigma: Array) -> Cut:
@@ -113,6 +115,7 @@ class LimitedTranslation(FixedThreshold):
     """Efron and Morris's rule: the Bayes estimate under N(0, variance), but never more than `limit` sigmas from x."""
 
     key = "limited_translation"
+    words = "Limited translation"
     unequal_variances = False
     binds_sigma = True
     variance: NonNegative = 1.0
@@ -137,6 +140,7 @@ class SureSoft(Thresholding):
     SURE."""
 
     key = "sure_soft"
+    words = "Soft threshold, tuned by SURE"
 
     def choose(self, x: Array, sigma: Array) -> Array:
         thresholds = np.zeros(len(x))
@@ -159,6 +163,7 @@ class SureHybrid(SureSoft):
     """Donoho and Johnstone's SureShrink: the universal threshold if the data look sparse, else `sure_soft`."""
 
     key = "sure_hybrid"
+    words = "SureShrink"
 
     def switch(self, n: int) -> float:
         return math.sqrt(n + math.sqrt(n) * math.log2(n) ** 1.5)
@@ -179,6 +184,7 @@ class FdrThreshold(Thresholding):
     """
 
     key = "fdr_threshold"
+    words = "FDR threshold"
     unequal_variances = True
     q: Rate = 0.1
     side: Annotated[fdr.Side, AnyCase] = "both"

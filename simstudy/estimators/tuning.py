@@ -21,7 +21,9 @@ TUNED |= {name: name for name, kind in ESTIMATORS.items() if issubclass(kind, Pe
 
 @dataclass(frozen=True)
 class Tuning:
-    """`penalty` is the chosen value, be it a penalty, a threshold or a factor. `curve` has that value, `sure` and `df`.
+    """What `tune` chose.
+
+    `penalty` is the chosen value, be it a penalty, a threshold or a factor. `curve` has that value, `sure` and `df`.
 
     `minimised_sure` is the lowest point of the curve. It is an optimistic estimate of the tuned rule's risk.
     """

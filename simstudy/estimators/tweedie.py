@@ -37,6 +37,7 @@ class Tweedie(Estimator):
     """
 
     key = "tweedie"
+    words = "Tweedie's formula"
     is_slow_to_compile = True
     compiled = True
     degree: Annotated[int, Field(ge=2, le=12), BeforeValidator(as_integer)] = 5
@@ -84,6 +85,7 @@ class Oracle(Estimator):
     """
 
     key = "oracle"
+    words = "Oracle"
     knows_truth = True
     unequal_variances = True
 

@@ -82,7 +82,6 @@ class Measure(Item):
 
     role = "measure"
     takes_formulas = True
-    words: ClassVar[str] = ""  # that head its figure, if it has one of the usual kind
     units: ClassVar[Units] = Units.OTHER
     is_drawn_from_zero: ClassVar[bool] = True
     needs_estimates: ClassVar[bool] = True  # so that the rule's shortcut will not do
@@ -96,6 +95,7 @@ class Measure(Item):
 
     @property
     def title(self) -> str:
+        """What heads its figure. It is empty if it has none of the usual kind."""
         return self.words
 
     def at_level(self, level: float) -> Self:

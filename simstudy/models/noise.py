@@ -162,6 +162,7 @@ class AR1(Noise):
     """Normal, with the correlation rho^k between coordinates k apart."""
 
     key = "ar1"
+    words = "AR(1)"
     rho: Correlation
 
     @property
@@ -232,6 +233,7 @@ class StudentNoise(Noise):
     """Independent Student's t, scaled to sd sigma. With df <= 4, the loss has infinite variance."""
 
     key = "student_t"
+    words = "Student's t"
     df: Annotated[float, Field(gt=2), BeforeValidator(as_number)]
 
     @property
@@ -246,6 +248,7 @@ class Poisson(Noise):
     """Each x is an independent Poisson count with the mean mu. Estimators are told no sigma."""
 
     key = "poisson"
+    words = "Poisson"
     means_allowed = (0.0, 1e9)
 
     @property

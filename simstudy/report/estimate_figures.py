@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 import scipy
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.origin import Role, shortened
 from simstudy.arrays import Array, Indices
-from simstudy.report.style import COLOURS, GREY, Chart, is_drawable, label, literal, panels, stacked
+from simstudy.report.names import literal
+from simstudy.report.style import COLOURS, GREY, Chart, grid, label
+from simstudy.report.text import is_drawable, wrapped
+from simstudy.report.ticks import set_ticks
 
 MOST_NAMED = 30  # rows. Of more, only those at each end are
 AT_EACH_END = 12
@@ -62,8 +64,8 @@ def _raw_interval(analysis: Findings, rows: Indices) -> tuple[Array, Array, Arra
 def _ranked(analysis: Findings) -> Figure:
     count = analysis.ranking.size
     named = analysis.ranked(places_to_name(count))
-    heights = [0.6 + 0.23 * len(named)] + ([2.1] if count > MOST_NAMED else [])
-    with stacked(heights) as (figure, axes):
+    heights = [0.45 + 0.23 * len(named)] + ([2.1] if count > MOST_NAMED else [])
+    with grid(6.0, heights) as (figure, axes):
         _named_rows(axes[0], analysis, named)
         if count > MOST_NAMED:
             _all_rows(axes[1], analysis)
@@ -119,7 +121,7 @@ def _funnel(analysis: Findings) -> Figure:
     raw = _raw_interval(analysis, rows)[0]
     means = analysis.own_columns.posterior_mean.to_numpy()[rows]
     size = 4.5 if rows.size <= 60 else 2.5 if rows.size <= 1000 else 1.6
-    with panels(1) as (figure, (axis,)):
+    with grid(6.0, [3.0]) as (figure, (axis,)):
         _set_scale(axis, "y", analysis, np.append(means, np.quantile(raw, [0.05, 0.95])), raw, slack=5.0)
         if rows.size <= 200:
             axis.vlines(se, raw, means, color="#cccccc", linewidth=0.7, zorder=1)
@@ -129,7 +131,7 @@ def _funnel(analysis: Findings) -> Figure:
         label(axis, "raw value", hollow)
         if se.max() > 8 * se.min():
             axis.set_xscale("log")
-            _label_logs(axis.xaxis, se.max() / se.min())
+        set_ticks(axis.xaxis, 5.0)
         axis.set_xlabel("Standard error" + (" of the log" if analysis.observations.kind == "ratio" else ""))
     return figure
 
@@ -149,19 +151,12 @@ def _set_scale(axis: Axes, along: str, analysis: Findings, needed: Array, wanted
         **{
             f"{along}scale": scale,
             f"{along}lim": limits,
-            f"{along}label": literal(name if name and is_drawable(name) else "Value", 28),
+            f"{along}label": wrapped(
+                literal(name if name and is_drawable(name) else "Value"), 3.5 if along == "x" else 1.7
+            ),
         }
     )
-    if is_ratio:
-        _label_logs(axis.xaxis if along == "x" else axis.yaxis, limits[1] / limits[0])
+    set_ticks(*((axis.xaxis, 3.5) if along == "x" else (axis.yaxis, 1.6)))
     if not analysis.is_about_estimates:
         line = axis.axvline if along == "x" else axis.axhline
         line(float(data.as_given(np.array(analysis.reference.centre))), color=GREY, linestyle=":", linewidth=0.8)
-
-
-def _label_logs(axis: Axis, ratio: float) -> None:
-    """Give a log axis plain numbers, few enough not to collide."""
-    steps = (1.0,) if ratio > 300 else (1.0, 2.0, 5.0) if ratio > 8 else (1.0, 1.5, 2.0, 3.0, 5.0, 7.0)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=8))
-    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axis.set_minor_formatter(NullFormatter())

@@ -4,8 +4,9 @@ import base64
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from simstudy.checks.meanings import MEANINGS
 from simstudy.report import terminal
 from simstudy.report.counterexamples import counterexamples_of, write_means
 from simstudy.report.published import printed_table
+from simstudy.report.source import Source
+from simstudy.report.tables import table_of, table_views
 from simstudy.report.terminal import plural
 from simstudy.storage.record import Record
 
@@ -47,7 +50,7 @@ def render_page(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 
-def table_of(frame: pd.DataFrame, most: int = MOST_ROWS) -> dict[str, Any]:
+def listing_of(frame: pd.DataFrame, most: int = MOST_ROWS) -> dict[str, Any]:
     shown = frame.head(most)
     columns = [
         [terminal.number(value, 3 if str(name).endswith(("se", "detectable")) else 5) for value in shown[name].tolist()]
@@ -76,26 +79,37 @@ def draw_figures(charts: Iterable["Chart"], folder: Path | None) -> list[dict[st
             (folder / "figures" / f"{chart.name}.png").write_bytes(png)
             (folder / "figures" / f"{chart.name}.pdf").write_bytes(render(figure, "pdf"))
         width = f"{figure.get_figwidth() * 115:.0f}"
-        found.append(
-            {"name": chart.name, "caption": chart.caption, "png": base64.b64encode(png).decode(), "width": width}
-        )
+        image = base64.b64encode(png).decode()
+        found.append({"name": chart.name, "caption": chart.caption, "item": chart.item, "png": image, "width": width})
     return found
 
 
-def _study_charts(record: Record) -> list["Chart"]:
-    if record.is_partial:  # a stopped run must end at once
-        return []
-    from simstudy.report.figures import study_figures
+def _study_charts(record: Record) -> Iterator["Chart"]:
+    if not record.is_partial:  # a stopped run must end at once
+        from simstudy.report.figures import study_figures
 
-    return list(study_figures(record))
+        yield from study_figures(Source(record))
+
+
+def _write_tables(record: Record, folder: Path) -> dict[str, Any]:
+    """Write the tables that the config asks for, and that of any printed values. Gives them for the page."""
+    if record.is_partial or not (record.manifest["config"].get("tables") or (record.checks.printed_se > 0).any()):
+        return {"tables": {}, "printed": None}
+    source = Source(record)
+    tables = {name: table_of(source, view) for name, view in table_views(source).items()}
+    for name, table in tables.items():
+        (folder / "tables").mkdir(exist_ok=True)
+        table.save(folder / "tables" / name)
+    if printed := printed_table(source):
+        printed.save(folder / "published.md")
+        printed.save(folder / "published.tex")
+    return {"tables": tables, "printed": printed}
 
 
 def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     """`shown_as` is the folder's name in the commands that the page offers."""
-    checks, summary, printed = record.checks, record.summary, printed_table(record)
-    if printed and not record.is_partial:
-        (folder / "published.md").write_text(printed.markdown(), encoding="utf-8")
-        (folder / "published.tex").write_text(printed.latex(), encoding="utf-8")
+    checks = record.checks
+    summary = record.summary
     counts = pd.crosstab(checks.check, checks.verdict).reindex(columns=["pass", "fail", "inconclusive"], fill_value=0)
     kinds = [
         {"check": name, "that": words, **counts.loc[name]} for name, words in MEANINGS.items() if name in counts.index
@@ -122,13 +136,13 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         proofs=record.manifest.get("proofs", []),
         counterexamples=counterexamples_of(record),
         rays=rays,
-        kinds=table_of(pd.DataFrame(kinds)),
-        notable=table_of(notable[columns], 60),
-        undecided=table_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
-        withheld=table_of(pd.DataFrame() if record.withheld is None else record.withheld.iloc[:, :4], 100),
-        printed=printed,
-        overview=table_of(terminal.overview(record)),
-        summary=table_of(
+        kinds=listing_of(pd.DataFrame(kinds)),
+        notable=listing_of(notable[columns], 60),
+        undecided=listing_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
+        withheld=listing_of(pd.DataFrame() if record.withheld is None else record.withheld.iloc[:, :4], 100),
+        **_write_tables(record, folder),
+        overview=listing_of(terminal.overview(record)),
+        summary=listing_of(
             summary.drop(columns=[*record.manifest["design_columns"], "risk_skew"]).dropna(axis=1, how="all")
         ),
         folder=shown_as,
@@ -147,12 +161,12 @@ def _banner(record: Record) -> str:
 def study_fragment(record: Record) -> str:
     """For a notebook."""
     lines = [*terminal.verdict_lines(record), *terminal.notes(record), terminal.verdict(record)]
-    figures = draw_figures(_study_charts(record)[:1], None)
+    figures = draw_figures(islice(_study_charts(record), 1), None)
     return render_page(
         "fragment.html",
         title=record.manifest["title"],
         lines=lines,
-        rows=table_of(terminal.overview(record)),
+        rows=listing_of(terminal.overview(record)),
         figures=figures,
     )
 

@@ -8,28 +8,35 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.report.counterexamples import Counterexample, counterexamples_of
-from simstudy.report.style import GREY, Chart, label, literal, panels, series
-from simstudy.storage.record import Record
+from simstudy.report.drawing import PAGE
+from simstudy.report.names import Names
+from simstudy.report.source import REACH, Source
+from simstudy.report.style import COLOURS, DASHES, GREY, Chart, grid, label
+from simstudy.report.text import wrapped
+from simstudy.report.ticks import set_ticks
+
+_HEIGHT = 2.3  # inches
 
 
-def ray_charts(record: Record, risk_words: str) -> Iterator[Chart]:
+def ray_charts(source: Source) -> Iterator[Chart]:
+    record = source.record
     rays = {} if record.rays is None else dict(list(record.rays.groupby("counterexample")))
     for each in counterexamples_of(record):
         if (ray := rays.get(each.number)) is not None:
             how = "simulated, with 95% bands" if ray.risk_se.any() else "exact"
             along = "the ray through it" if each.mean.norm else "the diagonal"
             caption = f"{each.heading}. The risks along {along} are {how}."
-            yield Chart(f"counterexample_{each.number}", caption, partial(_draw, each, ray, risk_words))
+            yield Chart(f"counterexample_{each.number}", caption, partial(_draw, each, ray, source.names))
 
 
-def _draw(each: Counterexample, ray: pd.DataFrame, risk_words: str) -> Figure:
+def _draw(each: Counterexample, ray: pd.DataFrame, names: Names) -> Figure:
     """Draw the risks and, for two rules, their difference, which may be too small to see otherwise."""
     about = each.about
-    with panels(2 if about["over"] else 1) as (figure, axes):
-        _curve(axes[0], ray, "risk", 0, about["estimator"])
-        axes[0].set_ylabel(literal(risk_words, 32))
+    with grid(PAGE, [_HEIGHT], 2 if about["over"] else 1) as (figure, axes):
+        _curve(axes[0], ray, "risk", 0, names.estimator(about["estimator"]))
+        axes[0].set_ylabel(wrapped(names.column("risk"), _HEIGHT - 0.3))
         if about["over"]:
-            _curve(axes[0], ray, "other", 1, about["over"])
+            _curve(axes[0], ray, "other", 1, names.estimator(about["over"]))
             _curve(axes[1], ray, "excess", 2, "the first less the second")
             axes[1].axhline(0, color=GREY, linewidth=0.6)
             axes[1].set_ylabel("Excess risk")
@@ -38,21 +45,22 @@ def _draw(each: Counterexample, ray: pd.DataFrame, risk_words: str) -> Figure:
             label(axes[0], "the claimed bound", axes[0].axhline(about["bound"], color=GREY, linestyle="--"))
         for axis in axes:
             label(axis, "the counterexample", axis.axvline(each.mean.norm, color=GREY, linestyle=":"))
-            axis.set_xlabel(r"$\Vert\mu\Vert$")
+            axis.set_xlabel(names.column("norm"))
+            set_ticks(axis.xaxis, PAGE / len(axes) - 1)
+            set_ticks(axis.yaxis, _HEIGHT - 0.4)
     return figure
 
 
 def _curve(axis: Axes, ray: pd.DataFrame, column: str, index: int, name: str) -> None:
-    style = series(index, marker="")
-    margin = 1.96 * ray[f"{column}_se"]
+    margin = REACH * ray[f"{column}_se"]
     values = ray[column].where(ray[column].abs() < float("inf"))
-    axis.fill_between(ray.norm, values - margin, values + margin, color=style["color"], alpha=0.2, linewidth=0)
-    (line,) = axis.plot(ray.norm, values, **style)
-    label(axis, literal(name), line)
+    axis.fill_between(ray.norm, values - margin, values + margin, color=COLOURS[index], alpha=0.2, linewidth=0)
+    (line,) = axis.plot(ray.norm, values, color=COLOURS[index], linestyle=DASHES[index])
+    label(axis, name, line, index)
 
 
 def _show_positive_part(axis: Axes, ray: pd.DataFrame) -> None:
     """Cut off a large gain, which would flatten a small excess."""
-    top = (ray.excess + 1.96 * ray.excess_se).max()
+    top = (ray.excess + REACH * ray.excess_se).max()
     if 0 < 3 * top < -ray.excess.min():
         axis.set_ylim(-3 * top, 1.3 * top)

@@ -95,16 +95,18 @@ def verdict_lines(record: Record) -> list[str]:
     return [*check_lines(passed, 8), *problem_lines(record, 8), *map(printable, means)]
 
 
+def _values_in(row: dict[Any, Any]) -> str:
+    if row["check"] in ("dominates", "failures", "rows", "repeatable"):
+        return ""
+    claimed = "at most" if row["check"] == "worst_risk" else "expected"
+    error = f" (se {row['se']:.2g})" if row["se"] > 0 else ""
+    return f"observed {number(row['observed'], 6)}{error}, {claimed} {number(row['expected'], 6)}"
+
+
 def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
     lines = []
     for row in checks.head(most).to_dict("records"):
-        claimed = "at most" if row["check"] == "worst_risk" else "expected"
-        values = (
-            ""
-            if row["check"] in ("dominates", "failures", "rows", "repeatable")
-            else f"observed {number(row['observed'], 6)}, {claimed} {number(row['expected'], 6)}"
-        )
-        details = "; ".join(filter(None, [values, row["reason"]]))
+        details = "; ".join(filter(None, [_values_in(row), row["reason"]]))
         check = f"measure {row['measure']}" if row["check"] == "measure" else row["check"]
         lines.append(
             printable(f"{row['verdict'].upper()}  {check}  {row['estimator']}  [{row['scenario']}]  {details}")

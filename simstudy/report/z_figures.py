@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from simstudy.analysis.findings import Findings
 from simstudy.arrays import Array
 from simstudy.bayes.fdr import Side
-from simstudy.report.style import COLOURS, DASHES, GREY, Chart, label, panels
+from simstudy.report.style import COLOURS, DASHES, GREY, Chart, grid, label
 
 _FINEST = 0.35  # in standard errors
 _SIDES: tuple[Side, ...] = ("left", "right")
@@ -34,6 +34,7 @@ def z_figures(analysis: Findings) -> Iterator[Chart]:
         yield Chart("prior", caption, partial(_prior, analysis))
     if analysis.z.size:
         caption = "The share of nulls expected among the z-values beyond each point, to its left and to its right."
+        caption += " It steps at each z-value."
         yield Chart("fdr", caption, partial(_fdr, analysis))
 
 
@@ -52,16 +53,17 @@ def _histogram(analysis: Findings) -> Figure:
     z, null = analysis.z, analysis.empirical_null
     low, high = _span(z, 0.5)
     counts, edges = np.histogram(z, int(np.clip(2 * math.sqrt(z.size), 5, 97)), (min(low, -3), max(high, 3)))
-    grid, area = (
-        np.union1d(np.linspace(edges[0], edges[-1], 400), np.linspace(-3, 3, 61)),
-        z.size * (edges[1] - edges[0]),
-    )
-    with panels(1) as (figure, (axis,)):
+    points = np.union1d(np.linspace(edges[0], edges[-1], 400), np.linspace(-3, 3, 61))
+    area = z.size * (edges[1] - edges[0])
+    with grid(6.0, [3.0]) as (figure, (axis,)):
         axis.stairs(counts, edges, fill=True, color="#c8c8c8")
-        label(axis, "N(0, 1)", axis.plot(grid, area * _normal(grid, 0, 1), color=COLOURS[0])[0])
+        label(axis, "N(0, 1)", axis.plot(points, area * _normal(points, 0, 1), color=COLOURS[0])[0])
         if null:
             (line,) = axis.plot(
-                grid, area * null.null_share * _normal(grid, null.mean, null.sd), color=COLOURS[1], linestyle=DASHES[1]
+                points,
+                area * null.null_share * _normal(points, null.mean, null.sd),
+                color=COLOURS[1],
+                linestyle=DASHES[1],
             )
             label(axis, f"empirical null N({null.mean:.2f}, {null.sd:.2f}\N{SUPERSCRIPT TWO})", line)
         beyond = z.size - counts.sum()
@@ -71,15 +73,17 @@ def _histogram(analysis: Findings) -> Figure:
 
 def _shrinkage(analysis: Findings) -> Figure:
     assert analysis.james_stein_factor is not None
-    z = np.linspace(*_span(analysis.z, 0.01), 300)
     se = float(np.median(analysis.fit.se)) if analysis.fit else 1.0
+    low, high = _span(analysis.z, 0.01)
+    seen = analysis.used.x / se  # beyond them, a value with this se would be an outlier
+    z = np.linspace(max(low, min(seen.min(), high - 1)), min(high, max(seen.max(), low + 1)), 300)
     curves = analysis.at_scores(z, se)
     names = {
         "tweedie": "Tweedie's formula",
         "james_stein": "James-Stein",
         "posterior_mean": f"posterior mean ({analysis.choices.prior})",
     }
-    with panels(1) as (figure, (axis,)):
+    with grid(6.0, [3.0]) as (figure, (axis,)):
         label(axis, "no shrinkage", axis.plot(z, z, color=GREY, linestyle=":")[0])
         for index, (column, words) in enumerate(names.items()):
             if column in curves:
@@ -97,14 +101,14 @@ def _prior(analysis: Findings) -> Figure:
     rest = prior[~null]
     share = rest.weight.sum()
     is_plain = analysis.is_about_estimates
-    with panels(1) as (figure, (axis,)):
+    with grid(6.0, [3.0]) as (figure, (axis,)):
         if (rest.sd > 0).any():
-            grid = centre + np.linspace(*_span(analysis.fit.x, float(np.median(analysis.fit.se))), 600)
+            points = centre + np.linspace(*_span(analysis.fit.x, float(np.median(analysis.fit.se))), 600)
             sds = rest.sd.to_numpy()
             if analysis.choices.prior == "averaged":  # a narrow normal among its draws is only their noise
                 sds = np.maximum(sds, _FINEST * min(np.median(analysis.fit.se), analysis.summary["non_null_sd"]))
-            shapes = _normal(grid[:, None], rest["mean"].to_numpy(), sds) / share
-            axis.plot(grid, shapes @ rest.weight.to_numpy(), color=COLOURS[0])
+            shapes = _normal(points[:, None], rest["mean"].to_numpy(), sds) / share
+            axis.plot(points, shapes @ rest.weight.to_numpy(), color=COLOURS[0])
             axis.set(ylabel="Density" if is_plain else "Density, if not null")
         else:
             axis.vlines(rest["mean"], 0, rest.weight, color=COLOURS[0], linewidth=2)
@@ -118,7 +122,7 @@ def _prior(analysis: Findings) -> Figure:
 def _fdr(analysis: Findings) -> Figure:
     low, high = _span(analysis.z)
     z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
-    with panels(1) as (figure, (axis,)):
+    with grid(6.0, [3.0]) as (figure, (axis,)):
         for index, side in enumerate(_SIDES):
             label(
                 axis,
@@ -132,5 +136,5 @@ def _fdr(analysis: Findings) -> Figure:
             f"discoveries ({found.size:,})",
             axis.plot(shown, np.full(shown.size, -0.04), "|", color="black", mew=0.6)[0],
         )
-        axis.set(xlabel="z", ylabel="Fdr", ylim=(-0.08, 1.04))
+        axis.set(xlabel="z", ylabel="False discovery rate (Fdr)", ylim=(-0.08, 1.04))
     return figure

@@ -22,14 +22,14 @@ def match(reference: str, items: Mapping[str, Estimator | Measure]) -> list[str]
         },
         {name: item.key for name, item in items.items()},
     ]
-    for fold in (str, _loosely):
+    for fold in (str, loosely):
         for aspect in aspects:
             if found := [name for name, text in aspect.items() if fold(text) == fold(reference)]:
                 return found
     raise InputError(unknown("estimator", reference, items))
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     return name.lower().replace(" ", "").replace("[", "(").replace("]", ")")
 
 
@@ -40,22 +40,24 @@ def select(where: Mapping[str, Any], scenarios: Sequence[Scenario]) -> list[int]
     for key, wanted in fold_keys(where, sorted(known)).items():
         with at(key):
             cells = [scenarios[k].columns.get("n" if key == "d" else key) for k in chosen]
-            if isinstance(wanted, Mapping) and "steps" not in wanted:
-                ends = fold_keys(wanted, ("from", "to"))
-                try:
-                    low, high = as_number(ends.get("from", -1e100)), as_number(ends.get("to", 1e100))
-                except ValueError as error:
-                    raise InputError(str(error)) from None
-                keep = [isinstance(cell, int | float) and low <= cell <= high for cell in cells]
-            else:
-                options = {
-                    _rounded(value) for value in [*sweep(wanted, (float,)), *([wanted] if is_list(wanted) else [])]
-                }
-                keep = [_rounded(cell) in options for cell in cells]
-            chosen = [k for k, kept in zip(chosen, keep, strict=True) if kept]
+            chosen = [k for k, kept in zip(chosen, matching(wanted, cells), strict=True) if kept]
             if not chosen:
                 raise InputError(f"no scenario matches {key} = {show(wanted)}, so nothing would be checked")
     return chosen
+
+
+def matching(wanted: Any, cells: Sequence[Any]) -> list[bool]:
+    """Say whether each cell is wanted: as a value, in a list or a sweep of them, or between `from` and `to`."""
+    if isinstance(wanted, Mapping) and "steps" not in wanted:
+        ends = fold_keys(wanted, ("from", "to"))
+        try:
+            low = as_number(ends.get("from", -1e100))
+            high = as_number(ends.get("to", 1e100))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return [isinstance(cell, int | float) and low <= cell <= high for cell in cells]
+    options = {_rounded(value) for value in [*sweep(wanted, (float,)), *([wanted] if is_list(wanted) else [])]}
+    return [_rounded(cell) in options for cell in cells]
 
 
 def _rounded(value: Any) -> str:

@@ -11,6 +11,7 @@ from simstudy.errors import InputError, at, unknown
 from simstudy.estimators.base import Estimator, bind
 from simstudy.items import SINGLE, AnyCase, Item, NonNegative, as_integer, show, table
 from simstudy.measures.base import ByCoordinate, Loss, Measure, Subject
+from simstudy.measures.losses import Normalised
 from simstudy.models.means import Mean
 from simstudy.numerics.formula import REDUCTIONS, Formula
 from simstudy.study.choosing import match, select
@@ -108,7 +109,8 @@ class OfEveryMean(Check):
         for scenario in (subjects.scenarios[index] for index in claim.scenarios):
             if not scenario.has_plain_normal_noise:
                 cause = f"a set of means needs normal noise and no model, but the scenario {scenario.name} is not so"
-                raise InputError(f"{cause}. Leave it out with `where`", ("within",))
+                advice = "Leave it out with `where`, or add a `means` item. `dominates` can speak of any scenarios"
+                raise InputError(f"{cause}. {advice}")
 
 
 class Dominates(OfEveryMean):
@@ -146,7 +148,8 @@ class Dominates(OfEveryMean):
 class WorstRisk(OfEveryMean):
     """The risk is `at_most` a number or a formula, at every mean `within` a set: by exact risks, or by search.
 
-    `within` is `all`, `{ball: R}`, `{box: B}` or `{sparse: K}`. `calls` is the budget of a search.
+    `at_most: mle` asks whether the rule is minimax. `within` is `all`, `{ball: R}`, `{box: B}` or `{sparse: K}`.
+    `calls` is the budget of a search.
     """
 
     key = "worst_risk"
@@ -155,6 +158,10 @@ class WorstRisk(OfEveryMean):
     @property
     def _names(self) -> set[str]:
         return Formula(self.at_most).names if isinstance(self.at_most, str) else set()
+
+    @property
+    def _is_of_minimaxity(self) -> bool:
+        return str(self.at_most).strip().lower() == "mle"
 
     def check(self) -> None:
         if not isinstance(self.within, Region):
@@ -169,9 +176,17 @@ class WorstRisk(OfEveryMean):
             for part in self._in_scopes(claim, subjects, claim.scenarios, self._names):
                 scenario = subjects.scenarios[part.scenarios[0]]
                 with at("at_most"):
-                    bound = value_of(self.at_most, scenario, subjects.estimators[claim.estimator], part.region)
+                    bound = self._bound(part, scenario, subjects)
                 found.append(replace(part, expected=[bound], relation=Relation.AT_MOST))
         return found
+
+    def _bound(self, claim: Claim, scenario: Scenario, subjects: Subjects) -> float:
+        if not self._is_of_minimaxity:
+            return value_of(self.at_most, scenario, subjects.estimators[claim.estimator], claim.region)
+        risk = subjects.loss.worked_out(scenario.values).of_data(scenario.model())
+        if risk is None or isinstance(subjects.loss, Normalised):
+            raise InputError("the MLE's risk is no known constant under this loss. Give a number, or use `dominates`")
+        return risk
 
 
 class Risk(Check):

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
 from simstudy.items import named
 from simstudy.measures import MEASURES
-from simstudy.measures.base import Loss, Measure, OfTuning
+from simstudy.measures.base import ByCoordinate, Loss, Measure, OfTuning
 from simstudy.measures.intervals import Coverage, IntervalWidth
 from simstudy.study.scenario import TAKEN_COLUMNS, Scenario
 from simstudy.study.sections import count_of, entries_of, listed
@@ -55,14 +56,24 @@ def _identity(entry: Entry[Measure]) -> str:
     return f"{entry.item.key} {entry.item.parameters!r}"
 
 
+def _columns_of(column: str, measure: Measure) -> list[str]:
+    stems = [column, measure.values_column, measure.best_column] if isinstance(measure, OfTuning) else [column]
+    return [*stems, *(f"{stem}_se" for stem in stems)]
+
+
+def result_columns(measures: Mapping[str, Measure]) -> list[str]:
+    """List the summary's columns of numbers that were found."""
+    usual = [name for stem in ("risk", "gain", "sure", "df") for name in (stem, f"{stem}_se")]
+    own = [_columns_of(column, each) for column, each in measures.items() if not isinstance(each, ByCoordinate)]
+    return [*usual, "theory", *chain.from_iterable(own), "repetitions", "fallbacks", "failures", "risk_skew"]
+
+
 def check_columns(measures: Mapping[str, Entry[Measure]], scenarios: Sequence[Scenario]) -> None:
     """Raise an InputError if a measure's columns would be among those that the summary has anyway."""
     taken = {*TAKEN_COLUMNS, *(f"{column}_se" for column in ("risk", "gain", "sure", "df"))}
     taken.update(column for scenario in scenarios for column in scenario.columns)
     for column, entry in measures.items():
-        measure = entry.item
-        stems = [column, measure.values_column, measure.best_column] if isinstance(measure, OfTuning) else [column]
-        own = {*stems, *(f"{stem}_se" for stem in stems)}
+        own = set(_columns_of(column, entry.item))
         if clashes := own & taken:
             raise InputError(f"the summary already has a column {min(clashes)!r}; give this another label", entry.place)
         taken |= own

@@ -15,6 +15,7 @@ from simstudy.estimators.user_code import new_edition
 from simstudy.items import named
 from simstudy.measures.base import Loss, Measure, Subject
 from simstudy.models.joint import JointModel
+from simstudy.study import showing
 from simstudy.study.claims import Claim, Subjects
 from simstudy.study.columns import check_columns, loss_and_measures
 from simstudy.study.design import MAX_SCENARIOS, scenarios_of
@@ -25,7 +26,7 @@ from simstudy.study.sections import SECTIONS, entries_of, listed
 from simstudy.study.sweeps import Entry, fold_keys
 
 MAX_ESTIMATORS = 1000
-KEYS = (*Options.model_fields, *Sizes.model_fields, "d", *SECTIONS, "precision")
+KEYS = (*Options.model_fields, *Sizes.model_fields, "d", *SECTIONS, "precision", *showing.KEYS)
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
@@ -97,6 +98,7 @@ def _build(config: dict[str, Any], folder: Path) -> Study:
     for entry in entries_of(listed(config, "checks"), folder, MAX_SCENARIOS):
         with at(*entry.place):
             claims += entry.item.claims_on(subjects)
+    showing.check_views(config, scenarios, estimators, measures, loss.item)
     defaults = {key: value for key, value in options.parameters.items() if not (precision and key == "repetitions")}
     config = {"sigma": 1, "observations": 1, "noise": "normal", "loss": "squared"} | config | defaults
     return Study(options, precision, scenarios, estimators, loss.item, measures, claims, config, folder)

@@ -5,7 +5,7 @@ and lets a repeated key win silently. No tag is honoured, so a document cannot r
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ _DIGITS = r"\d+(_\d+)*"
 _INTEGER = re.compile(rf"[-+]?{_DIGITS}", re.A)
 _FLOAT = re.compile(rf"[-+]?({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})(e[-+]?\d+)?", re.I | re.A)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_TEXT_KEYS = ("title", "label", "file", "sheet", "estimator", "over")  # kept as typed: `label: 007`
+_TEXT_KEYS = ("title", "label", "file", "sheet", "estimator", "over", "relative_to")  # kept as typed: `label: 007`
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ def read_document(path: Path) -> Document:
         raise InputError(f"{path}, line {builder.line}: {error}") from None
 
 
+def as_yaml(item: Mapping[str, Any]) -> str:
+    """Write a mapping on one line."""
+    return yaml.safe_dump(dict(item), default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6).strip()
+
+
 def _scalar(text: str) -> Any:
     number = text.replace("\N{MINUS SIGN}", "-")
     if _INTEGER.fullmatch(number) and len(number) < 100:
@@ -64,6 +69,10 @@ def _scalar(text: str) -> Any:
     if re.fullmatch(r"[-+]?\.?(inf|nan)", number, re.I):
         return float(number.replace(".", ""))
     return _WORDS.get(text.lower(), text)
+
+
+def _is_text(place: Place) -> bool:
+    return bool(place) and (place[-1] in _TEXT_KEYS or place[0] == "labels")
 
 
 class _Builder:
@@ -102,7 +111,7 @@ class _Builder:
         self.deepest = 0
         self._count(1, len(place))
         if isinstance(event, yaml.ScalarEvent):
-            typed = not event.style and not event.tag and not (place and place[-1] in _TEXT_KEYS and event.value)
+            typed = not event.style and not event.tag and not (_is_text(place) and event.value)
             value = _scalar(event.value) if typed else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []

@@ -35,7 +35,7 @@ class Region(Item):
         return not self.parameters
 
     @property
-    def words(self) -> str:
+    def in_words(self) -> str:
         """Its means, in words."""
         if self.ball:
             return f"means of norm up to {self.ball:.6g}"

@@ -93,7 +93,9 @@ def test_each_draw_is_normalised_before_the_average_is_taken(df, tolerance):
 def test_t_noise_as_a_mixture_of_normals(df):
     t = stats.t.isf([0.5, 0.1, 0.01, 0.005], df)
     sds, chances = as_normals(np.ones(4), np.full(4, df))
-    np.testing.assert_allclose(np.sum(chances * stats.norm.pdf(t, 0, sds), axis=0), stats.t.pdf(t, df), rtol=0.06 if df == 1 else 0.02)
+    np.testing.assert_allclose(
+        np.sum(chances * stats.norm.pdf(t, 0, sds), axis=0), stats.t.pdf(t, df), rtol=0.06 if df == 1 else 0.02
+    )
 
 
 def test_the_prior_of_the_variances_is_recovered(rng):

@@ -172,6 +172,17 @@ def test_a_bound_on_the_risk(rule, basis):
     assert simstudy.exact_risk(simstudy.SoftThreshold(threshold=2), result.counterexample()) > 25
 
 
+def test_minimaxity_is_judged_by_the_mles_risk_under_the_studys_noise_and_loss():
+    rules = ["james_stein", {"linear": {"factor": 0.9}}]
+    result = run(sigma=2, estimators=rules, checks=[*bounded("mle", "james_stein"), *bounded("MLE", "linear")])
+    assert asked(result)[["expected", "verdict"]].to_numpy().tolist() == [[40, "pass"], [40, "fail"]]
+    result = run(loss="absolute", estimators=["mle"], checks=bounded("mle", "mle"))
+    assert asked(result).expected.tolist() == pytest.approx([10 * (2 / np.pi) ** 0.5])
+    unequal = {"noise": {"unequal": {"low": 0.5, "high": 2}}, "estimators": ["mle", "berger"]}
+    result = run(**unequal, checks=bounded("mle", "berger", calls=FEW))
+    assert asked(result)[["expected", "verdict"]].to_numpy().tolist() == [[result.summary.theory[0], "pass"]]
+
+
 @pytest.mark.parametrize("factor", ["1 - 16/(observations*S)", "1 - 16*sigma^2/S"])
 def test_the_edge_of_dominance_does_not_turn_on_a_rounded_sigma(factor):
     rules = [{"shrink": {"factor": f"max(0, {factor})", "label": "mine"}}]
@@ -210,6 +221,8 @@ def test_the_mean_that_is_given_breaks_even_a_huge_bound():
     [
         ({"checks": bounded("sum(mu^2)", "mle")}, "at_most: one bound must hold at every mean"),
         ({"checks": bounded("1 + norm^2", "mle")}, "cannot use norm"),
+        ({"checks": bounded("mle", "mle"), "loss": lambda estimate, mu: 1.0}, "no known constant under this loss"),
+        ({"checks": ["minimax"]}, "Did you mean 'worst_risk'"),
         ({"checks": bounded("2*k", "mle")}, "at_most: unknown name 'k'"),
         ({"checks": bounded(1, "mle", within="scenarios")}, "within: for a bound in each scenario"),
         ({"checks": bounded(1, "mle", within={"radius": 2})}, "unknown parameter 'radius'"),

@@ -300,7 +300,7 @@ def test_the_tail_of_a_noise_that_promises_nothing_is_watched(tmp_path):
 
     result = run(n=[5, 10, 20], noise=[Cauchy()], means=["zero"], estimators=["mle"], out=tmp_path)
     assert ["heavy tail" in reason for reason in reasons(result)] == [True] * 3
-    assert len(result.plot().axes[0].lines) == 1  # no line claims to be the MLE's exact risk
+    assert {line.get_gid() for line in result.plot().axes[0].lines} == {None, "simulated"}  # none claims to be exact
 
 
 def test_the_skewness_is_that_of_the_losses():

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 
-import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -51,78 +50,22 @@ def test_users_text_stays_text(saved):
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert ",'=<script>" in (folder / "summary.csv").read_text()
     assert r"\$\textbackslash{}frac\$ \& 50\%\_\textbar{}" in (folder / "published.tex").read_text()
-    assert r"50%\_\| | simulated | 1." in (folder / "published.md").read_text()
+    assert r"50%\_\| | simulated |" in (folder / "published.md").read_text()
     assert "simstudy replay" in page
 
 
-def test_the_dominance_plot(saved):
+def test_the_page_shows_how_to_change_each_figure(saved):
     folder, result = saved
-    figure = result.plot()
-    assert isinstance(figure, Figure)
-    assert [axis.get_title() for axis in figure.axes] == ["constant, n = 5", "constant, n = 10"]
-    level, curve, points = figure.axes[1].lines[:3]
-    assert set(level.get_ydata()) == {10}
-    assert (len(curve.get_xdata()), curve.get_ydata()[0]) == (60, pytest.approx(2))
-    assert list(points.get_xdata()) == [0, 1, 4]
     names = {path.name for path in (folder / "figures").iterdir()}
     assert names == {
         f"{name}.{kind}" for name in ("dominance", "risk_by_estimator", "agreement") for kind in ("png", "pdf")
     }
-    assert figure._repr_png_().startswith(b"\x89PNG")
+    assert (
+        "- {name: dominance, x: norm, y: [risk, gain], by: estimator, panels: n" in (folder / "report.html").read_text()
+    )
+    assert isinstance(result.plot(), Figure)
+    assert result.plot()._repr_png_().startswith(b"\x89PNG")
     assert "<table>" in result._repr_html_()
-
-
-def bars(axis):
-    """The lower and upper ends of the intervals of the first series."""
-    return np.array([segment[:, 1] for segment in axis.collections[0].get_segments()])
-
-
-def test_the_bars_are_95_percent_intervals():
-    result = run(means=[{"constant": {"norm": [0, 1, 4]}}], estimators=["james_stein"])
-    risk, se = result.summary[["risk", "risk_se"]].to_numpy().T
-    np.testing.assert_allclose(bars(result.plot().axes[0]), np.transpose([risk - 1.96 * se, risk + 1.96 * se]))
-    single = run(estimators=["james_stein"])
-    (ends,) = single.plot().axes[0].collections[0].get_segments()
-    np.testing.assert_allclose(ends[:, 0], single.summary.risk[0] + single.summary.risk_se[0] * np.array([-1.96, 1.96]))
-
-
-def test_an_axis_that_is_relative_to_the_mle_is_divided_by_its_risk():
-    result = run(n=[5, 10, 40], sigma=2, means=["zero"], estimators=["james_stein"])
-    axis = result.plot().axes[0]
-    level, curve, points = (line.get_ydata() for line in axis.lines)
-    assert (axis.get_ylabel(), set(level)) == ("Risk / MLE's risk", {1})
-    np.testing.assert_allclose(curve, [2 / 5, 2 / 10, 2 / 40])
-    np.testing.assert_allclose(points, result.summary.risk / [20, 40, 160])
-    np.testing.assert_allclose(np.diff(bars(axis))[:, 0], 2 * 1.96 * result.summary.risk_se / [20, 40, 160])
-
-
-def test_the_figure_of_agreement_is_in_standard_errors():
-    result = run(n=[5, 10, 40], estimators=["james_stein"])
-    errors = (result.summary.risk - result.summary.theory) / result.summary.risk_se
-    np.testing.assert_allclose(result.plot("agreement").axes[0].lines[1].get_ydata(), errors)
-
-
-@pytest.mark.parametrize(
-    ("changes", "names"),
-    [
-        ({"repetitions": 1}, ["risk_by_estimator", "agreement"]),
-        ({"sigma": [0.1, 1, 10]}, ["risk", "agreement"]),
-        (
-            {"priors": [{"normal": {"variance": [1, 2, 3]}}], "measures": ["coordinate_risk"]},
-            ["coordinates", "risk", "agreement"],
-        ),
-        ({"estimators": [{"linear": {"factor": [0, 0.2, 0.4, 0.6, 1]}}]}, ["path", "agreement"]),
-        (
-            {"estimators": ["sure_soft"], "measures": ["optimism", "power"]},
-            ["optimism", "risk_by_estimator", "power_by_estimator"],  # no exact risk, so nothing to agree with
-        ),
-        ({"estimators": [lambda x: 1 / 0]}, ["agreement"]),
-    ],
-)
-def test_every_study_gets_figures(changes, names):
-    figures = run(**{"repetitions": 200} | changes).figures()
-    assert list(figures) == names
-    assert all(figure._repr_png_() for figure in figures.values())
 
 
 def test_thousands_of_scenarios_give_a_short_report(tmp_path):

@@ -39,7 +39,7 @@ def test_means_noises_and_sigma_follow_n_and_each_other():
     assert rows["value"].tolist() == pytest.approx(rows.sigma * math.sqrt(2 * math.log(1 / 0.07)))
     assert rows.theory.tolist() == pytest.approx([100] * 3)
     (axis,) = result.plot().axes
-    assert axis.get_xlabel() == "n"
+    assert axis.get_xlabel() == "$n$"
 
 
 def test_a_formula_and_its_number_give_the_same_scenario():

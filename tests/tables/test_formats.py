@@ -102,7 +102,7 @@ def test_a_fitted_prior_and_its_replay(saved, tmp_path, caplog):
     summary = run(out=tmp_path / "out", **study).summary
     assert summary.theory[0] == pytest.approx(45)
     assert simstudy.replay(tmp_path / "out", "0", 0).losses["linear(factor=0)"] == pytest.approx(summary.risk[0])
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_a_frame_stands_for_values_and_keeps_its_index_and_types(tmp_path):

@@ -1,0 +1,178 @@
+"""A result's rows, as figures and tables take them: filtered, one value in each, and relative to a rule if asked."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.engine.moments import MOST_SKEW
+from simstudy.report.names import Names
+from simstudy.storage.record import Record
+from simstudy.study import views
+from simstudy.study.labels import names_in, read_labels
+from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUANTITY, RULE, View, Vocabulary
+
+VALUE, SE, EXACT = " value", " se", " exact"  # with spaces, so that no user's column has these names
+MLE_RISK = " MLE's risk"
+REACH = 1.96  # standard errors, of a 95% interval
+
+
+class Source:
+    def __init__(self, record: Record, labels: Any = None) -> None:
+        """Take a result, and any labels beyond those of its config."""
+        self.record = record
+        self.design = list(record.manifest["design_columns"])
+        about = {
+            name: (each["group"], {key: each["parameters"].get(key) for key in each["swept"]})
+            for name, each in record.manifest["estimators"].items()
+        }
+        self.frame = _with_agreement(views.keys_of(record.summary, about))
+        self.frame[MLE_RISK] = self.frame["scenario"].map(self._mle_risks).astype(float)
+        added = [str(name) for name in self.frame if name not in (*record.summary, AGREEMENT, MLE_RISK)]
+        self.parameters = [name for name in added if name not in (POSITION, RULE)]  # that estimators sweep
+        self.vocabulary = self._vocabulary(["scenario", *self.design, ESTIMATOR, *added])
+        given = [each for each in (record.manifest["config"].get("labels"), labels) if each]
+        known = names_in(self.vocabulary) if given else []
+        self.names = Names(record, {name: text for each in given for name, text in read_labels(each, known).items()})
+
+    @property
+    def _mle_risks(self) -> dict[str, float | None]:
+        return {name: about["mle_risk"] for name, about in self.record.manifest["scenarios"].items()}
+
+    def _vocabulary(self, keys: list[str]) -> Vocabulary:
+        has_coordinates = self.record.coordinates is not None
+        values = [
+            str(name)
+            for name, cells in self.frame.items()
+            if name not in (*keys, MLE_RISK) and cells.dtype.kind in "if"
+        ]
+        units = {column: about["units"] for column, about in self.record.measures.items()}
+        losses = views.losses_among(units) if self.frame[MLE_RISK].notna().all() else []
+        return Vocabulary(self.frame[keys], values + ["mu"] * has_coordinates, has_coordinates, losses)
+
+    @cached_property
+    def _by_coordinate(self) -> pd.DataFrame:
+        assert self.record.coordinates is not None
+        rows = self.vocabulary.keys.merge(self.record.coordinates, on=["scenario", ESTIMATOR])
+        return rows.assign(**{MLE_RISK: np.nan})
+
+    def rows(self, view: View, quantities: Sequence[str]) -> pd.DataFrame:
+        """Give a row for each quantity, scenario and estimator that the view shows, with VALUE, SE and EXACT."""
+        everything = self._by_coordinate if view.is_by_coordinate and self.vocabulary.has_coordinates else self.frame
+        chosen = self.vocabulary.chosen(view.where, everything)
+        parts = []
+        for quantity in quantities:
+            part = _with_values(chosen, quantity)
+            if view.relative_to:
+                part = self._relative(part, everything, quantity, view.relative_to)
+            parts.append(part.assign(**{QUANTITY: quantity}))
+        return pd.concat(parts, ignore_index=True)
+
+    def divides_exactly(self, reference: str | None, quantity: str, rows: pd.DataFrame) -> bool:
+        """Say whether values are relative to the MLE's exact risk, and not to a simulated one."""
+        return reference == "mle" and quantity in self.vocabulary.losses and bool(rows[MLE_RISK].notna().all())
+
+    def _relative(self, rows: pd.DataFrame, everything: pd.DataFrame, quantity: str, reference: str) -> pd.DataFrame:
+        if self.divides_exactly(reference, quantity, rows):
+            return rows.assign(**{name: rows[name] / rows[MLE_RISK] for name in (VALUE, SE, EXACT)})
+        place = [name for name in ("scenario", COORDINATE) if name in rows]
+        theirs = _with_values(everything[everything[ESTIMATOR] == reference], quantity)
+        other = rows[place].merge(theirs, how="left", on=place).set_axis(rows.index)
+        divisor = other[VALUE].where(np.isfinite(other[VALUE]) & (other[VALUE] != 0))
+        ratio = rows[VALUE] / divisor
+        se = self.se_of_difference(rows, other, quantity, ratio) / divisor.abs()
+        exact = rows[EXACT] / other[EXACT].where(other[EXACT] != 0)
+        return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact})
+
+    def se_of_difference(self, rows: pd.DataFrame, others: pd.DataFrame, quantity: str, factor: Any = 1.0) -> Any:
+        """Give the standard error of each value less `factor` times another estimator's, in the same scenario.
+
+        Where their covariance was not kept it is taken at its worst, so the result is then a bound.
+        """
+        covariance = self.covariances(rows, others[ESTIMATOR], quantity)
+        worst = -np.sign(factor) * rows[SE] * others[SE]
+        variance = rows[SE] ** 2 + (factor * others[SE]) ** 2 - 2 * factor * covariance.fillna(worst)
+        return np.sqrt(variance.clip(lower=0)).where(rows[ESTIMATOR] != others[ESTIMATOR], 0.0)
+
+    def covariances(self, rows: pd.DataFrame, others: Any, quantity: str) -> "pd.Series[float]":
+        """Give the covariance of each row's value with that of another estimator, or NaN if it was not kept."""
+        pairs = self.record.pairs
+        if pairs is None or COORDINATE in rows.columns.difference(self.frame.columns):
+            return pd.Series(np.nan, rows.index)
+        pairs = pairs[pairs["figure"] == quantity]
+        both = pd.concat([pairs, pairs.rename(columns={ESTIMATOR: "other", "other": ESTIMATOR})])
+        asked = rows[["scenario", ESTIMATOR]].assign(other=others).astype(object)
+        found = asked.merge(both.astype(dict.fromkeys(asked, object)), how="left")
+        return found["covariance"].set_axis(rows.index)
+
+    def pairing_words(self, rows: pd.DataFrame, reference: str) -> str:
+        """Say whether the standard errors of these relative values allow for the pairing."""
+        others = rows[(rows[ESTIMATOR] != reference) & (rows[SE] > 0)]
+        parts = [self.covariances(own, reference, str(quantity)) for quantity, own in others.groupby(QUANTITY)]
+        if all(part.notna().all() for part in parts):
+            return "The standard errors allow for the pairing."
+        return "The standard errors allow for the pairing where its covariance was kept, and are bounds elsewhere."
+
+    def free(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Give the rows' design without what only follows from the rest: formulas, and a norm that is no parameter."""
+        design = rows[self.design]
+        if "norm" in design:
+            design = design.assign(norm=design["norm"].where(rows["scenario"].str.contains("norm=", regex=False)))
+        return design.drop(columns=self.record.manifest.get("derived_columns", []), errors="ignore")
+
+    def left_over(self, rows: pd.DataFrame, within: Iterable[str], along: str | None = None) -> list[str]:
+        """List the columns that still vary within these, and are not `along` an axis.
+
+        A view must split by them too, or it would mix unlike rows.
+        """
+        keys = list(within)
+        named = [*keys, along]
+        candidates = self.free(rows)
+        if "scenario" in named or POSITION in named:
+            candidates = candidates.iloc[:, :0]
+        elif along in self.design and (along not in candidates or candidates[along].isna().all()):
+            numeric = candidates.drop(columns=keys, errors="ignore").select_dtypes("number")
+            candidates = candidates.drop(columns=numeric.nunique().iloc[::-1].nlargest(1).index)  # which sets it
+        if ESTIMATOR not in named:
+            by_parameter = set(named) & {RULE, *self.parameters}
+            candidates = candidates.join(rows[[RULE, *self.parameters] if by_parameter else [ESTIMATOR]])
+        if COORDINATE in rows and COORDINATE not in candidates:
+            candidates = candidates.join(rows[COORDINATE])
+        found: list[str] = []
+        for name in candidates.columns.difference([each for each in named if each], sort=False):
+            if _varies(candidates[name], rows, keys + found):
+                found.append(name)
+        for last in ("scenario", ESTIMATOR):
+            if _varies(rows[last], rows, [*keys, *found, *filter(None, [along])]):
+                found.append(last)
+        return found
+
+
+def _varies(cells: "pd.Series[Any]", rows: pd.DataFrame, within: list[str]) -> bool:
+    if cells.nunique(dropna=False) < 2:
+        return False
+    return not within or cells.groupby([rows[name] for name in within], dropna=False).nunique(dropna=False).max() > 1
+
+
+def _with_agreement(frame: pd.DataFrame) -> pd.DataFrame:
+    """Add each simulated risk less its exact value, in standard errors, where that should be a standard normal."""
+    errors = (frame["risk"] - frame["theory"]) / frame["risk_se"]
+    is_normal = (
+        np.isfinite(errors) & (frame["risk_se"] > 1e-9 * frame["risk"]) & (frame["risk_skew"].abs() <= MOST_SKEW)
+    )
+    return frame if AGREEMENT in frame else frame.assign(**{AGREEMENT: errors.where(is_normal)})
+
+
+def _with_values(rows: pd.DataFrame, quantity: str) -> pd.DataFrame:
+    values = rows[quantity].astype(float)
+    se = rows.get(f"{quantity}_se", 0.0)
+    exact: Any = np.nan
+    if quantity in ("risk", "theory"):
+        exact = rows["theory"]
+    elif quantity == "gain":
+        exact = rows[MLE_RISK] - rows["theory"]
+    elif quantity == "best_fixed_risk":
+        exact = values.where(rows[f"{quantity}_se"] == 0)
+    return rows.assign(**{VALUE: values, SE: se, EXACT: exact})

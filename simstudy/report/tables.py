@@ -1,0 +1,176 @@
+"""Tables of a study's results: rounded to suit their standard errors, with the best entries marked."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.errors import InputError
+from simstudy.report.names import SPEAK_FOR_THEMSELVES, Names, plain
+from simstudy.report.source import REACH, SE, VALUE, Source
+from simstudy.report.typeset import Table
+from simstudy.study.views import COORDINATE, ESTIMATOR, QUANTITY, RULE, TableView, views_in
+
+MOST_CELLS = 100_000
+_MOST_DIGITS = 5
+BEST, NUMBER, ERROR = " best", " number", " error"
+
+
+def table_views(source: Source) -> dict[str, TableView]:
+    return {view.name: view for view in views_in(source.record.manifest["config"], TableView, source.vocabulary)}
+
+
+def table_of(source: Source, view: TableView) -> Table:
+    cells = source.rows(view, view.value)
+    if len(cells) > MOST_CELLS:
+        raise InputError(f"the table would have {len(cells):,} entries, and the limit is {MOST_CELLS:,}. Add `where`")
+    rows, columns = _keys(source, view, cells)
+    cells[BEST] = _are_best(source, view)
+    cells[NUMBER] = cells[ERROR] = ""
+    for _, alike in cells.groupby(_sharing_decimals(rows, columns), sort=False, dropna=False):
+        decimals = decimals_for(alike[VALUE], alike[SE]) if view.decimals is None else view.decimals
+        cells.loc[alike.index, NUMBER] = [written(value, decimals) for value in alike[VALUE]]
+        if view.se:
+            errors = [_written_se(se, decimals) for se in alike[SE].where(np.isfinite(alike[VALUE]), 0.0)]
+            cells.loc[alike.index, ERROR] = errors
+    caption = " ".join(_caption(source, view, cells))
+    return pivoted(cells, rows, columns, source.names, caption)
+
+
+def _keys(source: Source, view: TableView, cells: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Give the columns that head the rows and the columns. Any other that varies is added, so that no entries mix."""
+    columns = list(view.columns or ())
+    is_placed = {ESTIMATOR, RULE, *source.parameters} & set(columns)
+    rows = list(view.rows or ([] if is_placed else [ESTIMATOR]))
+    more = source.left_over(cells, [*rows, *columns, QUANTITY])
+    rows, columns = (rows, more) if view.columns is None else (more + rows, columns)
+    if len(view.value) > 1 or not columns:
+        columns.append(QUANTITY)
+    return rows or ["n" if "n" not in columns else "family"], columns
+
+
+def _sharing_decimals(rows: list[str], columns: list[str]) -> list[str]:
+    """Entries that are compared share their decimals: those of one column, or of one row if estimators lie along it."""
+    return list(dict.fromkeys([*(rows if {ESTIMATOR, RULE} & set(columns) else columns), QUANTITY]))
+
+
+def _are_best(source: Source, view: TableView) -> "pd.Series[bool]":
+    """Mark the best estimator in each scenario, and any that differ from it by chance. The oracle is no rival."""
+    cells = source.rows(view.model_copy(update={"relative_to": None}), view.value)
+    is_best = pd.Series(False, cells.index)
+    rivals = cells[cells[VALUE].notna() & ~cells[ESTIMATOR].isin(_oracles(source))]
+    if cells[ESTIMATOR].nunique() == 1:
+        return is_best
+    for quantity in view.value:
+        if view.bold_for(quantity) != "none":
+            rows = rivals[rivals[QUANTITY] == quantity]
+            is_best[rows.index] = _are_near_best(source, rows, quantity, view.bold_for(quantity) == "least")
+    return is_best
+
+
+def _are_near_best(source: Source, rows: pd.DataFrame, quantity: str, is_least: bool) -> "pd.Series[bool]":
+    place = [name for name in ("scenario", COORDINATE) if name in rows]
+    leaders = rows.sort_values(VALUE, ascending=is_least, kind="stable").drop_duplicates(place)
+    others = rows[place].merge(leaders, how="left", on=place).set_axis(rows.index)
+    se = source.se_of_difference(rows, others, quantity).fillna(_guessed_se(rows, others))
+    is_behind = (rows[VALUE] - others[VALUE]).abs() > REACH * se
+    return pd.Series(~is_behind & np.isfinite(rows[VALUE]), dtype=bool)
+
+
+def _oracles(source: Source) -> list[str]:
+    return [name for name, about in source.record.manifest["estimators"].items() if about["kind"] == "oracle"]
+
+
+def _guessed_se(rows: pd.DataFrame, others: pd.DataFrame) -> "pd.Series[float]":
+    """An entry with no standard error cannot be told from the best, unless it is far from it."""
+    return (rows[VALUE].abs() + others[VALUE].abs()) / 8
+
+
+def decimals_for(values: "pd.Series[float]", errors: "pd.Series[float]") -> int:
+    """Give the decimals that show the usual standard error to one digit, or to two if the first is 1 or 2."""
+    sizes = values[np.isfinite(values) & (values != 0)].abs()
+    if sizes.empty:
+        return 0
+    most = _MOST_DIGITS - 1 - math.floor(math.log10(sizes.median()))
+    known = errors[errors > 0]
+    if known.empty:
+        return 0 if (sizes == sizes.round()).all() else most - 1
+    return min(-math.floor(math.log10(known.median() / 3)), most)
+
+
+def written(value: float, decimals: int) -> str:
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    if -6 < decimals < 9:
+        return f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}"
+    digits = math.floor(math.log10(abs(value))) + decimals if value else 0
+    return f"{value:.{min(max(digits, 0), 15)}e}"
+
+
+def _written_se(se: float, decimals: int) -> str:
+    """Give a standard error, which is never rounded to 0. An exact value has none, and a withheld one is "?"."""
+    if math.isnan(se):
+        return "?"
+    return written(max(se, 10.0**-decimals), decimals) if se else ""
+
+
+def pivoted(cells: pd.DataFrame, rows: list[str], columns: list[str], names: Names, caption: str) -> Table:
+    """Lay out entries in their order. Each has VALUE, SE and BEST, and its NUMBER and ERROR as text."""
+    down = cells.groupby(rows, sort=False, dropna=False).ngroup()
+    across = cells.groupby(columns, sort=False, dropna=False).ngroup()
+    row_keys = _nested(cells[rows].assign(**{" place": down}), rows)
+    column_keys = _nested(cells[columns].assign(**{" place": across}), columns)
+
+    def wide(name: str, empty: Any, is_shown: bool) -> pd.DataFrame:
+        table = cells[name].set_axis(pd.MultiIndex.from_arrays([down, across])).unstack(fill_value=empty)
+        table = table.loc[row_keys.index, column_keys.index]
+        index, headings = (_index_of(keys, names if is_shown else None) for keys in (row_keys, column_keys))
+        return pd.DataFrame(table.to_numpy(), index=index, columns=headings)
+
+    values, se, best = wide(VALUE, np.nan, False), wide(SE, np.nan, False), wide(BEST, False, False)
+    return Table(values, se, best.astype(bool), caption, wide(NUMBER, "", True), wide(ERROR, "", True))
+
+
+def _nested(keys: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
+    """Give each distinct heading once, with those that share an outer one together."""
+    distinct = keys.drop_duplicates(" place").set_index(" place")
+    outer = [distinct.groupby(levels[: depth + 1], sort=False, dropna=False).ngroup() for depth in range(len(levels))]
+    return distinct.iloc[np.lexsort(outer[::-1])]
+
+
+def _index_of(keys: pd.DataFrame, names: Names | None) -> "pd.Index[Any]":
+    levels = [cells.tolist() for _, cells in keys.items()]
+    titles: list[str | None] = list(keys.columns)
+    if names:
+        levels = [[names.cell(column, cell) for cell in keys[column].tolist()] for column in keys.columns]
+        titles = [
+            None if column in SPEAK_FOR_THEMSELVES or column[0] == " " else names.column(column)
+            for column in keys.columns
+        ]
+    return pd.MultiIndex.from_arrays(levels, names=titles) if len(levels) > 1 else pd.Index(levels[0], name=titles[0])
+
+
+def _caption(source: Source, view: TableView, cells: pd.DataFrame) -> Iterator[str]:
+    names = source.names
+    what = "; ".join(plain(names.axis(quantity, cells)) for quantity in view.value)
+    reference = view.relative_to
+    yield f"{what}, relative to {plain(names.estimator(reference))}." if reference else f"{what}."
+    if cells[ERROR].any():
+        yield "Standard errors are in brackets."
+    if (cells[ERROR] == "?").any():
+        yield "A question mark stands for one that cannot be believed."
+    if reference and not all(source.divides_exactly(reference, quantity, cells) for quantity in view.value):
+        yield source.pairing_words(cells, reference)
+    if cells[BEST].any():
+        yield _of_bold(source, view, cells)
+
+
+def _of_bold(source: Source, view: TableView, cells: pd.DataFrame) -> str:
+    marked = [quantity for quantity in view.value if view.bold_for(quantity) != "none"]
+    best: str = view.bold_for(marked[0])
+    if len(view.value) > 1:
+        best = " and the ".join(f"{view.bold_for(each)} {plain(source.names.column(each))}" for each in marked)
+    aside = ", the oracle aside" if cells[ESTIMATOR].isin(_oracles(source)).any() else ""
+    return f"Bold marks the {best} in each scenario{aside}, and any within {REACH} standard errors of their difference."
