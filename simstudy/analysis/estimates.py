@@ -54,6 +54,7 @@ class Analysis(Fitted):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
+        """A row for each row of the data, with its estimates and probabilities: the table of estimates.csv."""
         return beside(self.observations, self.own_columns)
 
     def at(

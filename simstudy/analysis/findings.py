@@ -22,6 +22,7 @@ class Findings(Analysis):
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        """What was found about the whole table: the contents of summary.json."""
         found = self._counts() | self._settings() | self._discoveries() | self._of_prior()
         found["dependence"] = [each._asdict() for each in self.dependences]
         found["left_out"] = self.left_out

@@ -14,6 +14,7 @@ _FEWEST = 10  # values, for their range alone to show their kind
 
 _SE = {"se", "sebetahat", "lfcse", "stderr", "stderror", "sei", "sem"}
 _VARIANCE = {"v", "vi", "var", "variance", "variances", "se2", "s2", "sigma2"}
+_STATISTIC = {"z", "t", "zscore", "zvalue", "zval", "tstat", "tvalue", "stat", "statistic"}
 _SD = {"sd", "stdev", "stddev", "dev", "deviation"}
 _SIZE = {"n", "count", "size", "total"}
 _LEVELS = (50, 68, 80, 85, 89, 90, 95, 97.5, 98, 99, 99.5, 99.9)
@@ -79,8 +80,24 @@ def check_kind(given: Mapping[Role, Array], kind: Kind | None, origin: Origin) -
     if kind is not None:
         return
     values = given[Role.X][np.isfinite(given[Role.X])]
-    if not values.size or values.min() < 0:
+    if values.size and values.min() >= 0:
+        _check_positive(given, values, origin)
+    if given.keys() == {Role.X}:
+        _check_no_errors_beside(origin)
+
+
+def _check_no_errors_beside(origin: Origin) -> None:
+    """Refuse values that would be taken as z-values, in a table that has standard errors for them."""
+    if origin.table is None or _words(origin.heading(Role.X)) & _STATISTIC:
         return
+    others = [name for place, name in enumerate(origin.table.names) if place != origin.columns[Role.X]]
+    for is_named, option in ((names_se, "--se-column"), (names_variance, "--variance-column")):
+        if found := list(filter(is_named, others)):
+            advice = f"If {found[0]!r} goes with them, pass it as {option}. If they are z-values, pass --kind effect"
+            raise origin.refusal(Role.X, f"no standard errors were named for these values. {advice}")
+
+
+def _check_positive(given: Mapping[Role, Array], values: Array, origin: Origin) -> None:
     if given.keys() <= {Role.X, Role.DF} and _are_p_values(values, origin.heading(Role.X)):
         advice = "If they are two-sided ones, pass --kind p. If they are estimates, give their standard errors"
         raise origin.refusal(

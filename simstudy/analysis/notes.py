@@ -32,12 +32,7 @@ def notes_on(analysis: Analysis, summary: dict[str, Any]) -> Iterator[str]:
 
 def _of_columns(analysis: Analysis) -> Iterator[str]:
     data = analysis.observations
-    headings = data.origin.table.names if data.origin.table and data.se is None and data.kind != "p" else []
-    if unused := list(filter(kinds.names_se, headings)):
-        yield f"If the column {unused[0]!r} holds the standard errors, pass --se-column."
-    elif unused := list(filter(kinds.names_variance, headings)):
-        yield f"If the column {unused[0]!r} holds the variances, pass --variance-column."
-    elif data.se is None and analysis.is_away:
+    if data.se is None and analysis.is_away:
         yield "No standard errors were given, so each was taken to be 1. If that is not so, the estimates are wrong."
     if data.kind != "p" and shapes.varies_too_little(analysis.used.x, analysis.used.se):
         yield (

@@ -57,7 +57,8 @@ def other_columns(data: Observations, rows: list[int], most: int) -> dict[str, l
     table = data.origin.table
     if table is None:
         return {}
-    shown = (data.origin.name_column, data.origin.columns[Role.X])
+    limits = [data.origin.columns.get(role) for role in (Role.LOWER, Role.UPPER)]  # they would pass for the intervals
+    shown = (data.origin.name_column, data.origin.columns[Role.X], *limits)
     columns = [k for k in range(len(table.names)) if k not in shown][:most]
     return {table.title(k): [_short(table.column(k)[row].as_py() or "") for row in rows] for k in columns}
 

@@ -9,6 +9,7 @@ import numpy as np
 from simstudy.analysis.dependence import Dependence
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.origin import shortened
+from simstudy.analysis.reference import Mean
 
 _LEFT_OUT = {"james_stein": "James-Stein", "tweedie": "Tweedie's formula", "empirical_null": "The empirical null"}
 _NAMED = 4  # discoveries
@@ -23,7 +24,7 @@ class Words(NamedTuple):
 
 def in_words(analysis: Findings) -> Words:
     opening = list(_of_estimates(analysis) if analysis.is_about_estimates else _of_discoveries(analysis))
-    opening += [*_of_extremes(analysis), _advice(analysis)]
+    opening += [*_of_extremes(analysis), _advice(analysis), *_of_mean(analysis)]
     return Words(opening, list(_of_dependence(analysis)), list(_of_method(analysis)))
 
 
@@ -123,7 +124,26 @@ def _advice(analysis: Findings) -> str:
     if not analysis.ranking.size:
         return "Use the column discovery, which marks the rows that stand out."
     reason = "Use the column posterior_mean. It is the best estimate of each row's true value"
-    return f"{reason}: the raw value, pulled toward the others by as much as its noise calls for."
+    target = "the others" if _is_about_others(analysis) else f"{_centre(analysis)} and toward the others,"
+    return f"{reason}: the raw value, pulled toward {target} by as much as its noise calls for."
+
+
+def _is_about_others(analysis: Findings) -> bool:
+    """Say whether the estimates shrink only toward each other, and not also toward a value that stands for null."""
+    return analysis.is_about_estimates or analysis.reference.mean is not None
+
+
+def _of_mean(analysis: Findings) -> Iterator[str]:
+    """Give the mean of effects that have their own units, where they are shrunk toward another value."""
+    data = analysis.observations
+    if data.se is None or not analysis.ranking.size or _is_about_others(analysis):
+        return
+    mean = Mean.of(analysis.used.x, analysis.used.se).value + analysis.reference.centre
+    shown = rounded(float(data.as_given(np.array(mean))), _usual_decimals(analysis))
+    yield (
+        f"The values' weighted mean is {shown}. If they measure much the same thing, as the studies of a meta-analysis "
+        f"do, pass --centre mean to pull them toward that and not toward {_centre(analysis)}."
+    )
 
 
 def _of_dependence(analysis: Findings) -> Iterator[str]:

@@ -73,7 +73,9 @@ def test_a_spreadsheet_passes_through_as_text(write, tmp_path):
     path = write("t.csv", text)
     with pytest.raises(simstudy.InputError, match=r"several columns hold numbers \(Effect, SE\).*--column"):
         analyze(path)
-    assert "pass --se-column" in repr(analyze(path, column="effect"))
+    with pytest.raises(simstudy.InputError, match="If 'SE' goes with them, pass it as --se-column"):
+        analyze(path, column="effect")
+    assert len(analyze(path, column="effect", kind="effect").estimates) == len(rows)
     analysis = analyze(path, se_column="se", out=tmp_path / "out")
     header, *written = csv.reader((tmp_path / "out" / "estimates.csv").read_text().splitlines())
     assert header[:5] == ["id", "input_q_value", "Effect", "SE", "james_stein"] == list(analysis.estimates)[:5]

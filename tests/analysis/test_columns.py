@@ -40,6 +40,20 @@ def test_a_column_of_another_kind_is_refused_with_its_option(file, wrong, messag
     assert analyze(INPUTS / file, **right).summary["discoveries"] == discoveries
 
 
+def test_z_values_may_stand_beside_their_standard_errors(rng):
+    table = pd.DataFrame({"beta": rng.normal(size=30) / 10, "Std. error": 0.1})
+    table["z"] = table.beta / table["Std. error"]
+    assert len(analyze(table, column="z").estimates) == 30
+    with pytest.raises(InputError, match=r"If 'Std\. error' goes with them"):
+        analyze(table, column="beta")
+
+
+def test_ratios_that_shrink_toward_one_say_so_and_give_their_mean():
+    words = repr(analyze([0.8, 0.8, 0.8, 0.8], [0.2] * 4, kind="ratio")).replace("\n", " ")
+    assert "pulled toward 1 and toward the others" in words
+    assert "weighted mean is 0.80. " in words
+
+
 def test_their_shape_shows_their_kind_without_a_name(rng):
     z = rng.standard_normal(400)
     se = rng.uniform(0.05, 0.2, 400)
