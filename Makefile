@@ -26,6 +26,7 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/simstudy list --format markdown > docs/catalogue.md
+	$(BIN)/simstudy list --format python > docs/api.md
 	$(BIN)/simstudy list --format schema > docs/config.schema.json
 
 # The tables and main figure of each shipped config. Tests compare fresh runs with them.

@@ -39,7 +39,7 @@ def run(
 
     It uses `jobs` cores (all by default), or the Dask cluster of the `scheduler` or of an active client; the numbers
     are the same in every case. Nothing is written unless `out` names a folder, where work is then also stored and
-    resumed.
+    resumed. `progress` is called now and then with the work done and the work in all.
 
     >>> result = run({"n": 10, "means": ["zero"], "estimators": ["james_stein"]})
     >>> result.summary.theory.tolist(), result.passed
@@ -148,6 +148,7 @@ def _result(simulation: "Simulation", resources: "Resources | None") -> "Result"
         rays=exhibits.rays,
         coordinates=tables.coordinates,
         withheld=tables.withheld,
+        pairs=tables.pairs,
         _make_curves=None if stopped else partial(curves.exact_curves, study),
         _config_folder=study.folder.resolve(),
         _source=study.file and study.file.resolve(),
@@ -159,7 +160,7 @@ def _result(simulation: "Simulation", resources: "Resources | None") -> "Result"
 
 
 def load(folder: Folder) -> "Result":
-    """The result that a run wrote to this folder."""
+    """Open the result that a run wrote to a folder."""
     from simstudy.api.result import Result
 
     result = Result.read(Path(folder))
@@ -171,17 +172,21 @@ def load(folder: Folder) -> "Result":
 
 
 def compare(first: "Result | Folder", second: "Result | Folder", alpha: float = 0.001) -> "Comparison":
-    """Whether two results differ by more than Monte Carlo error. `alpha` is the chance of any false difference."""
+    """Test whether two results differ by more than Monte Carlo error.
+
+    Each is a Result or its folder. `alpha` is the chance of any false difference.
+    """
     from simstudy.checks.comparison import compare_records
 
     a, b = (load(result) if isinstance(result, str | os.PathLike) else result for result in (first, second))
     return compare_records(a, b, Options(alpha=alpha).alpha)
 
 
-def replay(folder: Folder, scenario: str, repetition: int) -> "Replay":
-    """One repetition of a stored study. Repetitions count from 0, and `scenario` is a name or a position from 0.
+def replay(folder: Folder, scenario: str | int, repetition: int) -> "Replay":
+    """Draw and score one repetition of a stored study again.
 
-    Like `run`, it runs any `python:` code that the study's config names.
+    Repetitions count from 0, and `scenario` is a name or a position from 0. Like `run`, it runs any `python:` code that
+    the study's config names.
     """
     from simstudy.engine.replay import CHANGED_DRAWS, replay_stored
 

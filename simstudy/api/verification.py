@@ -159,7 +159,10 @@ STUDIES: dict[str, dict[str, Any]] = {
 
 
 def verify(jobs: int | None = None, seed: int = 0) -> Findings:
-    """The chance of any false failure is 0.001. Here even an automatic check must be conclusive."""
+    """Check every built-in formula against simulation.
+
+    The chance of any false failure is 0.001. Here even an automatic check must be conclusive.
+    """
     rows = []
     for name, study in STUDIES.items():
         checks = run(

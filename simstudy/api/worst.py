@@ -27,7 +27,7 @@ from simstudy.worst.question import NoExactRiskError, Question
 
 @dataclass(frozen=True)
 class WorstCase:
-    """`value` is the greatest risk, or the greatest excess, and `mu` is a mean that has it.
+    """What `worst_case` found: the greatest risk or excess as `value`, and a mean `mu` that has it.
 
     After a search the value is that at `mu`, from fresh draws, and so a lower bound. Its `se` is NaN where the loss has
     too heavy a tail for one. A value that grows without bound is infinite, and `mu` is then only a bad mean.

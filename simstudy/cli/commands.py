@@ -29,6 +29,7 @@ class Format(StrEnum):
     text = "text"
     markdown = "markdown"
     schema = "schema"
+    python = "python"
 
 
 class _Ended(BaseException):
@@ -107,13 +108,17 @@ def _forecast(config: Path, jobs: int | None) -> int:
 
 @command("list")
 def list_(
-    format: Annotated[Format, typer.Option(help="`schema` is a JSON Schema, for editors.")] = Format.text,
+    format: Annotated[
+        Format, typer.Option(help="`schema` is a JSON Schema, for editors; `python` the Python reference.")
+    ] = Format.text,
 ) -> None:
     """Show everything that a config can name."""
-    from simstudy.api import catalogue
+    from simstudy.api import catalogue, reference
 
     if format == Format.schema:
         say(json.dumps(catalogue.json_schema()))
+    elif format == Format.python:
+        say(reference.as_markdown())
     else:
         say(catalogue.as_text() if format == Format.text else catalogue.as_markdown())
 

@@ -136,9 +136,17 @@ def false_discovery_rate(rule: Estimator, model: Model) -> float | None:
 
 
 def exact_risk(
-    rule: Estimator, mu: ArrayLike | Prior, sigma: ArrayLike = 1.0, n: int | None = None, **context: Any
+    rule: Estimator,
+    mu: ArrayLike | Prior,
+    sigma: ArrayLike = 1.0,
+    n: int | None = None,
+    *,
+    design: ArrayLike | None = None,
+    rows: int | None = None,
+    covariance: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> float:
-    """E|estimate - mu|^2 for x ~ N(mu, sigma^2). With a prior and n in place of the vector mu, the Bayes risk.
+    """Give E|estimate - mu|^2 for x ~ N(mu, sigma^2). With a prior and n in place of the vector mu, the Bayes risk.
 
     With `covariance`, x has that matrix times sigma^2. With `weights`, each squared error has its own.
 
@@ -148,12 +156,10 @@ def exact_risk(
     """
     if not isinstance(rule, Estimator):
         raise InputError(f"the rule must come from simstudy.estimator(...) or be an Estimator, not {rule!r:.60}")
-    if "prior" in context:
-        raise InputError("here the oracle knows the truth: give the prior in place of mu, with n")
     truth = mu if isinstance(mu, Prior) else Levels.of(as_vector(mu, "mu"))
     if (size := n if isinstance(truth, Prior) else truth.values.size) is None:
         raise InputError("a Bayes risk needs n")
-    setting = setting_of(size, sigma, **context)
+    setting = setting_of(size, sigma, design, rows, covariance=covariance, weights=weights)
     facts = replace(INDEPENDENT_NORMAL, is_uncorrelated=setting.correlation is None)
     model = Model(size, setting.sds, truth, facts, design=setting.design, correlation=setting.correlation)
     bound = bind(rule, replace(setting, truth=partial(model.prior, setting.weights), may_be_counts=False))
