@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import simstudy
-from simstudy.api import catalogue
+from simstudy.api import catalogue, reference
 from simstudy.study.config import KEYS
 from tests.support import ROOT
 
@@ -45,7 +45,8 @@ def test_links_lead_somewhere(page):
         assert path.exists(), target
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", path.read_text(), re.M)
+                re.sub(r"[^\w-]", "", title.lower().replace(" ", "-"))
+                for title in re.findall(r"^#+ (.*)", path.read_text(), re.M)
             ]
 
 
@@ -61,8 +62,25 @@ def outline(schema):
 def test_generated_pages_are_current():
     """`make docs` writes them."""
     assert (ROOT / "docs" / "catalogue.md").read_text() == catalogue.as_markdown() + "\n"
+    assert (ROOT / "docs" / "api.md").read_text() == reference.as_markdown() + "\n"
     stored = json.loads((ROOT / "docs" / "config.schema.json").read_text())
     assert list(outline(stored)) == list(outline(catalogue.json_schema()))
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^(?:### |\| `)(\w+)", reference.as_markdown(), re.M)
+    assert sorted(listed) == simstudy.__all__
+    assert all(getattr(simstudy, name).__name__ == name for name in listed)
+
+
+def test_the_tutorial_shows_what_its_study_prints(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "tutorial.md").read_text()
+    (tmp_path / "first.yaml").write_text(BLOCKS.search(page)[2])
+    done = subprocess.run([sys.executable, "-m", "simstudy", "run", "first.yaml"], capture_output=True, text=True)
+    shown = re.search(r"```text\n(.*?)```", page, re.S)[1]
+    for line in shown.splitlines():
+        assert line in done.stdout or "e-08" in line, line  # that standard error is of rounding
 
 
 def test_every_key_and_shipped_config_is_documented():
