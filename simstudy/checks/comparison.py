@@ -1,6 +1,7 @@
 """Whether two results differ by more than Monte Carlo error."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
@@ -29,6 +30,7 @@ from simstudy.storage.record import Record
 
 _KEYS = ["scenario", "estimator"]
 _EXACT = "theory"
+_EXACT_NAMES = re.compile(rf"(coordinate \d+ )?{_EXACT}")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Comparison:
     @property
     def obstacles(self) -> list[str]:
         """Why the results cannot be called the same, even if nothing differs."""
-        simulated = self.table.verdict[~self.table.quantity.str.endswith(_EXACT)]
+        simulated = self.table.verdict[~self.table.quantity.str.fullmatch(_EXACT_NAMES)]
         found = {
             "their losses are not the same": not self.has_one_loss,
             "the second has lost rows": len(self.only_first) > 0,
@@ -178,7 +180,7 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
         return Verdict(INCONCLUSIVE, math.nan, Doubt.LOST if _has_value(one) else "only the second has a value")
     if math.isinf(one.value) or math.isinf(other.value):
         return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(FAIL, 0.0, "only one is infinite")
-    if what.endswith(_EXACT):
+    if _EXACT_NAMES.fullmatch(what):
         found = judge_exact(one.value, other.value, 0.0, alpha, _gauge("risk", one).scale)
         return found._replace(reason="the exact risks differ") if found.verdict == FAIL else found
     if math.isnan(one.se + other.se):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy import kernels
-from simstudy.arrays import Array, as_floats, as_sds
+from simstudy.arrays import Array, as_floats, as_sds, as_vector
 from simstudy.bayes.averaged.fit import Averaging
 from simstudy.bayes.priors import Prior
 from simstudy.errors import InputError, at
@@ -375,8 +375,17 @@ def setting_of(
         rows=rows,
         truth=None if prior is None else lambda: prior,
         values=values,
-        weights=None if weights is None else as_sds(weights, "weights", n) + np.zeros(n),
+        weights=None if weights is None else _as_weights(weights, n),
     )
+
+
+def _as_weights(values: ArrayLike, n: int) -> Array:
+    weights = as_vector(values, "weights")
+    if weights.size not in (1, n):
+        raise InputError(f"weights must be one number, or one for each of the {n} values, but has {weights.size}")
+    if weights.min() < 0 or not weights.any():
+        raise InputError("weights must be at least 0, and not all 0")
+    return weights + np.zeros(n)
 
 
 class Problem(NamedTuple):

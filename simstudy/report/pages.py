@@ -53,8 +53,7 @@ def render_page(template: str, **values: Any) -> str:
 def listing_of(frame: pd.DataFrame, most: int = MOST_ROWS) -> dict[str, Any]:
     shown = frame.head(most)
     columns = [
-        [terminal.number(value, 3 if str(name).endswith(("se", "detectable")) else 5) for value in shown[name].tolist()]
-        for name in shown
+        [terminal.number(value, terminal.digits_for(str(name))) for value in shown[name].tolist()] for name in shown
     ]
     numeric = [pd.api.types.is_numeric_dtype(shown[name]) for name in shown]
     return {

@@ -37,13 +37,18 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def digits_for(column: str) -> int:
+    """Give the significant digits to show, which are fewer for a standard error."""
+    return 3 if column in ("se", "detectable") or column.endswith(("_se", "/se")) else 5
+
+
 def grid(table: pd.DataFrame, most: int = MOST_ROWS) -> list[str]:
     """Text to the left, and numbers to the right."""
     columns = []
     for name, values in table.head(most).items():
         cells = [
             printable(str(name)),
-            *(printable(number(value, 3 if str(name).endswith("se") else 5)) for value in values.tolist()),
+            *(printable(number(value, digits_for(str(name)))) for value in values.tolist()),
         ]
         width = max(map(len, cells))
         columns.append(
