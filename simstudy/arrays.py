@@ -38,7 +38,12 @@ def as_sds(values: ArrayLike, name: str, n: int) -> Array:
         raise InputError(f"{name} must be one number, or one for each of the {n} values, but has {sds.size}")
     if sds.min() <= 0:
         raise InputError(f"{name} must be greater than 0")
-    return sds[:1] if sds.min() == sds.max() else sds
+    return one_if_equal(sds)
+
+
+def one_if_equal(values: Array) -> Array:
+    """Give a vector of length 1 if all its values are the same."""
+    return values[:1] if values.strides == (0,) or values.min() == values.max() else values
 
 
 def check_aligned(x: object, se: object) -> None:

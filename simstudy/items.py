@@ -307,6 +307,6 @@ def show(value: Any) -> str:
     return str(getattr(value, "__name__", value))
 
 
-def named(name: str, parameters: Iterable[tuple[str, Any]], shown: Callable[[Any], str] = show) -> str:
-    inside = ", ".join(f"{key}={shown(value)}" for key, value in parameters)
+def named(name: str, parameters: Iterable[tuple[str, Any]]) -> str:
+    inside = ", ".join(f"{key}={show(value)}" for key, value in parameters)
     return f"{name}({inside})" if inside else name

@@ -10,6 +10,7 @@ from simstudy.analysis.dependence import Dependence
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.origin import shortened
 from simstudy.analysis.reference import Mean
+from simstudy.numerics.rounding import written
 
 _LEFT_OUT = {"james_stein": "James-Stein", "tweedie": "Tweedie's formula", "empirical_null": "The empirical null"}
 _NAMED = 4  # discoveries
@@ -28,18 +29,13 @@ def in_words(analysis: Findings) -> Words:
     return Words(opening, list(_of_dependence(analysis)), list(_of_method(analysis)))
 
 
-def decimals_for(width: float) -> int:
+def decimals_for_width(width: float) -> int:
     """Give the decimals that show about two digits of an interval's half width."""
     return 1 - math.floor(math.log10(width / 2)) if 0 < width < math.inf else 3
 
 
 def rounded(value: float, decimals: int) -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else str(value)
-    if -6 < decimals < 9:
-        return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
-    digits = math.floor(math.log10(abs(value))) + decimals if value else 0
-    return f"{value:.{min(max(digits, 0), 15)}e}"
+    return written(value, decimals, thousands=",")
 
 
 def _centre(analysis: Findings) -> str:
@@ -94,7 +90,7 @@ def _of_estimates(analysis: Findings) -> Iterator[str]:
 
 def _usual_decimals(analysis: Findings) -> int:
     own = analysis.own_columns
-    return decimals_for(float((own.upper - own.lower)[analysis.rows.is_usable].median()))
+    return decimals_for_width(float((own.upper - own.lower)[analysis.rows.is_usable].median()))
 
 
 def _of_extremes(analysis: Findings) -> Iterator[str]:
@@ -104,7 +100,7 @@ def _of_extremes(analysis: Findings) -> Iterator[str]:
     ends: Any = analysis.ranked(np.array([0, count - 1]))
     highest, lowest = ends.itertuples()
     level = f"{100 * analysis.choices.level:g}%"
-    decimals = decimals_for(min(highest.upper - highest.lower, lowest.upper - lowest.lower))
+    decimals = decimals_for_width(min(highest.upper - highest.lower, lowest.upper - lowest.lower))
     yield (
         f"The highest estimate of all is {_one_row(highest, level, decimals)}. "
         f"The lowest is {_one_row(lowest, level, decimals)}."

@@ -19,6 +19,7 @@ from simstudy.analysis.output import write_beside
 from simstudy.analysis.words import in_words
 from simstudy.bayes.fdr import Side
 from simstudy.errors import InputError, unknown
+from simstudy.report.terminal import printable
 from simstudy.storage import folders
 from simstudy.storage.folders import SUMMARY
 
@@ -86,7 +87,7 @@ class AnalysisResult(Findings):
         words = in_words(self)
         notes = [f"Note: {note}" for note in self.summary["notes"]]
         lines = [*words.opening, *words.more, *notes, "", *words.method, *filter(None, [self.credit])]
-        return "\n".join("".join(each if each.isprintable() else " " for each in line) for line in lines)
+        return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
         from simstudy.report.analysis import analysis_fragment

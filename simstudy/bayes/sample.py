@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy import kernels
-from simstudy.arrays import Array, Indices
+from simstudy.arrays import Array, Indices, one_if_equal
 
 BIN = 0.05  # in standard errors; a bin's error in the log-likelihood is of order BIN^4 / 2880
 BINNED_ABOVE = 300  # values with one se. Fewer would hardly share a bin
@@ -31,7 +31,7 @@ class Samples(NamedTuple):
         sds = np.broadcast_to(se, x.shape)
         if n <= BINNED_ABOVE:
             return cls(np.array([x.ravel(), sds.ravel(), np.ones(x.size)]), np.arange(rows + 1) * n)
-        samples = [condense(values, _fewest(own), exact) for values, own in zip(x, sds, strict=True)]
+        samples = [condense(values, one_if_equal(own), exact) for values, own in zip(x, sds, strict=True)]
         return cls(np.concatenate(samples, axis=1), np.cumsum([0, *(sample.x.size for sample in samples)]))
 
     def in_order(self) -> "Samples":
@@ -43,11 +43,6 @@ class Samples(NamedTuple):
             parts = np.split(self.table[0], self.offsets[1:-1])
             order = np.concatenate([np.argsort(part) + first for part, first in zip(parts, self.offsets, strict=False)])
         return Samples(np.take(self.table, order, axis=1), self.offsets)
-
-
-def _fewest(se: Array) -> Array:
-    """Give one value if they are all the same."""
-    return se[:1] if se.strides == (0,) or se.min() == se.max() else se
 
 
 def condense(x: Array, se: Array, exact: bool = False, width: float = BIN) -> Sample:

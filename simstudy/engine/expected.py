@@ -12,6 +12,7 @@ from simstudy.engine.plan import Entrant, Plan
 from simstudy.engine.poles import Pole, declared_pole
 from simstudy.engine.unseen import Rarities
 from simstudy.estimators.base import Estimator, TuningPath
+from simstudy.estimators.centres import Centre
 from simstudy.estimators.spherical import Spherical, is_spherical
 from simstudy.measures.base import Average, ByCoordinate
 from simstudy.theory.model import Model
@@ -100,11 +101,16 @@ def _rarities(rule: Estimator, model: Model) -> Rarities:
     return found
 
 
+def _usual_length(model: Model, centre: Centre) -> float:
+    """Give the root mean square distance of x from a centre, in sigmas."""
+    return math.sqrt(model.n + model.squared_distance(centre) / model.variance)
+
+
 def _may_have_length(length: float, model: Model) -> bool:
     """Say whether |x| may be this, in sigmas."""
     if not (model.is_described and model.is_independent_normal):
         return True
-    usual = math.sqrt(model.n + model.squared_distance(0.0) / model.variance)
+    usual = _usual_length(model, 0.0)
     return usual < math.inf and abs(length - usual) < 6 * model.sd_of_length
 
 
@@ -112,7 +118,7 @@ def _is_within_reach(length: float, rule: Spherical, model: Model) -> bool:
     """Say whether x may lie at this distance from the rule's centre, in sigmas."""
     if not model.is_described:
         return True
-    usual = math.sqrt(model.n + model.squared_distance(rule.centre) / model.variance)
+    usual = _usual_length(model, rule.centre)
     if model.is_fixed and model.is_independent_normal:
         return abs(length - usual) < 8
     return length < 4 * usual + 8

@@ -205,8 +205,7 @@ class Plan:
 
     def _can_fuse(self) -> bool:
         """Say whether the means are fixed, the noise is plain, and only built-in rules with a form are scored."""
-        model = self.model
-        is_plain = model.is_fixed and model.is_spherical and not model.variance_df and not self.sampler.poles
+        is_plain = self.model.is_plain and not self.sampler.poles
         if not (is_plain and self.is_squared and self.sampler.width <= MOST_FUSED):
             return False
         if self.measures:  # even if none applies here, since `moved_to` must hold at any other means

@@ -62,15 +62,15 @@ class Runner:
         """Take each scenario's stored work, unless the user's code no longer gives it."""
         found = {index: tally for index in self._waiting() if (tally := self._stored(self.tracks[index]))}
         changed = self._changed({index: tally for index, tally in found.items() if tally.spots})
-        suspects = (self.tracks[index].job.suspects(name) for index in found for name in changed)
-        if changed:
-            who = " or ".join(dict.fromkeys(chain.from_iterable(suspects)))
-            log.warning("%s no longer gives its stored results to the last bit, so they are computed again", who)
-        if changed:  # one that now fails may do so only in passing, and its work stays for a later run
-            self._begin_again([name for name, loss in changed.items() if math.isfinite(loss)])
-        else:
+        if not changed:
             for index, tally in found.items():
                 self.tracks[index].take(tally)
+            return
+        suspects = (self.tracks[index].job.suspects(name) for index in found for name in changed)
+        who = " or ".join(dict.fromkeys(chain.from_iterable(suspects)))
+        log.warning("%s no longer gives its stored results to the last bit, so they are computed again", who)
+        # One that now fails may do so only in passing, and its work stays for a later run.
+        self._begin_again([name for name, loss in changed.items() if math.isfinite(loss)])
 
     def _begin_again(self, estimators: Iterable[str]) -> None:
         """Drop all work of these estimators. Having differed in one scenario, they may differ unseen in any."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
 from simstudy import kernels
-from simstudy.arrays import Array
+from simstudy.arrays import Array, one_if_equal
 from simstudy.bayes import deconvolution, mixing, point_slab
 from simstudy.bayes.averaged.draws import FEWEST_STEPS, MOST_STEPS
 from simstudy.bayes.averaged.features import Traits
@@ -190,11 +190,9 @@ def fit_prior(name: str, x: ArrayLike, se: ArrayLike = 1.0, **parameters: Any) -
     """
     rule = look_up("prior", name, FITS)(**parameters)
     values, sds = as_observations(x, se)
-    least, most = sds.min(), sds.max()
-    if least == 0 or most == np.inf:
+    if sds.min() == 0 or sds.max() == np.inf:
         usable = (sds > 0) & (sds < np.inf)
         if not usable.any():
             raise FitError("no value has a standard error that is above 0 and finite")
         return fit_prior(name, values[usable], sds[usable], **parameters)
-    sds = sds[:1] if least == most else sds
-    return rule.fit_to(values, sds)
+    return rule.fit_to(values, one_if_equal(sds))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, one_if_equal
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind
 from simstudy.estimators.draws import Draws
@@ -32,8 +32,7 @@ def fit_with_drawn_sds(rule: Estimator, bound: Estimator, setting: Setting, draw
 
 
 def _rebound(rule: Estimator, setting: Setting, x: Array, sds: Array) -> Fit:
-    if sds.min() == sds.max():
-        sds = sds[:1]
+    sds = one_if_equal(sds)
     try:
         bound = bind(rule, replace(setting, sds=sds))
     except InputError as error:

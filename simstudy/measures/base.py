@@ -83,7 +83,6 @@ class Measure(Item):
     role = "measure"
     takes_formulas = True
     units: ClassVar[Units] = Units.OTHER
-    is_drawn_from_zero: ClassVar[bool] = True
     needs_estimates: ClassVar[bool] = True  # so that the rule's shortcut will not do
     splits_risk: ClassVar[bool] = False  # into parts that add up to the plain mean of the losses
     most_n: ClassVar[int | None] = None

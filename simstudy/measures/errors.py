@@ -32,7 +32,6 @@ class SelectedBias(Average):
     """The mean of estimate - mu over the `top` largest x of each repetition: the winner's curse."""
 
     key = "selected_bias"
-    is_drawn_from_zero = False
     top: Count = 1
 
     @property

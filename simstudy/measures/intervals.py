@@ -58,7 +58,6 @@ class Coverage(OfIntervals):
     key = "coverage"
     words = "Coverage of the intervals"
     units = Units.SHARE
-    is_drawn_from_zero = False
 
     def values(self, scored: Scored) -> Array | None:
         level = self.level or LEVEL

@@ -23,7 +23,6 @@ _MOVES = np.array([1e3, -1e3, 1e6, -1e6])  # of every estimate, in sds of the no
 class UsersAverage(UsersFunction, Average):
     model_config = OPEN
     supplied = (*_OF_ESTIMATES, "mu", "x", "sigma")
-    is_drawn_from_zero = False
     _level: Any = LEVEL  # a number, or a formula for one
 
     @property

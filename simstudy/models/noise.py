@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simstudy import kernels, tables
-from simstudy.arrays import Array
+from simstudy.arrays import Array, one_if_equal
 from simstudy.errors import InputError, at
 from simstudy.estimators.setting import MOST_CORRELATED, read_or_take
 from simstudy.items import Correlation, File, Item, Matrix, Positive, Sheet, as_number, show, table
@@ -107,7 +107,7 @@ class Unequal(Noise):
         sds = np.linspace(self.low, self.high, n) if self.low and self.high else self.content
         if sds.size != n:
             raise InputError(f"the file has {sds.size} sds, but n is {n}", ("file",))
-        return sds[:1] if sds.min() == sds.max() else sds
+        return one_if_equal(sds)
 
 
 class Estimated(Noise):

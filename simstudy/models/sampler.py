@@ -130,8 +130,7 @@ class FullSampler(Sampler):
         self.rows = block_rows(NUMBERS, model.n)
         self.width = model.n
         self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles) + noise.cost(model.n)
-        is_plain = model.is_spherical and not model.variance_df and model.is_fixed
-        self._interleaves = is_plain and model.n <= SHORT and not poles
+        self._interleaves = model.is_plain and model.n <= SHORT and not poles
 
     def arranged(self, means: Sequence[Levels]) -> Arranged:
         mu = np.array([mean.vector() for mean in means])

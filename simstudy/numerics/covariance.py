@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Array
+from simstudy.arrays import Array, one_if_equal
 from simstudy.errors import InputError
 
 _ASYMMETRY = 1e-6  # of a correlation, that rounding in a file may leave
@@ -40,7 +40,7 @@ class Factored:
         """Give one sd if they are equal, else n."""
         if self.sds.size != n:
             raise InputError(f"the covariance has {self.sds.size} rows, but n is {n}")
-        return self.sds[:1] if self.sds.min() == self.sds.max() else self.sds
+        return one_if_equal(self.sds)
 
     def correlation_for(self, n: int) -> Array:
         return self.correlation

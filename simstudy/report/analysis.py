@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.analysis.findings import Findings
 from simstudy.analysis.origin import Role, shortened
 from simstudy.analysis.output import other_columns
-from simstudy.analysis.words import decimals_for, in_words, rounded
+from simstudy.analysis.words import decimals_for_width, in_words, rounded
 from simstudy.report.estimate_figures import estimate_figures, places_to_name
 from simstudy.report.pages import draw_figures, render_page
 from simstudy.report.style import Chart
@@ -38,7 +38,7 @@ def _shown(analysis: Findings) -> list[Chart]:
 
 def _ranked_table(analysis: Findings) -> dict[str, list[str]]:
     rows = analysis.ranked(places_to_name(analysis.ranking.size))
-    decimals = decimals_for(float((rows.upper - rows.lower).quantile(0.25)))
+    decimals = decimals_for_width(float((rows.upper - rows.lower).quantile(0.25)))
     table = {"row": [shortened(name, 70) for name in rows["name"]]}
     for name in ("posterior_mean", "lower", "upper", "raw"):
         table[name] = [rounded(value, decimals) for value in rows[name]]

@@ -8,14 +8,14 @@ import pandas as pd
 
 from simstudy.measures.base import Units
 from simstudy.report.source import Source
-from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUANTITY, RULE
+from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUANTITY, RESERVED, RULE
 
 Keys = dict[str, Any]
 _FEWEST_ON_PATH = 5
 _MOST_WITH_GAIN = 3  # panels, or estimators beside the MLE. Beyond them, the gain has a figure of its own
 _SIZES = ("n", "sigma", "observations")  # on which the MLE's risk depends
 _OF_NORM = ("norm", "value")
-_TAKEN = r"coordinates|path.*|agreement|dominance|gain|counterexample_\d+|con|prn|aux|nul|com\d|lpt\d|.*_by_.*"
+_TAKEN = rf"coordinates|path.*|agreement|dominance|gain|.*_by_.*|{RESERVED}"
 
 
 def default_figures(source: Source) -> Iterator[Keys]:

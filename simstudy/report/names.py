@@ -11,6 +11,7 @@ from simstudy.bayes.priors import PRIORS
 from simstudy.estimators import ESTIMATORS
 from simstudy.items import show
 from simstudy.models.noise import NOISES
+from simstudy.report.terminal import printable
 from simstudy.storage.record import Record
 from simstudy.study.labels import DOLLAR
 from simstudy.study.views import AGREEMENT, ESTIMATOR, POSITION, QUANTITY, RULE
@@ -38,7 +39,7 @@ SPEAK_FOR_THEMSELVES = ("scenario", "family", "noise", ESTIMATOR, RULE, QUANTITY
 
 def literal(text: object) -> str:
     """Give a user's text so that none of it is read as mathematics."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text)).replace("$", r"\$")
+    return printable(str(text)).replace("$", r"\$")
 
 
 def plain(text: str) -> str:

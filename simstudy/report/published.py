@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from simstudy.numerics.rounding import written
 from simstudy.report.names import plain
 from simstudy.report.source import SE, VALUE, Source
-from simstudy.report.tables import BEST, ERROR, NUMBER, decimals_for, pivoted, written
+from simstudy.report.tables import BEST, ERROR, NUMBER, decimals_for, pivoted
 from simstudy.report.terminal import number
 from simstudy.report.typeset import Table
 from simstudy.study.views import ESTIMATOR, QUANTITY

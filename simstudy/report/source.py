@@ -9,6 +9,7 @@ import pandas as pd
 
 from simstudy.engine.moments import MOST_SKEW
 from simstudy.report.names import Names
+from simstudy.report.terminal import errors_in_se
 from simstudy.storage.record import Record
 from simstudy.study import views
 from simstudy.study.labels import names_in, read_labels
@@ -158,10 +159,8 @@ def _varies(cells: "pd.Series[Any]", rows: pd.DataFrame, within: list[str]) -> b
 
 def _with_agreement(frame: pd.DataFrame) -> pd.DataFrame:
     """Add each simulated risk less its exact value, in standard errors, where that should be a standard normal."""
-    errors = (frame["risk"] - frame["theory"]) / frame["risk_se"]
-    is_normal = (
-        np.isfinite(errors) & (frame["risk_se"] > 1e-9 * frame["risk"]) & (frame["risk_skew"].abs() <= MOST_SKEW)
-    )
+    errors = errors_in_se(frame)
+    is_normal = np.isfinite(errors) & (frame["risk_skew"].abs() <= MOST_SKEW)
     return frame if AGREEMENT in frame else frame.assign(**{AGREEMENT: errors.where(is_normal)})
 
 

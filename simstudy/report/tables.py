@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.errors import InputError
+from simstudy.numerics.rounding import written
 from simstudy.report.names import SPEAK_FOR_THEMSELVES, Names, plain
 from simstudy.report.source import REACH, SE, VALUE, Source
 from simstudy.report.typeset import Table
@@ -98,15 +99,6 @@ def decimals_for(values: "pd.Series[float]", errors: "pd.Series[float]") -> int:
     if known.empty:
         return 0 if (sizes == sizes.round()).all() else most - 1
     return min(-math.floor(math.log10(known.median() / 3)), most)
-
-
-def written(value: float, decimals: int) -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else str(value)
-    if -6 < decimals < 9:
-        return f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}"
-    digits = math.floor(math.log10(abs(value))) + decimals if value else 0
-    return f"{value:.{min(max(digits, 0), 15)}e}"
 
 
 def _written_se(se: float, decimals: int) -> str:

@@ -58,6 +58,11 @@ def grid(table: pd.DataFrame, most: int = MOST_ROWS) -> list[str]:
     return lines + [f"... and {plural(len(table) - most, 'more row')}"] * (len(table) > most)
 
 
+def errors_in_se(summary: pd.DataFrame) -> "pd.Series[float]":
+    """Give each simulated risk less its exact value, in standard errors, where those are more than rounding."""
+    return (summary.risk - summary.theory) / summary.risk_se.where(summary.risk_se > 1e-9 * summary.risk)
+
+
 def overview(record: Record) -> pd.DataFrame:
     """Every row of a small study. Of a large one, the range for each n and estimator, or else for each estimator."""
     summary = record.summary
@@ -70,7 +75,7 @@ def overview(record: Record) -> pd.DataFrame:
             columns.append("repetitions")
         return summary[columns + [column for column in ("fallbacks", "failures") if summary[column].any()]]
     keys = ["n", "estimator"] if summary.n.nunique() * summary.estimator.nunique() <= MOST_ROWS else ["estimator"]
-    errors = (summary.risk - summary.theory).abs() / summary.risk_se.where(summary.risk_se > 1e-9 * summary.risk)
+    errors = errors_in_se(summary).abs()
     ranges = {
         "scenarios": ("risk", "size"),
         "least risk": ("risk", "min"),

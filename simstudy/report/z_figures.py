@@ -11,6 +11,7 @@ from simstudy.analysis.findings import Findings
 from simstudy.arrays import Array
 from simstudy.bayes.fdr import Side
 from simstudy.report.style import COLOURS, DASHES, GREY, Chart, grid, label
+from simstudy.theory.coordinatewise import normal_density
 
 _FINEST = 0.35  # in standard errors
 _SIDES: tuple[Side, ...] = ("left", "right")
@@ -46,7 +47,7 @@ def _span(values: Array, margin: float = 0.0) -> tuple[float, float]:
 
 
 def _normal(x: Array, mean: Array | float, sd: Array | float) -> Array:
-    return np.asarray(np.exp(-0.5 * ((x - mean) / sd) ** 2) / (sd * math.sqrt(2 * math.pi)))
+    return normal_density(np.asarray((x - mean) / sd)) / sd
 
 
 def _histogram(analysis: Findings) -> Figure:

@@ -16,7 +16,6 @@ class OfEstimator(TypedDict):
 class OfMeasure(TypedDict):
     title: str  # of its figure; empty if it has none of the usual kind
     units: str
-    is_drawn_from_zero: bool
 
 
 class OfScenario(TypedDict):
@@ -85,7 +84,7 @@ class Manifest(TypedDict):
 def about(measure: Measure, column: str | None = None) -> OfMeasure:
     """Describe a measure. If it has a title, but a column of another name than its usual one, that name is shown."""
     title = column if measure.title and column not in (None, measure.column) else measure.title
-    return OfMeasure(title=title or "", units=measure.units.value, is_drawn_from_zero=measure.is_drawn_from_zero)
+    return OfMeasure(title=title or "", units=measure.units.value)
 
 
 def measures_of(manifest: Manifest) -> dict[str, OfMeasure]:

@@ -265,10 +265,12 @@ def _with_values(claim: Claim, claimed: float | str, subjects: Subjects) -> Clai
 def _check_applies(claim: Claim, subjects: Subjects) -> None:
     """Raise an InputError if the claim is about a measure that its estimator cannot have."""
     measure = subjects.measures.get(claim.column)
-    for index in claim.scenarios if measure else ():
+    if measure is None:
+        return
+    for index in claim.scenarios:
         scenario = subjects.scenarios[index]
         model = scenario.model()
         setting = scenario.setting(model, subjects.loss, needs_estimates=True)
         subject = Subject(bind(subjects.estimators[claim.estimator], setting), model, setting)
-        if measure and not measure.applies(subject):
+        if not measure.applies(subject):
             raise InputError(f"{claim.estimator} has no {claim.column} in the scenario {scenario.name}")

@@ -19,7 +19,8 @@ MOST_VIEWS = 100
 ESTIMATOR, RULE, QUANTITY, COORDINATE, POSITION = "estimator", "rule", "quantity", "coordinate", "position"
 AGREEMENT = "agreement"
 OF_COORDINATES = ("risk", "risk_se", "theory", "mu")
-_FILE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d|counterexample_\d+)$)[a-z0-9][a-z0-9_-]{0,59}", re.I)
+RESERVED = r"con|prn|aux|nul|com\d|lpt\d|counterexample_\d+"  # by Windows, and by the report
+_FILE_NAME = re.compile(rf"(?!({RESERVED})$)[a-z0-9][a-z0-9_-]{{0,59}}", re.I)
 
 
 def _as_text(value: Any) -> str:

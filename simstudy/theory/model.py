@@ -133,6 +133,11 @@ class Model:
         return self.facts == INDEPENDENT_NORMAL and self.variance_df is None
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the means are fixed, and the noise is spherical normal with a known sigma."""
+        return self.is_fixed and self.is_spherical and not self.variance_df
+
+    @property
     def is_spherical(self) -> bool:
         return self.facts == INDEPENDENT_NORMAL and self.sds.size == 1 and not self.sds_are_drawn
 
