@@ -61,7 +61,7 @@ _hired: _Assistant | None = None
 def hired(folder: str) -> Iterator[None]:
     """Have an assistant meanwhile, if there is a core for it. It leaves any temporary files in this folder."""
     global _hired
-    if _cores() > 1:
+    if _visible_cores() > 1:
         with suppress(OSError):
             _hired = _Assistant(folder)
     try:
@@ -105,7 +105,7 @@ def _own() -> _Assistant | None:
     return _hired if _hired and _hired.employer == os.getpid() else None
 
 
-def _cores() -> int:
+def _visible_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

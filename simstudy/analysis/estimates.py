@@ -16,7 +16,7 @@ from simstudy.analysis.observations import Observations
 from simstudy.analysis.origin import Role
 from simstudy.analysis.output import beside
 from simstudy.analysis.reference import Rows
-from simstudy.analysis.workflow import Fitted
+from simstudy.analysis.workflow import FittedAnalysis
 from simstudy.arrays import Array, Mask, as_vector
 from simstudy.bayes import fdr
 from simstudy.bayes.averaged.features import Traits
@@ -44,7 +44,7 @@ class _Bounds(Item):
     below: Number | None = None
 
 
-class Analysis(Fitted):
+class Analysis(FittedAnalysis):
     """`estimates` has a row for each value."""
 
     @cached_property

@@ -15,7 +15,7 @@ from simstudy.analysis.origin import Role
 from simstudy.arrays import Array, Indices
 
 
-class Findings(Analysis):
+class Summarised(Analysis):
     """An analysis with a `summary` of what was found."""
 
     credit: str | None = None  # of bundled data

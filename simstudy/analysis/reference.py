@@ -39,7 +39,7 @@ class Rows(NamedTuple):
         return Rows(x, self.se * null.sd, (self.z - null.mean) / null.sd, traits)
 
 
-class Mean(NamedTuple):
+class PooledMean(NamedTuple):
     """The mean of the effects, in which each value has a weight of 1 / (se^2 + `spread`^2)."""
 
     value: float
@@ -48,7 +48,7 @@ class Mean(NamedTuple):
     total: float  # the sum of the weights, times noise^2
 
     @classmethod
-    def of(cls, x: Array, se: Array) -> "Mean":
+    def of(cls, x: Array, se: Array) -> "PooledMean":
         """Estimate the spread by the moments of DerSimonian and Laird (1986)."""
         unit = float(np.median(se))
         variances = (se / unit) ** 2
@@ -71,7 +71,7 @@ class Mean(NamedTuple):
 @dataclass(frozen=True)
 class Reference:
     centre: float = 0.0  # on the scale of the analysis
-    mean: Mean | None = None  # if that is the centre
+    mean: PooledMean | None = None  # if that is the centre
     variances: VariancePrior | None = None  # if the standard errors are estimates, with degrees of freedom
     typical: float | None = None  # the value from which t noise is measured, if the centre is far from the data
 

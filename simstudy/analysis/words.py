@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.analysis.dependence import Dependence
-from simstudy.analysis.findings import Findings
+from simstudy.analysis.findings import Summarised
 from simstudy.analysis.origin import shortened
-from simstudy.analysis.reference import Mean
+from simstudy.analysis.reference import PooledMean
 from simstudy.numerics.rounding import written
 
 _LEFT_OUT = {"james_stein": "James-Stein", "tweedie": "Tweedie's formula", "empirical_null": "The empirical null"}
@@ -23,7 +23,7 @@ class Words(NamedTuple):
     method: list[str]
 
 
-def in_words(analysis: Findings) -> Words:
+def in_words(analysis: Summarised) -> Words:
     opening = list(_of_estimates(analysis) if analysis.is_about_estimates else _of_discoveries(analysis))
     opening += [*_of_extremes(analysis), _advice(analysis), *_of_mean(analysis)]
     return Words(opening, list(_of_dependence(analysis)), list(_of_method(analysis)))
@@ -38,12 +38,12 @@ def rounded(value: float, decimals: int) -> str:
     return written(value, decimals, thousands=",")
 
 
-def _centre(analysis: Findings) -> str:
+def _centre(analysis: Summarised) -> str:
     centre = analysis.summary["centre"]
     return rounded(centre, _usual_decimals(analysis)) if analysis.reference.mean else f"{centre:.15g}"
 
 
-def _of_discoveries(analysis: Findings) -> Iterator[str]:
+def _of_discoveries(analysis: Summarised) -> Iterator[str]:
     summary = analysis.summary
     count = summary["discoveries"]
     is_signed = summary["kind"] != "p"
@@ -61,14 +61,14 @@ def _of_discoveries(analysis: Findings) -> Iterator[str]:
     yield _strongest(analysis, count)
 
 
-def _strongest(analysis: Findings, count: int) -> str:
+def _strongest(analysis: Summarised, count: int) -> str:
     rows = np.flatnonzero(analysis.rows.is_usable)[analysis.is_discovery]
     strongest = rows[np.argsort(-np.abs(analysis.rows.z[rows]), kind="stable")[:_NAMED]]
     names = "; ".join(shortened(name, 50) for name in analysis.observations.origin.names(strongest.tolist()))
     return f"{'That is' if count == 1 else 'They are' if count <= _NAMED else 'The clearest are'} {names}."
 
 
-def _of_estimates(analysis: Findings) -> Iterator[str]:
+def _of_estimates(analysis: Summarised) -> Iterator[str]:
     """Say how far the values differ once their noise is allowed for."""
     data = analysis.observations
     count = analysis.summary["fitted"]
@@ -88,12 +88,12 @@ def _of_estimates(analysis: Findings) -> Iterator[str]:
     )
 
 
-def _usual_decimals(analysis: Findings) -> int:
+def _usual_decimals(analysis: Summarised) -> int:
     own = analysis.own_columns
     return decimals_for_width(float((own.upper - own.lower)[analysis.rows.is_usable].median()))
 
 
-def _of_extremes(analysis: Findings) -> Iterator[str]:
+def _of_extremes(analysis: Summarised) -> Iterator[str]:
     count = analysis.ranking.size
     if not count:
         return
@@ -116,7 +116,7 @@ def _one_row(row: Any, level: str, decimals: int) -> str:
     return f"{shortened(row.name, 50)}, at {mean} ({level} interval {lower} to {upper}; raw value {raw})"
 
 
-def _advice(analysis: Findings) -> str:
+def _advice(analysis: Summarised) -> str:
     if not analysis.ranking.size:
         return "Use the column discovery, which marks the rows that stand out."
     reason = "Use the column posterior_mean. It is the best estimate of each row's true value"
@@ -124,17 +124,17 @@ def _advice(analysis: Findings) -> str:
     return f"{reason}: the raw value, pulled toward {target} by as much as its noise calls for."
 
 
-def _is_about_others(analysis: Findings) -> bool:
+def _is_about_others(analysis: Summarised) -> bool:
     """Say whether the estimates shrink only toward each other, and not also toward a value that stands for null."""
     return analysis.is_about_estimates or analysis.reference.mean is not None
 
 
-def _of_mean(analysis: Findings) -> Iterator[str]:
+def _of_mean(analysis: Summarised) -> Iterator[str]:
     """Give the mean of effects that have their own units, where they are shrunk toward another value."""
     data = analysis.observations
     if data.se is None or not analysis.ranking.size or _is_about_others(analysis):
         return
-    mean = Mean.of(analysis.used.x, analysis.used.se).value + analysis.reference.centre
+    mean = PooledMean.of(analysis.used.x, analysis.used.se).value + analysis.reference.centre
     shown = rounded(float(data.as_given(np.array(mean))), _usual_decimals(analysis))
     yield (
         f"The values' weighted mean is {shown}. If they measure much the same thing, as the studies of a meta-analysis "
@@ -142,7 +142,7 @@ def _of_mean(analysis: Findings) -> Iterator[str]:
     )
 
 
-def _of_dependence(analysis: Findings) -> Iterator[str]:
+def _of_dependence(analysis: Summarised) -> Iterator[str]:
     if analysis.averaged is None:
         return
     found = analysis.dependences
@@ -163,7 +163,7 @@ def _of_dependence(analysis: Findings) -> Iterator[str]:
             yield f"There is no clear sign that the effects rise, fall or spread with {what}."
 
 
-def _change(found: Dependence, analysis: Findings) -> str:
+def _change(found: Dependence, analysis: Summarised) -> str:
     low, high = (repr(end) if isinstance(end, str) else f"{end:.3g}" for end in (found.low, found.high))
     subject = "they" if analysis.is_away else "those that are not null"
     if found.aspect == "spread":
@@ -176,7 +176,7 @@ def _change(found: Dependence, analysis: Findings) -> str:
     return f"Where {trait} is {high}, {subject} are about {change} at {low}."
 
 
-def _of_method(analysis: Findings) -> Iterator[str]:
+def _of_method(analysis: Summarised) -> Iterator[str]:
     summary = analysis.summary
     yield summary["input"]
     if analysis.is_about_estimates:

@@ -13,7 +13,7 @@ from simstudy.analysis import shapes
 from simstudy.analysis.choices import Choices
 from simstudy.analysis.covariates import check_apart_from_noise
 from simstudy.analysis.observations import Observations
-from simstudy.analysis.reference import Mean, Reference, Rows, normal_values, with_alternate_signs
+from simstudy.analysis.reference import PooledMean, Reference, Rows, normal_values, with_alternate_signs
 from simstudy.arrays import Array, Mask
 from simstudy.bayes.averaged.fit import AveragedFit
 from simstudy.bayes.empirical_null import empirical_null
@@ -27,7 +27,7 @@ from simstudy.estimators.tweedie import Tweedie
 Found = TypeVar("Found")
 
 
-class Fitted:
+class FittedAnalysis:
     """`fit` is the fitted prior, and `averaged` the fit that gives the intervals, whatever that is.
 
     Rows take part if they have all their numbers, and a standard error that is above 0 and finite.
@@ -74,7 +74,7 @@ class Fitted:
         if centre == "mean":
             if x.size < 2:
                 raise InputError("a mean to test against needs at least 2 values with a standard error above 0")
-            mean = Mean.of(x, se)
+            mean = PooledMean.of(x, se)
             return Reference(mean.value, mean)
         value = 0.0 if centre is None else math.log(centre) if self.observations.kind == "ratio" else float(centre)
         is_far = shapes.lies_away_from_zero((x - value) / se)

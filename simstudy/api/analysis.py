@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from simstudy.analysis import reading
 from simstudy.analysis.choices import Choices, Kind
 from simstudy.analysis.covariates import Covariates
-from simstudy.analysis.findings import Findings
+from simstudy.analysis.findings import Summarised
 from simstudy.analysis.kinds import check_kind
 from simstudy.analysis.observations import Observations
 from simstudy.analysis.origin import Role
@@ -49,7 +49,7 @@ EXAMPLES = {
 }
 
 
-class AnalysisResult(Findings):
+class AnalysisResult(Summarised):
     """An analysis that can be drawn and saved."""
 
     def figures(self) -> dict[str, "Figure"]:

@@ -24,7 +24,7 @@ _LEAST_TILE = 32  # repetitions
 _MOST_TILE = 128
 
 
-class Sweep:
+class FusedPass:
     """Jobs with one recipe. Only the first needs a plan."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
@@ -88,8 +88,8 @@ class Sweep:
 
 
 @lru_cache(maxsize=8)
-def sweep_of(jobs: tuple[Job, ...]) -> Sweep:
-    return Sweep(jobs)
+def sweep_of(jobs: tuple[Job, ...]) -> FusedPass:
+    return FusedPass(jobs)
 
 
 def _joint_of(moments: Array, differences: Array) -> Array:

@@ -9,8 +9,8 @@ from simstudy.engine.quantities import Score
 from simstudy.study.options import Precision
 
 FIRST, MARGIN, MOST_GROWTH = 1024, 1.2, 16
-MOST_SKEW = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail
-UNMET = 4.0  # the shortfall while a rare part of the prior could outweigh the standard error
+MOST_SKEW_TO_STOP = 0.1  # of the mean: beyond it a standard error that looks small enough may only have missed the tail
+UNMET_SHORTFALL = 4.0  # the shortfall while a rare part of the prior could outweigh the standard error
 
 
 def shortfall(outcome: Outcome, precision: Precision) -> float:
@@ -27,7 +27,9 @@ def shortfall_of(evidence: Evidence, precision: Precision) -> float:
     if risk.reason or not target:
         return math.inf
     is_unmet = evidence.gauge(Score.RISK).unmet > risk.se
-    return max((risk.se / target) ** 2, (risk.sample.skew / MOST_SKEW) ** 2, UNMET if is_unmet else 0.0)
+    return max(
+        (risk.se / target) ** 2, (risk.sample.skew / MOST_SKEW_TO_STOP) ** 2, UNMET_SHORTFALL if is_unmet else 0.0
+    )
 
 
 def next_target(outcome: Outcome, precision: Precision) -> int:

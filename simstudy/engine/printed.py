@@ -8,7 +8,7 @@ from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import Gauge, unseen_chance
-from simstudy.measures.base import Average, Traits, Units
+from simstudy.measures.base import Average, RuleTraits, Units
 
 WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
@@ -69,7 +69,7 @@ def is_constant(evidence: Evidence, what: Column, seen: float) -> bool:
     measure = evidence.outcome.measures.get(what.name)
     if not isinstance(measure, Average):
         return evidence.is_linear
-    traits = Traits(evidence.expected.is_linear, evidence.probe.is_trivial, evidence.probe.has_fixed_widths)
+    traits = RuleTraits(evidence.expected.is_linear, evidence.probe.is_trivial, evidence.probe.has_fixed_widths)
     return measure.is_constant(seen, evidence.outcome.scenario.model(), traits)
 
 

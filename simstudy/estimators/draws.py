@@ -58,7 +58,7 @@ def split_means(mu: Array, direction: Array) -> Array:
     return means
 
 
-class Layout(NamedTuple):
+class Packed(NamedTuple):
     """mu and the noise as kernels read them. Short rows are interleaved eight at a time, which fills the vectors'
     lanes."""
 
@@ -77,7 +77,7 @@ class Draws:
     rows: int
     n: int
     sigma: Array
-    layout: Layout | None = None
+    layout: Packed | None = None
     axes: tuple[Array, Array] | None = None  # for a fixed mu: Plane.means, and the second direction in the layout of mu
     weights: Array | None = None
     known_plane: Plane | None = None
@@ -86,15 +86,15 @@ class Draws:
     failures: dict[int, str] = field(default_factory=dict)  # row -> why it could not be drawn
     seed: int = 0  # for estimators that are random
     # Not cached_property: in Python 3.11 its one lock would make the threads take turns.
-    _plain: Layout | None = None
+    _plain: Packed | None = None
     _data: Array | None = None
 
     @property
-    def _by_rows(self) -> Layout:
+    def _by_rows(self) -> Packed:
         assert self.layout is not None
         if self.layout.interleaved and self._plain is None:
             kernels.sums.deinterleave(self.layout.z, z := scratch("rows", self.rows, self.n))
-            self._plain = Layout(self.layout.mu[:, ::LANES].copy(), z)
+            self._plain = Packed(self.layout.mu[:, ::LANES].copy(), z)
         return self._plain or self.layout
 
     @property
@@ -156,7 +156,7 @@ class Draws:
         if self.layout is None:
             part.known_plane = Plane(*(np.ascontiguousarray(cut(values.T).T) for values in self.plane))
         else:
-            part.layout = Layout(cut(self.mu), cut(self.z))
+            part.layout = Packed(cut(self.mu), cut(self.z))
             part.axes = (
                 (self.axes[0], self.axes[1][:, ::LANES].copy()) if self.axes and self.layout.interleaved else self.axes
             )

@@ -32,7 +32,7 @@ class Growth(NamedTuple):
     is_root_of_sum: bool = False  # of the squared errors, so that beside the others one adds far less than that
 
 
-class Traits(NamedTuple):
+class RuleTraits(NamedTuple):
     """What is known of a rule, by which a figure that never varied may be seen to be constant."""
 
     is_linear: bool  # by construction
@@ -143,7 +143,7 @@ class Average(Measure):
         """Find its growth by trying it on estimates that are far from these. None if that cannot be done."""
         return None
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         """Say whether a value that never varied in a run never can."""
         return False
 
@@ -155,7 +155,7 @@ class Loss(Average):
     best_summary: ClassVar[Summary | None] = None  # of a posterior: the one that has the least risk, if it is known
     needs_positive_means: ClassVar[bool] = False
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return (traits.is_linear or traits.is_trivial) and not self.is_users
 
     def terms(self, scored: Scored) -> Array:
@@ -198,7 +198,7 @@ class OfTuning(Average):
     def applies(self, subject: Subject) -> bool:
         return not subject.model.sds_are_drawn and self.path(subject) is not None
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return traits.is_linear
 
     def path(self, subject: Subject) -> TuningPath | None:

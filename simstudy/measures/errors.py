@@ -7,7 +7,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.setting import Setting
 from simstudy.estimators.tweedie import PosteriorMean
 from simstudy.items import Count
-from simstudy.measures.base import Average, Growth, Loss, Scored, Subject, Traits
+from simstudy.measures.base import Average, Growth, Loss, RuleTraits, Scored, Subject
 from simstudy.theory.model import Model
 
 
@@ -24,7 +24,7 @@ class RootMeanSquaredError(Average):
     def growth(self, model: Model) -> Growth:
         return Growth(1.0, model.n**-0.5, is_root_of_sum=True)
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return traits.is_linear or traits.is_trivial
 
 

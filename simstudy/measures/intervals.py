@@ -8,7 +8,7 @@ import scipy
 from simstudy.arrays import Array
 from simstudy.bayes.posterior import Posterior
 from simstudy.items import Rate
-from simstudy.measures.base import Average, Growth, Scored, Subject, Traits, Units
+from simstudy.measures.base import Average, Growth, RuleTraits, Scored, Subject, Units
 from simstudy.theory.model import Model
 
 LEVEL = 0.95
@@ -73,7 +73,7 @@ class Coverage(OfIntervals):
             return None
         return np.asarray(np.count_nonzero(covered, axis=1) / mu.shape[1])
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         """Only the oracle's is, where every mean is the same."""
         return traits.is_linear and model.has_known_means and len(set(model.range_of_means())) == 1
 
@@ -94,5 +94,5 @@ class IntervalWidth(OfIntervals):
     def growth(self, model: Model) -> Growth:
         return Growth(1.0, 1 / model.n)
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return traits.is_linear or traits.has_fixed_widths

@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy import theory
 from simstudy.arrays import Array
-from simstudy.measures.base import Average, Scored, Subject, Traits, Units
+from simstudy.measures.base import Average, RuleTraits, Scored, Subject, Units
 from simstudy.theory.model import Model
 
 
@@ -27,7 +27,7 @@ class FalseDiscoveryRate(Average):
     def exact(self, subject: Subject) -> float | None:
         return theory.false_discovery_rate(subject.rule, subject.model)
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return seen == 0 and model.has_no_nulls
 
 
@@ -47,5 +47,5 @@ class Power(Average):
         signals = scored.draws.n * (1 - scored.model.null_share())
         return np.asarray(found / signals)
 
-    def is_constant(self, seen: float, model: Model, traits: Traits) -> bool:
+    def is_constant(self, seen: float, model: Model, traits: RuleTraits) -> bool:
         return traits.is_linear and model.is_fixed

@@ -17,7 +17,7 @@ from simstudy.models.lots import Lot
 
 
 @dataclass(frozen=True)
-class Form:
+class Outline:
     """What a model was seen to return, when it was tried for one n. All else that it draws is held to that."""
 
     n: int
@@ -31,7 +31,7 @@ class Form:
         """Enough repetitions to show 60 values."""
         return max(math.ceil(60 / self.n), 3)
 
-    def with_outcome(self, example: Lot, fault: str) -> "Form":
+    def with_outcome(self, example: Lot, fault: str) -> "Outline":
         return replace(self, fault=fault) if fault else replace(self, example=example)
 
 
@@ -41,13 +41,13 @@ class JointModel(Prior):
     role = "model"
     described = False
     label: Annotated[str | None, SINGLE] = None
-    _form: Form | None = None
+    _form: Outline | None = None
 
     def draw(self, rng: np.random.Generator, n: int, rows: int) -> dict[str, Any]:
         """Give `mu`, and any of `sigma`, `x` and covariates, each with a row for each repetition."""
         raise NotImplementedError
 
-    def produce(self, rng: np.random.Generator, form: Form, rows: int, keep: Keep) -> dict[int, str]:
+    def produce(self, rng: np.random.Generator, form: Outline, rows: int, keep: Keep) -> dict[int, str]:
         """Hand what is drawn to `keep`, and give what went wrong in any row."""
         keep(slice(0, rows), self.draw(rng, form.n, rows))
         return {}
@@ -69,7 +69,7 @@ class JointModel(Prior):
         return "a model states none. Its means may also depend on its sds, which a posterior mean would ignore"
 
     @property
-    def form(self) -> Form:
+    def form(self) -> Outline:
         assert self._form is not None
         return self._form
 
@@ -78,7 +78,7 @@ class JointModel(Prior):
         try_it = self._tried_in_blocks if self.draws_blocks else self._tried_singly
         tried = self.model_copy()
         with np.errstate(all="ignore"):
-            tried._form = try_it(Form(n, sigma))
+            tried._form = try_it(Outline(n, sigma))
         return tried
 
     def lot(self, rng: np.random.Generator, rows: int) -> Lot:
@@ -92,7 +92,7 @@ class JointModel(Prior):
         lot.failures = {row: f"{self.mention} failed: {lot.failures[row]}" for row in sorted(lot.failures)}
         return lot
 
-    def _drawn(self, rng: np.random.Generator, form: Form, rows: int) -> Lot:
+    def _drawn(self, rng: np.random.Generator, form: Outline, rows: int) -> Lot:
         blocks: list[Lot] = []
         repetitions: dict[int, lots.Values] = {}
 
@@ -107,14 +107,14 @@ class JointModel(Prior):
         lot.find_faults()
         return lot
 
-    def _tried_singly(self, form: Form) -> Form:
+    def _tried_singly(self, form: Outline) -> Outline:
         for rows in (form.example_rows, form.example_rows + 32):
             lot = self._drawn(np.random.default_rng(rows), form, rows)
             if len(lot.failures) < rows:
                 return form.with_outcome(lot, independence.fault_of_repetitions(lot))
         return replace(form, fault=lot.failures[0])
 
-    def _tried_in_blocks(self, form: Form) -> Form:
+    def _tried_in_blocks(self, form: Outline) -> Outline:
         """Draw blocks of two sizes, to see which keys have a row for each repetition. The others must not vary."""
         sizes = [rows for rows in (3, 4, 5) if rows != form.n][:2]
         results: list[dict[str, Any]] = []
@@ -183,7 +183,7 @@ class PythonModel(UsersFunction, JointModel):
     def reads_sigma(self) -> bool:
         return "sigma" in self.wants
 
-    def produce(self, rng: np.random.Generator, form: Form, rows: int, keep: Keep) -> dict[int, str]:
+    def produce(self, rng: np.random.Generator, form: Outline, rows: int, keep: Keep) -> dict[int, str]:
         offered = {"rng": rng, "n": form.n, "sigma": form.sigma} | ({"rows": rows} if self.vectorized else {})
         return self.call(self.function, rows, Given(shared=offered).only(self.wants), keep)
 

@@ -14,7 +14,7 @@ from simstudy.arrays import Array
 from simstudy.bayes.priors import Normal, Prior
 from simstudy.estimators.base import Estimator
 from simstudy.estimators.centres import Centre, as_flat
-from simstudy.estimators.draws import LANES, Draws, Layout, Plane, scratch, split_means
+from simstudy.estimators.draws import LANES, Draws, Packed, Plane, scratch, split_means
 from simstudy.estimators.spherical import Spherical
 from simstudy.models.joint import JointModel
 from simstudy.models.noise import Noise
@@ -155,7 +155,7 @@ class FullSampler(Sampler):
             mu = self._fixed.mu
             draws.axes = self._fixed.plane.reshape(2, 1), self._fixed.direction
         z = scratch("z", -(-rows // LANES), n * LANES) if self._interleaves else scratch("z", rows, n)
-        draws.layout = Layout(mu, z, self._interleaves)
+        draws.layout = Packed(mu, z, self._interleaves)
         if self._interleaves:  # the facts say that every value is alike, and a noise expects a row for each repetition
             Stream(key, block, NOISE).normal(z, model.sds[0])
         else:
@@ -238,7 +238,7 @@ class JointSampler(FullSampler):
         lot = self.source.lot(Stream(key, block, PRIOR).generator(), rows)
         sigma = self._told_sigma(key, block, rows) if lot.sigma is None else lot.sigma
         z = scratch("z", rows, n)
-        draws = Draws(rows, n, sigma, Layout(lot.mu, z), x=lot.x, given=lot.covariates, failures=lot.failures)
+        draws = Draws(rows, n, sigma, Packed(lot.mu, z), x=lot.x, given=lot.covariates, failures=lot.failures)
         if lot.x is not None:
             np.subtract(lot.x, lot.mu, out=z)
         elif lot.sigma is None:
@@ -298,7 +298,7 @@ class PlaneSampler(Sampler):
         along, across, rest, _ = draws.plane.noise[:, 0]
         mu = self.model.fixed_means if self.model.is_fixed else axes[:, :2] @ means[:n]
         z = axes @ np.array([along, across, math.sqrt(rest)])[:n]
-        return Draws(1, n, draws.sigma, Layout(mu[None], z[None])), 0
+        return Draws(1, n, draws.sigma, Packed(mu[None], z[None])), 0
 
     def _axes(self, rng: np.random.Generator) -> Array:
         """Give unit columns at right angles: the diagonal, the way from it to mu, and one more."""

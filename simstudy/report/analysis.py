@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.analysis.findings import Findings
+from simstudy.analysis.findings import Summarised
 from simstudy.analysis.origin import Role, shortened
 from simstudy.analysis.output import other_columns
 from simstudy.analysis.words import decimals_for_width, in_words, rounded
@@ -21,14 +21,14 @@ _OTHER_COLUMNS = 3
 _OF_ESTIMATES = ("ranked", "funnel")
 
 
-def analysis_figures(analysis: Findings) -> Iterator[Chart]:
+def analysis_figures(analysis: Summarised) -> Iterator[Chart]:
     """List every figure. The article's four lead only if the data are z-values."""
     groups = [estimate_figures(analysis), z_figures(analysis)]
     for group in reversed(groups) if analysis.has_z_values else groups:
         yield from group
 
 
-def _shown(analysis: Findings) -> list[Chart]:
+def _shown(analysis: Summarised) -> list[Chart]:
     """Choose the figures for a page. Those about nulls are left out where there are none."""
     charts = analysis_figures(analysis)
     if analysis.observations.kind == "p":  # which have no left and right
@@ -36,7 +36,7 @@ def _shown(analysis: Findings) -> list[Chart]:
     return [chart for chart in charts if not analysis.is_about_estimates or chart.name in (*_OF_ESTIMATES, "prior")]
 
 
-def _ranked_table(analysis: Findings) -> dict[str, list[str]]:
+def _ranked_table(analysis: Summarised) -> dict[str, list[str]]:
     rows = analysis.ranked(places_to_name(analysis.ranking.size))
     decimals = decimals_for_width(float((rows.upper - rows.lower).quantile(0.25)))
     table = {"row": [shortened(name, 70) for name in rows["name"]]}
@@ -50,7 +50,7 @@ def _ranked_table(analysis: Findings) -> dict[str, list[str]]:
     return _with_inputs(table, analysis, rows.row.tolist())
 
 
-def _tests_table(analysis: Findings) -> dict[str, list[str]]:
+def _tests_table(analysis: Summarised) -> dict[str, list[str]]:
     own = analysis.own_columns
     rows = np.argsort(-np.nan_to_num(np.abs(analysis.rows.z), nan=-1.0), kind="stable")[:_MOST_TESTS].tolist()
     given = analysis.observations.given[Role.X][rows]
@@ -66,12 +66,12 @@ def _chances(rows: pd.DataFrame, names: list[str]) -> dict[str, list[str]]:
     return table | {name: list(map(shown, rows[name])) for name in names}
 
 
-def _with_inputs(table: dict[str, list[str]], analysis: Findings, rows: list[int]) -> dict[str, list[str]]:
+def _with_inputs(table: dict[str, list[str]], analysis: Summarised, rows: list[int]) -> dict[str, list[str]]:
     others = other_columns(analysis.observations, rows, _OTHER_COLUMNS)
     return table | {f"input_{name}" if name in (*table, "reason") else name: cells for name, cells in others.items()}
 
 
-def _table(analysis: Findings) -> dict[str, Any]:
+def _table(analysis: Summarised) -> dict[str, Any]:
     columns = _ranked_table(analysis) if analysis.ranking.size else _tests_table(analysis)
     return {
         "names": list(columns),
@@ -81,7 +81,7 @@ def _table(analysis: Findings) -> dict[str, Any]:
     }
 
 
-def write_analysis_report(analysis: Findings, folder: Path) -> None:
+def write_analysis_report(analysis: Summarised, folder: Path) -> None:
     name = analysis.observations.origin.title
     figures = draw_figures(_shown(analysis), folder)
     has_signed_z = analysis.has_z_values and analysis.observations.kind != "p"
@@ -99,7 +99,7 @@ def write_analysis_report(analysis: Findings, folder: Path) -> None:
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def analysis_fragment(analysis: Findings) -> str:
+def analysis_fragment(analysis: Summarised) -> str:
     """Give a short report, for a notebook."""
     words = in_words(analysis)
     return render_page(

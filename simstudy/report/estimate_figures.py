@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from simstudy.analysis.findings import Findings
+from simstudy.analysis.findings import Summarised
 from simstudy.analysis.origin import Role, shortened
 from simstudy.arrays import Array, Indices
 from simstudy.report.names import literal
@@ -25,7 +25,7 @@ _MOST_DOTS = 3000
 _RAW = "#8a8a8a"
 
 
-def estimate_figures(analysis: Findings) -> Iterator[Chart]:
+def estimate_figures(analysis: Summarised) -> Iterator[Chart]:
     count = analysis.ranking.size
     if not count:
         return
@@ -53,7 +53,7 @@ def _evenly(count: int, most: int) -> Indices:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.int64))
 
 
-def _raw_interval(analysis: Findings, rows: Indices) -> tuple[Array, Array, Array]:
+def _raw_interval(analysis: Summarised, rows: Indices) -> tuple[Array, Array, Array]:
     """Give the raw values as the fits saw them, with the ends of their own intervals."""
     x = analysis.rows.x[rows] + analysis.reference.centre
     reach = scipy.special.ndtri((1 + analysis.choices.level) / 2) * analysis.rows.se[rows]
@@ -61,7 +61,7 @@ def _raw_interval(analysis: Findings, rows: Indices) -> tuple[Array, Array, Arra
     return as_given(x), as_given(x - reach), as_given(x + reach)
 
 
-def _ranked(analysis: Findings) -> Figure:
+def _ranked(analysis: Summarised) -> Figure:
     count = analysis.ranking.size
     named = analysis.ranked(places_to_name(count))
     heights = [0.45 + 0.23 * len(named)] + ([2.1] if count > MOST_NAMED else [])
@@ -72,7 +72,7 @@ def _ranked(analysis: Findings) -> Figure:
     return figure
 
 
-def _named_rows(axis: Axes, analysis: Findings, named: pd.DataFrame) -> None:
+def _named_rows(axis: Axes, analysis: Summarised, named: pd.DataFrame) -> None:
     is_cut = len(named) < analysis.ranking.size
     heights = np.arange(len(named)) + is_cut * (np.arange(len(named)) >= AT_EACH_END)
     raw, raw_lower, raw_upper = _raw_interval(analysis, named.row.to_numpy())
@@ -92,7 +92,7 @@ def _named_rows(axis: Axes, analysis: Findings, named: pd.DataFrame) -> None:
     axis.set_ylim(heights[-1] + 0.7, -0.7)
 
 
-def _names(analysis: Findings, named: pd.DataFrame) -> list[str]:
+def _names(analysis: Summarised, named: pd.DataFrame) -> list[str]:
     """Give the names to draw: with a star for a discovery, and a row's number where no font has its letters."""
     names = []
     for name, row, is_found in zip(named["name"], named.row, named.discovery, strict=True):
@@ -101,7 +101,7 @@ def _names(analysis: Findings, named: pd.DataFrame) -> list[str]:
     return names
 
 
-def _all_rows(axis: Axes, analysis: Findings) -> None:
+def _all_rows(axis: Axes, analysis: Summarised) -> None:
     places = _evenly(analysis.ranking.size, _MOST_BARS)
     rows = analysis.ranking[places]
     own = analysis.own_columns.iloc[rows]
@@ -115,7 +115,7 @@ def _all_rows(axis: Axes, analysis: Findings) -> None:
     axis.locator_params(axis="x", nbins=5, integer=True)
 
 
-def _funnel(analysis: Findings) -> Figure:
+def _funnel(analysis: Summarised) -> Figure:
     rows = analysis.ranking[_evenly(analysis.ranking.size, _MOST_DOTS)]
     se = analysis.observations.sds[rows]
     raw = _raw_interval(analysis, rows)[0]
@@ -136,7 +136,7 @@ def _funnel(analysis: Findings) -> Figure:
     return figure
 
 
-def _set_scale(axis: Axes, along: str, analysis: Findings, needed: Array, wanted: Array, slack: float) -> None:
+def _set_scale(axis: Axes, along: str, analysis: Summarised, needed: Array, wanted: Array, slack: float) -> None:
     """Set up the axis of the values. It shows what is `needed`, and what is `wanted` within `slack` times that."""
     data = analysis.observations
     is_ratio = data.kind == "ratio"

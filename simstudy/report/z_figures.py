@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from simstudy.analysis.findings import Findings
+from simstudy.analysis.findings import Summarised
 from simstudy.arrays import Array
 from simstudy.bayes.fdr import Side
 from simstudy.report.style import COLOURS, DASHES, GREY, Chart, grid, label
@@ -17,7 +17,7 @@ _FINEST = 0.35  # in standard errors
 _SIDES: tuple[Side, ...] = ("left", "right")
 
 
-def z_figures(analysis: Findings) -> Iterator[Chart]:
+def z_figures(analysis: Summarised) -> Iterator[Chart]:
     is_unsigned = analysis.observations.kind == "p"
     if analysis.z.size:
         caption = "The z-values (each value over its standard error), and how they would lie if no effect were real."
@@ -50,7 +50,7 @@ def _normal(x: Array, mean: Array | float, sd: Array | float) -> Array:
     return normal_density(np.asarray((x - mean) / sd)) / sd
 
 
-def _histogram(analysis: Findings) -> Figure:
+def _histogram(analysis: Summarised) -> Figure:
     z, null = analysis.z, analysis.empirical_null
     low, high = _span(z, 0.5)
     counts, edges = np.histogram(z, int(np.clip(2 * math.sqrt(z.size), 5, 97)), (min(low, -3), max(high, 3)))
@@ -72,7 +72,7 @@ def _histogram(analysis: Findings) -> Figure:
     return figure
 
 
-def _shrinkage(analysis: Findings) -> Figure:
+def _shrinkage(analysis: Summarised) -> Figure:
     assert analysis.james_stein_factor is not None
     se = float(np.median(analysis.fit.se)) if analysis.fit else 1.0
     low, high = _span(analysis.z, 0.01)
@@ -94,7 +94,7 @@ def _shrinkage(analysis: Findings) -> Figure:
     return figure
 
 
-def _prior(analysis: Findings) -> Figure:
+def _prior(analysis: Summarised) -> Figure:
     assert analysis.fit is not None
     prior = analysis.prior
     centre = analysis.reference.centre
@@ -120,7 +120,7 @@ def _prior(analysis: Findings) -> Figure:
     return figure
 
 
-def _fdr(analysis: Findings) -> Figure:
+def _fdr(analysis: Summarised) -> Figure:
     low, high = _span(analysis.z)
     z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
     with grid(6.0, [3.0]) as (figure, (axis,)):

@@ -58,7 +58,7 @@ def _digest_of_marker(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(others).encode()).hexdigest()[:32]
 
 
-def digest_of(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """Give a file's digest, which is blind to the line ends that Git changes on Windows."""
     digest = hashlib.sha256()
     with open(path, "rb") as file:
@@ -124,7 +124,7 @@ def replacing(folder: Path, marker: str, content: dict[str, Any]) -> Iterator[Pa
 def _seal(staging: Path, marker: str, content: dict[str, Any]) -> None:
     """Write the marker, and see that everything has reached the disk."""
     files = _files(staging)
-    digests = {name: digest_of(staging / name) for name in files}
+    digests = {name: file_digest(staging / name) for name in files}
     content = {"generator": "simstudy", "format": FORMAT, **content, "files": files, "digests": digests}
     content["digest"] = _digest_of_marker(content)
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
@@ -153,7 +153,7 @@ def _set_aside(folder: Path, names: set[str], *markers: dict[str, Any]) -> None:
         path = folder / name
         known = [marker.get("digests", {}).get(name) for marker in markers]
         is_only_drawn = markers[0] and "digests" not in markers[0] and path.suffix != ".csv"
-        if _is_inside(path, folder) and path.is_file() and not is_only_drawn and digest_of(path) not in known:
+        if _is_inside(path, folder) and path.is_file() and not is_only_drawn and file_digest(path) not in known:
             kept = next(other for k in count(1) if not (other := path.with_stem(f"{path.stem}.kept-{k}")).exists())
             path.rename(kept)
             why = "has been edited" if known[0] else "may have been edited"

@@ -163,7 +163,7 @@ def _read_table(path: Path, digests: dict[str, str], rows: int, columns: dict[st
         "text": lambda cell: from_text(cell) or math.nan,
     }
     try:
-        if digests and folders.digest_of(path) != digests[path.name]:
+        if digests and folders.file_digest(path) != digests[path.name]:
             raise ValueError("it is not as the run wrote it. Run the study again, which sets this file aside")
         cells = pd.read_csv(path, dtype=str, na_filter=False).rename(columns=from_text)
         if len(cells) != rows or list(cells) != list(columns):

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.arrays import Array
 from simstudy.engine.poles import Pole, centres_to_sample
 from simstudy.estimators.base import LOSS, RESIDUAL, Fit, score_fit
-from simstudy.estimators.draws import Draws, Layout
+from simstudy.estimators.draws import Draws, Packed
 from simstudy.measures.base import Scored
 from simstudy.measures.losses import Squared
 from simstudy.models.sampler import NOISE, POLES, SIGMA, move_toward_poles
@@ -128,7 +128,7 @@ class Trials:
     def _draws(self, mu: Array, z: Array, block: int) -> Draws:
         noise = self.question.job.scenario.noise.item
         sigma = noise.reported_sigma(Stream(self.key, block, SIGMA), self.question.model.sds, len(z))
-        return Draws(len(z), z.shape[1], sigma, Layout(mu, z), seed=key_of(self.key, block))
+        return Draws(len(z), z.shape[1], sigma, Packed(mu, z), seed=key_of(self.key, block))
 
     def _fits(self, draws: Draws) -> list[Fit]:
         fits = []
@@ -177,7 +177,7 @@ class Trials:
         step = NUDGE * self.question.sd
         sides = []
         for nudge in (step * signs, -step * signs):
-            nudged = Draws(draws.rows, draws.n, draws.sigma, Layout(draws.mu + nudge, draws.z - nudge))
+            nudged = Draws(draws.rows, draws.n, draws.sigma, Packed(draws.mu + nudge, draws.z - nudge))
             sides.append(_first_less_second([self._loss(fit, nudged) for fit in chunk.fits]))
         return np.asarray((shares * _first_less_second(sides) / (2 * step)) @ signs)
 

@@ -9,7 +9,7 @@ from simstudy.bayes.averaged import draws, points
 from simstudy.bayes.averaged.features import Features, Traits
 from simstudy.bayes.averaged.fit import AveragedFit
 from simstudy.bayes.averaged.noise import Outliers, as_normals
-from simstudy.bayes.averaged.points import Points, Units
+from simstudy.bayes.averaged.points import Points, Standardisation
 from simstudy.bayes.averaged.posterior import OverDraws
 from simstudy.bayes.variances import VariancePrior
 from tests.support import measure, run
@@ -18,7 +18,7 @@ from tests.support import measure, run
 def target_for(x, se, belief, with_se=False):
     traits = Traits.of(se)
     features = Features.of(traits)
-    found = Points.of(x, traits, Units(0.0, 1.0))
+    found = Points.of(x, traits, Standardisation(0.0, 1.0))
     return draws.target_of(found, features.with_se() if with_se else features, belief)
 
 
@@ -59,7 +59,7 @@ def test_the_chain_agrees_with_importance_sampling(rng):
     terms = weights[:, None] * stats.norm.pdf(x[:, None], means[:, None], np.hypot(sds[:, None], se[:, None]))
     likelihoods = terms.sum(axis=2).prod(axis=1)
     expected = np.average(terms[:, :, 0] / (terms.sum(axis=2) + 1e-300), axis=0, weights=likelihoods)
-    found = draws.Draws(*chain(target), Features.of(Traits.of(se)), Outliers(0.0, 4))
+    found = draws.PriorDraws(*chain(target), Features.of(Traits.of(se)), Outliers(0.0, 4))
     np.testing.assert_allclose(OverDraws(found, x, Traits.of(se)).local_fdr, expected, atol=0.03)
 
 
@@ -72,7 +72,7 @@ def test_each_draw_is_normalised_before_the_average_is_taken(df, tolerance):
     tables = np.array([[[0.5, 0.5], [-1, 2], [0.7, 1.5]], [[0.9, 0.1], [0, 3], [0.4, 2]]])
     outliers = Outliers(0.01, 10)
     slopes = np.array([[0, 0, 0], [0.8, -0.3, 0.5]])
-    found = OverDraws(draws.Draws(tables, slopes, Features.of(traits).with_se(), outliers), x, traits)
+    found = OverDraws(draws.PriorDraws(tables, slopes, Features.of(traits).with_se(), outliers), x, traits)
     for i, (value, sd, flat) in enumerate(zip(x, se, outliers.density(x, se), strict=True)):
         grid = value + sd * np.linspace(-40, 40, 80_001)
         tilts = [(0, 1), (0.8 * np.log(sd) - 0.3 * (sd - 1) / 2, np.sqrt(sd))]
@@ -124,7 +124,7 @@ def test_the_mean_prior_has_the_moments_of_the_draws(rng):
 def test_bins_keep_the_likelihood(rng):
     se = np.exp(0.7 * rng.standard_normal(30_000))
     x = rng.normal(3.0 * (rng.random(se.size) < 0.2), se)
-    few = Points.of(x, Traits.of(se), Units(0.0, 1.0))
+    few = Points.of(x, Traits.of(se), Standardisation(0.0, 1.0))
 
     def gain(x, se, counts):
         """Of a prior with a narrow normal in place of the atom."""

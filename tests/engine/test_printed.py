@@ -14,7 +14,7 @@ from simstudy.engine.printed import Context, judged
 from simstudy.engine.quantities import Column, Score
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.tails import Tail, largest
-from simstudy.estimators.draws import Draws, Layout
+from simstudy.estimators.draws import Draws, Packed
 from simstudy.measures.base import Scored
 from simstudy.measures.intervals import Coverage
 from simstudy.models.noise import Noise
@@ -202,6 +202,6 @@ def test_a_random_rule_that_fails_under_another_seed_is_not_blamed():
 
 
 def test_coverage_is_that_of_the_intervals_around_x():
-    draws = Draws(1, 2, np.ones((1, 1)), Layout(np.array([[3.0, 3.0]]), np.array([[3.0, 2.5]])))
+    draws = Draws(1, 2, np.ones((1, 1)), Packed(np.array([[3.0, 3.0]]), np.array([[3.0, 2.5]])))
     fit = simstudy.Fit(np.zeros((1, 2)), priors=[simstudy.Normal()])
     assert Coverage().values(Scored(draws, None, None, None, fit, None)).tolist() == [1]

@@ -9,7 +9,7 @@ import simstudy
 from simstudy.estimators import ESTIMATORS
 from simstudy.estimators.base import bind, setting_of
 from simstudy.estimators.counts import OfCounts
-from simstudy.estimators.draws import Draws, Layout
+from simstudy.estimators.draws import Draws, Packed
 
 N = 12
 DESIGN = np.random.default_rng(0).standard_normal((N, 4))
@@ -95,7 +95,7 @@ def test_the_fast_scores_equal_those_of_the_estimates(name, parameters, x, rng, 
         bind(simstudy.estimator(name, **parameters), setting_of(N, 1.3, **context())),
         rng.standard_normal((means, N)),
     )
-    draws = Draws(9, N, np.full((1, 1), 1.3), Layout(mu, x - mu))
+    draws = Draws(9, N, np.full((1, 1), 1.3), Packed(mu, x - mu))
     fast, plain = np.empty((2, 4, 9))
     rule.score(draws, fast)
     estimate = rule.score_estimates(draws, plain).estimate

@@ -1,4 +1,4 @@
-"""Draws of the prior, given the data."""
+"""PriorDraws of the prior, given the data."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.bayes.averaged.features import Features, Traits
 from simstudy.bayes.averaged.noise import NORMAL_DF, Outliers, as_normals
-from simstudy.bayes.averaged.points import Points, Units, snapped
+from simstudy.bayes.averaged.points import Points, Standardisation, snapped
 from simstudy.streams import Stream, key_of
 
 KEPT = 1200  # states of a chain
@@ -31,7 +31,7 @@ SPARSE = Belief((1.0, 0.25, 0.25, 0.25, 0.25), outliers=1e-6, slope_chance=0.12)
 SMOOTH = Belief((0.0, 1.0, 1.0, 1.0, 1.0), outliers=0.1, slope_chance=0.5)
 
 
-class Draws(NamedTuple):
+class PriorDraws(NamedTuple):
     """Priors in the data's own units. Each is a table with the rows weight, mean and sd, and has a row of slopes."""
 
     tables: Array
@@ -46,14 +46,14 @@ class Draws(NamedTuple):
         shifts = np.einsum("df,fi->di", self.slopes[:, :first], values[:first])
         return shifts, np.exp(np.einsum("df,fi->di", self.slopes[:, first:], values[first:]))
 
-    def some(self, count: int) -> "Draws":
+    def some(self, count: int) -> "PriorDraws":
         """Give so many, spread evenly over the weight of the first component, which is what varies most."""
         order = np.argsort(self.tables[:, 0, 0], kind="stable")
         chosen = order[(2 * np.arange(count) + 1) * order.size // (2 * count)]
         return self._replace(tables=self.tables[chosen], slopes=self.slopes[chosen])
 
 
-def draw_priors(points: Points, units: Units, features: Features, belief: Belief, steps: int) -> Draws:
+def draw_priors(points: Points, units: Standardisation, features: Features, belief: Belief, steps: int) -> PriorDraws:
     """Run a chain, which always has the same random numbers."""
     target = target_of(points, features, belief)
     tables, slopes = run_chain(target, *first_state(target, points.null, features.centres.size), steps)
@@ -62,7 +62,7 @@ def draw_priors(points: Points, units: Units, features: Features, belief: Belief
     tables[:, 2] *= units.spread
     slopes[:, : features.shifters] *= units.spread
     used = tables if belief.alphas[0] else np.ascontiguousarray(tables[:, :, 1:])
-    return Draws(used, slopes, features, Outliers(belief.outliers, int(target.rows), *units))
+    return PriorDraws(used, slopes, features, Outliers(belief.outliers, int(target.rows), *units))
 
 
 def target_of(points: Points, features: Features, belief: Belief) -> "kernels.chain.Target":

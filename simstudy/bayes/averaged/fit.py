@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.arrays import Array
-from simstudy.bayes.averaged.draws import MOST_STEPS, SMOOTH, SPARSE, Belief, Draws, draw_priors
+from simstudy.bayes.averaged.draws import MOST_STEPS, SMOOTH, SPARSE, Belief, PriorDraws, draw_priors
 from simstudy.bayes.averaged.features import Features, Traits
 from simstudy.bayes.averaged.noise import normals_in
-from simstudy.bayes.averaged.points import Points, Units
+from simstudy.bayes.averaged.points import Points, Standardisation
 from simstudy.bayes.averaged.posterior import AveragedPosterior
 from simstudy.bayes.fit import PriorFit
 from simstudy.bayes.priors import NormalMixture, as_observations
@@ -35,7 +35,7 @@ class Averaging:
 
     def __init__(self, x: Array, traits: Traits, steps: int | None = None) -> None:
         self.traits = traits
-        self.units = Units.of(x, traits.se)
+        self.units = Standardisation.of(x, traits.se)
         self._points = Points.of(x, traits, self.units)
         self.uses_covariates = bool(self._points.traits.covariates.size)  # of very many rows, some are only binned
         self._features = Features.of(traits if self.uses_covariates else Traits.of(traits.se))
@@ -45,22 +45,22 @@ class Averaging:
             max(affordable, 2), self._steps // 100, _MOST_DRAWS
         )  # of the draws that a row's posterior has
 
-    def _drawn(self, features: Features, belief: Belief, steps: int) -> Draws:
+    def _drawn(self, features: Features, belief: Belief, steps: int) -> PriorDraws:
         return draw_priors(self._points, self.units, features, belief, steps)
 
     @cached_property
-    def all_sparse(self) -> Draws:
+    def all_sparse(self) -> PriorDraws:
         """Every kept draw of the priors that have an atom at 0."""
         is_tilted = self._features.spread_of_se > _WIDELY_UNEQUAL
         return self._drawn(self._features.with_se() if is_tilted else self._features, SPARSE, self._steps)
 
     @cached_property
-    def sparse(self) -> Draws:
+    def sparse(self) -> PriorDraws:
         return self.all_sparse.some(self._count)
 
     @cached_property
-    def smooth(self) -> list[Draws]:
-        """Draws of priors with no atom: those that ignore the se and, if it varies, those that follow it.
+    def smooth(self) -> list[PriorDraws]:
+        """PriorDraws of priors with no atom: those that ignore the se and, if it varies, those that follow it.
 
         Neither is safe alone. The first miss a trend, and the second take an se computed from x for knowledge of mu.
         """

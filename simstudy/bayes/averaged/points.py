@@ -16,12 +16,12 @@ _BIN = 0.75  # in standard errors. Its two points miss the kurtosis by 0.002
 _GRID = 2.0**-16  # of a standard error
 
 
-class Units(NamedTuple):
+class Standardisation(NamedTuple):
     centre: float
     spread: float
 
     @classmethod
-    def of(cls, x: Array, se: Array) -> "Units":
+    def of(cls, x: Array, se: Array) -> "Standardisation":
         """Take the median, and a robust sd of the values that is at least the median se."""
         centre = float(np.median(x))
         return cls(centre, math.hypot(float(np.median(se)), 1.4826 * float(np.median(np.abs(x - centre)))))
@@ -37,7 +37,7 @@ class Points(NamedTuple):
     null: float  # where 0 lies
 
     @classmethod
-    def of(cls, x: Array, traits: Traits, units: Units) -> "Points":
+    def of(cls, x: Array, traits: Traits, units: Standardisation) -> "Points":
         """Make them in a way that depends neither on the order of the rows, nor on the last bits of their unit."""
         sds = snapped(traits.se / units.spread, traits.se / units.spread)
         values = snapped((x - units.centre) / units.spread, sds)

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy import kernels
 from simstudy.arrays import Array, Places
-from simstudy.bayes.averaged.draws import Draws
+from simstudy.bayes.averaged.draws import PriorDraws
 from simstudy.bayes.averaged.features import Traits
 from simstudy.bayes.averaged.noise import as_normals, normals_in
 from simstudy.bayes.posterior import PosteriorInParts, runs_of
@@ -15,7 +15,7 @@ from simstudy.bayes.posterior import PosteriorInParts, runs_of
 class OverDraws(PosteriorInParts):
     """Each draw's posterior is normalised before the average is taken. To average the priors would count x twice."""
 
-    def __init__(self, draws: Draws, x: Array, traits: Traits) -> None:
+    def __init__(self, draws: PriorDraws, x: Array, traits: Traits) -> None:
         super().__init__(x, traits.se, float(np.max(np.abs(draws.tables[:, 1]) + draws.tables[:, 2])))
         self._draws = draws
         self._traits = traits
@@ -50,7 +50,7 @@ class AveragedPosterior(OverDraws):
     No one law for the weights gives both: with an atom, the intervals of small effects collapse onto it.
     """
 
-    def __init__(self, sparse: Draws, smooth: Callable[[], list[Draws]], x: Array, traits: Traits) -> None:
+    def __init__(self, sparse: PriorDraws, smooth: Callable[[], list[PriorDraws]], x: Array, traits: Traits) -> None:
         super().__init__(sparse, x, traits)
         self._smooth = smooth  # whose chains are run only if an interval is wanted
 
