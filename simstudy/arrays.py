@@ -48,6 +48,7 @@ def one_if_equal(values: Array) -> Array:
 
 def check_aligned(x: object, se: object) -> None:
     """Two pandas Series are paired by position, which is what is meant only if their indexes agree."""
-    first, second = getattr(x, "index", None), getattr(se, "index", None)
+    first = getattr(x, "index", None)
+    second = getattr(se, "index", None)
     if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):  # type: ignore[union-attr]
         raise InputError("x and se have different indexes, so it is not clear which se belongs to which value")

@@ -16,7 +16,8 @@ class InputError(ValueError):
     def __init__(self, cause: str, place: Place = ()) -> None:
         keys = ".".join(key for key in place if isinstance(key, str))
         super().__init__(f"{keys}: {cause}" if keys else cause)
-        self.cause, self.place = cause, place
+        self.cause = cause
+        self.place = place
 
 
 @contextmanager
@@ -39,4 +40,5 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     typed = str(name)[:100].lower()
     nearest = get_close_matches(_MEANT.get(typed, typed), names, n=1, cutoff=0.5)
     guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"unknown {kind} {name!r}.{guess} Choose from: {', '.join(names[:30])}{', ...' * (len(names) > 30)}"
+    shown = names if len(names) <= 30 else [*names[:30], "..."]
+    return f"unknown {kind} {name!r}.{guess} Choose from: {', '.join(shown)}"

@@ -134,6 +134,9 @@ def kill_below(pid: int, itself: bool = False) -> None:
 
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
-        for process in parent.children(recursive=True) + [parent] * itself:
+        processes = parent.children(recursive=True)
+        if itself:
+            processes.append(parent)
+        for process in processes:
             with suppress(psutil.Error):
                 process.kill()

@@ -243,7 +243,8 @@ class Item(BaseModel):
 
 def _explain(error: ValidationError, kind: type[Item]) -> InputError:
     problem = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-    place, cause = problem["loc"][:2], problem.get("ctx", {}).get("error")
+    place = problem["loc"][:2]
+    cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return InputError(cause.cause, place + cause.place)
     if problem["type"] == "extra_forbidden":

@@ -90,10 +90,12 @@ class Analysis(FittedAnalysis):
             known = rows.pick(rows.has_posterior)
             posterior = self.probability_fit.posterior_of(known.x, known.se, known.traits)
             if low is None:
-                found[rows.has_posterior] = posterior.sides(high or 0.0)[0]
+                under_high, _, _ = posterior.sides(high or 0.0)
+                found[rows.has_posterior] = under_high
             else:
-                beyond = 0.0 if high is None else posterior.sides(high)[1:].sum(axis=0)
-                found[rows.has_posterior] = np.maximum(posterior.sides(low)[2] - beyond, 0.0)
+                _, _, over_low = posterior.sides(low)
+                _, at_high, over_high = (0.0, 0.0, 0.0) if high is None else posterior.sides(high)
+                found[rows.has_posterior] = np.maximum(over_low - (at_high + over_high), 0.0)
         return float(found[0]) if x is not None and np.ndim(x) == 0 else found
 
     def tail_fdr(self, z: ArrayLike, side: fdr.Side = "right") -> Array:

@@ -140,7 +140,9 @@ def _are_even_in_logs(x: Array, lower: Array, upper: Array) -> bool:
     usable = (lower > 0) & (lower < x) & (x < upper) & (upper < np.inf)
     if 2 * usable.sum() <= x.size:
         return False
-    x, lower, upper = x[usable], lower[usable], upper[usable]
+    x = x[usable]
+    lower = lower[usable]
+    upper = upper[usable]
     plain = np.median(lopsidedness(x, lower, upper))
     in_logs = np.median(lopsidedness(np.log(x), np.log(lower), np.log(upper)))
     return bool(plain > 0.02 and abs(in_logs) < plain / 4)

@@ -14,7 +14,7 @@ from simstudy.study.views import FigureView, TableView
 
 
 def shipped_configs() -> dict[str, Path]:
-    """A wheel has them inside the package, and a checkout beside it."""
+    """Give the shipped configs by name. A wheel has them inside the package, and a checkout beside it."""
     package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
@@ -52,7 +52,7 @@ def as_text() -> str:
         lines.append(f"{section}:")
         for name, parameters, words in entries:
             lines += [
-                f"  {name}" + f" {{{', '.join(parameters)}}}" * bool(parameters),
+                f"  {name} {{{', '.join(parameters)}}}" if parameters else f"  {name}",
                 textwrap.indent(textwrap.fill(words, 90), " " * 6),
             ]
         lines.append("")

@@ -42,7 +42,8 @@ class Result(Record):
 
     def _with_curves(self) -> Record:
         if self._make_curves:
-            self.curves, self._make_curves = self._make_curves(), None
+            self.curves = self._make_curves()
+            self._make_curves = None
         return self
 
     def _shown(self, labels: Mapping[str, str] | None = None) -> "Source":

@@ -93,7 +93,7 @@ def _protect_inputs(study: Study, out: Path, replaced: list[str]) -> None:
 
 
 def _save_partial(simulation: "Simulation", folder: Path) -> None:
-    """Unless its tables are so large that the stop would have to wait for them."""
+    """Save the result so far, unless its tables are so large that the stop would have to wait for them."""
     size = sum(len(outcome.tally.moments) for outcome in simulation.started)
     if 0 < size <= 15_000:
         _result(simulation, None).save(folder)

@@ -120,7 +120,8 @@ def _of_search(question: Question, searched: Confirmed) -> WorstCase:
     if fault := searched.fault:
         raise InputError(fault)
     try:
-        value, se = question.exact_value(searched.mean), 0.0
+        value = question.exact_value(searched.mean)
+        se = 0.0
     except NoExactRiskError:
         value, se = _simulated(question, searched.evidence)
     return WorstCase(searched.mean.vector(), value, se, Basis.SEARCH.value, f"{question.calls:,} calls")

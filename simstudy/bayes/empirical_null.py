@@ -37,7 +37,8 @@ def empirical_null(z: Array) -> EmpiricalNull:
     lower, mean, upper = np.quantile(z, [0.25, 0.5, 0.75])
     sd = (upper - lower) / 1.349
     for _ in range(2):
-        centre, half = mean, reach * sd
+        centre = mean
+        half = reach * sd
         u = (z[np.abs(z - centre) < half] - centre) / half
         if u.size < FEWEST / 4 or u.var() < 1e-3:
             raise FitError(_NO_PEAK)
@@ -51,12 +52,14 @@ def empirical_null(z: Array) -> EmpiricalNull:
                 break
         if not (np.abs(step).max() < 1e-9 and abs(natural[0]) < -2 * natural[1] and natural[1] < -0.1):
             raise FitError(_NO_PEAK)  # the density is flat or hollow, or peaks outside the window
-        mean, sd = centre - half * natural[0] / (2 * natural[1]), half / math.sqrt(-2 * natural[1])
+        mean = centre - half * natural[0] / (2 * natural[1])
+        sd = half / math.sqrt(-2 * natural[1])
 
     def mass(width: float) -> float:
         return sum(math.erf((width + sign * (mean - centre)) / (sd * math.sqrt(2))) for sign in (-1, 1)) / 2
 
-    share, middle = u.size / z.size / mass(half), u.size * mass(half / 4) / mass(half)
+    share = u.size / z.size / mass(half)
+    middle = u.size * mass(half / 4) / mass(half)
     is_hollow = np.count_nonzero(np.abs(u) < 0.25) < min(0.85 * middle, middle - 4 * math.sqrt(middle))
     if is_hollow or share > 1.25:  # two humps, or so wide a normal that it would need more values than there are
         raise FitError(_NO_PEAK)

@@ -28,7 +28,8 @@ class Posterior:
     """One posterior for each value of x. With se 0 it is the value itself, and with an infinite se it is the prior."""
 
     def __init__(self, x: Array, se: Array, prior_width: float) -> None:
-        self._exact, self._given = se == 0, x
+        self._exact = se == 0
+        self._given = x
         vague = np.isinf(se)
         self._x = np.where(vague, 0.0, x)
         self._se = np.where(vague | self._exact, 1e9 * prior_width or 1.0, se)  # so wide that it moves nothing
@@ -70,7 +71,8 @@ class Posterior:
         at = np.full_like(self._x, t)
         sides = np.minimum(found := self._sides(at), 1.0, out=found)
         if self._exact.any():
-            given, at = self._given[self._exact], at[self._exact]
+            given = self._given[self._exact]
+            at = at[self._exact]
             sides[:, self._exact] = given < at, given == at, given > at
         return sides
 
@@ -169,7 +171,7 @@ class MixturePosterior(PosteriorInParts):
 
 
 def log_mills(a: Array) -> Array:
-    """log(Phi(-a) / phi(a))."""
+    """Give log(Phi(-a) / phi(a)) for arrays. The kernels have their own, for one number."""
     near = np.log(scipy.special.erfcx(np.maximum(a, -20.0) / math.sqrt(2))) + 0.5 * math.log(math.pi / 2)
     return np.where(a > -20, near, a * a / 2 + _LOG_ROOT_TWO_PI)
 
@@ -188,7 +190,8 @@ class LaplacePosterior(Posterior):
         super().__init__(x, se, scale)
         self._cuts, log_ratios = laplace_halves(self._x, self._se, scale)
         with np.errstate(divide="ignore"):
-            log_null, log_halves = np.log(null_share), np.log1p(-null_share) + log_ratios
+            log_null = np.log(null_share)
+            log_halves = np.log1p(-null_share) + log_ratios
         self._log_ratio = np.logaddexp(np.logaddexp(*log_halves), log_null)
         self._null, self._halves = np.exp(log_null - self._log_ratio), np.exp(log_halves - self._log_ratio)
 
@@ -213,7 +216,8 @@ class LaplacePosterior(Posterior):
         return np.where(positive, self._cuts[1], self._cuts[0]), np.where(positive, self._halves[1], self._halves[0])
 
     def _sides(self, t: Array) -> Array:
-        (a, share), u = self._half(t >= 0), np.abs(t) / self._se
+        a, share = self._half(t >= 0)
+        u = np.abs(t) / self._se
         plain = scipy.special.log_ndtr(-a - u) - scipy.special.log_ndtr(-a)
         beyond = share * np.exp(np.where(a > 0, log_mills(a + u) - log_mills(a) - u * (a + u / 2), plain))
         at = self._null * (t == 0)

@@ -46,8 +46,10 @@ class Prior(Item):
 
     def sample(self, stream: Stream, out: Array) -> Array:
         weights, means, variances = self._own_components
-        cumulative, sds = np.cumsum(weights), np.sqrt(variances)
-        uniform, values = stream.uniform(np.empty((1, out.size))), stream.normal(out).reshape(1, -1)
+        cumulative = np.cumsum(weights)
+        sds = np.sqrt(variances)
+        uniform = stream.uniform(np.empty((1, out.size)))
+        values = stream.normal(out).reshape(1, -1)
         if weights.size <= 200:
             kernels.random.choose_components(cumulative, means, sds, uniform, values)
         else:
@@ -81,7 +83,8 @@ class Prior(Item):
 
 def as_observations(x: ArrayLike, se: ArrayLike) -> tuple[Array, Array]:
     check_aligned(x, se)
-    values, sds = as_vector(x, "x"), as_vector(se, "se", finite=False)
+    values = as_vector(x, "x")
+    sds = as_vector(se, "se", finite=False)
     if not sds.min() >= 0:
         raise InputError("se must not be negative or NaN")
     if sds.size != values.size and 1 not in (sds.size, values.size):
@@ -184,7 +187,8 @@ class Laplace(Prior):
 
     def components(self, se: float = 1.0) -> Components:
         t = np.arange(-36, 4.5, 0.3)  # the variance is exponential: the trapezoid rule in its logarithm
-        slab, null = 0.3 * np.exp(t - np.exp(t)), self.null_share or 0.0
+        slab = 0.3 * np.exp(t - np.exp(t))
+        null = self.null_share or 0.0
         return _mixture(np.append(null, (1 - null) * slab), 0.0, np.append(0.0, 2 * self.scale**2 * np.exp(t)))
 
     def sample(self, stream: Stream, out: Array) -> Array:

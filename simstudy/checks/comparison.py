@@ -163,7 +163,8 @@ def _figures(record: Record, runs: dict[tuple[str, str], _Run]) -> Iterator[tupl
         for column in columns:
             yield (*owner, column), simulated((*owner, column), row[column], row[f"{column}_se"])
     for row in _records(record.coordinates):
-        owner, name = (row["scenario"], row["estimator"]), coordinate_name(row["coordinate"])
+        owner = (row["scenario"], row["estimator"])
+        name = coordinate_name(row["coordinate"])
         if owner in runs:
             yield (*owner, name), simulated((*owner, name), row["risk"], row["risk_se"])._replace(is_coordinate=True)
             yield (*owner, f"{name} {_EXACT}"), _Figure(runs[owner], row[_EXACT], is_coordinate=True)
@@ -185,6 +186,11 @@ def _judge(what: str, one: _Figure, other: _Figure | None, alpha: float) -> Verd
         return found._replace(reason="the exact risks differ") if found.verdict == FAIL else found
     if math.isnan(one.se + other.se):
         return Verdict(PASS, 0.0, "") if one.value == other.value else Verdict(INCONCLUSIVE, math.nan, Doubt.NO_ERROR)
+    return _judge_simulated(what, one, other, alpha)
+
+
+def _judge_simulated(what: str, one: _Figure, other: _Figure, alpha: float) -> Verdict:
+    """Test the difference of two figures that both have standard errors."""
     error = with_error_of(*(Estimate(each.run.repetitions, each.value, each.se, 0.0) for each in (one, other)))
     skew = max(abs(each) for each in (one.skew, other.skew, one.run.skew, other.run.skew))
     gauge = _gauge(what, one)

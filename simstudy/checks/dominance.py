@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, ROUNDING, Doubt, judge_exact
 from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.evidence import Evidence
-from simstudy.engine.moments import FEWEST
+from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Over, Score
 from simstudy.models.means import Mean
@@ -71,7 +71,10 @@ def contest_of(evidence: Evidence, over: str, alpha: float) -> Contest:
     what = Over(over) if other else Score.GAIN
     gain = None if is_void else evidence.get(what)
     controlled = None if is_void else evidence.controlled(what)
-    contrast = Contrast("dominates", evidence, what, 0.0, gain, controlled)
+    return _by_simulation(Contrast("dominates", evidence, what, 0.0, gain, controlled), gain, alpha)
+
+
+def _by_simulation(contrast: Contrast, gain: Estimate | None, alpha: float) -> Contest:
     row = row_of(contrast, alpha)
     if row.verdict == FAIL and row.observed < 0:
         return Contest(Standing.WORSE, row, is_exact=False)

@@ -22,13 +22,16 @@ def find_jumps(estimate: Callable[[Array], Array], n: int, sigma: float) -> list
     """Find the largest jump along each of several paths, with the largest first."""
     cells = [_roughest_cell(estimate, path) for path in _paths(n, sigma)]
     low, high = np.transpose(cells, (1, 0, 2))
-    below, above = estimate(low), estimate(high)
+    below = estimate(low)
+    above = estimate(high)
     for _ in range(_HALVINGS):  # keep the half in which the estimate changes more; only a jump survives
         middle = (low + high) / 2
         between = estimate(middle)
         is_first = (np.linalg.norm(between - below, axis=1) > np.linalg.norm(above - between, axis=1))[:, None]
-        low, below = np.where(is_first, low, middle), np.where(is_first, below, between)
-        high, above = np.where(is_first, middle, high), np.where(is_first, between, above)
+        low = np.where(is_first, low, middle)
+        below = np.where(is_first, below, between)
+        high = np.where(is_first, middle, high)
+        above = np.where(is_first, between, above)
     sizes = np.linalg.norm(above - below, axis=1)
     jumps = [Jump(at, float(size)) for at, size in zip(low, sizes, strict=True) if size > LEAST * sigma]
     return sorted(jumps, key=lambda jump: -jump.size)

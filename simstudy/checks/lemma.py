@@ -119,7 +119,8 @@ def _identity_rows(sides: Array, alpha: float, step: float) -> list[dict[str, An
     rows = []
     for k, moments in enumerate(kernels.moments.of_differences(sides, pairs)):
         error = Estimate.of(*moments)
-        covariance, derivative = sides[k], sides[count + k]
+        covariance = sides[k]
+        derivative = sides[count + k]
         bias = step * np.abs(derivative).mean() / 2  # of a finite difference, from the kinks within its reach
         found = _judge_terms(
             error._replace(se=math.hypot(error.se, bias)), np.abs(covariance - derivative), alpha / count

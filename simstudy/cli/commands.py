@@ -130,7 +130,8 @@ def init(
     """Copy a shipped config here, to start from."""
     from simstudy.api.catalogue import shipped_configs
 
-    configs, stem = shipped_configs(), name.lower().removesuffix(".yaml")
+    configs = shipped_configs()
+    stem = name.lower().removesuffix(".yaml")
     if stem not in configs:
         raise InputError(unknown("config", name, configs))
     files = sorted(configs[stem].parent.glob(f"{stem}.*"), reverse=True)  # with its Python, if it has any
@@ -237,7 +238,7 @@ def verify(jobs: Jobs = None, seed: int = 0) -> int:
 
     with progress_bar("Verifying"):
         findings = simstudy.verify(jobs, seed)
-    table = findings.table.drop(columns=["reason"] * findings.passed)
+    table = findings.table.drop(columns="reason") if findings.passed else findings.table
     say("\n".join([*terminal.grid(table, len(table)), f"Verdict: {findings.verdict.upper()}"]))
     return {"pass": 0, "fail": 1, "inconclusive": 3}[findings.verdict]
 

@@ -23,14 +23,9 @@ def destination(
     if out is not None or not (source.is_file() or source == STANDARD_INPUT):  # a missing file is the reader's to name
         yield out or Path("results")
         return
-    stem = "stdin" if source == STANDARD_INPUT else Path(source.name.removesuffix(".gz")).stem
-    stem = example or (stem if sheet is None else "_".join([stem, *re.findall(r"\w+", sheet)]))
-    candidates = (Path("results", stem if k == 1 else f"{stem}-{k}") for k in count(1))
+    stem = example or _stem(source, sheet)
     with folders.disk_errors(Path("results")):
-        earlier = sorted(Path("results").glob(f"{glob.escape(stem)}-[0-9]*"))
-        numbered = [folder for folder in earlier if folder.name[len(stem) + 1 :].isdecimal()]
-        own = next((folder for folder in numbered if _holds(folder, source, marker)), None)
-        folder = own or next(folder for folder in candidates if _reserve(folder, source, marker))
+        folder = _choose_folder(stem, source, marker)
     if folder.name != stem and Path("results", stem).exists():
         logging.getLogger("simstudy").warning("%s is taken, so this goes to %s", folder.with_name(stem), folder)
     try:
@@ -41,6 +36,20 @@ def destination(
                 (folder / _RESERVATION).unlink(missing_ok=True)
                 folder.rmdir()  # if the input was refused, leave nothing behind
                 folder.parent.rmdir()
+
+
+def _stem(source: Path, sheet: str | None) -> str:
+    stem = "stdin" if source == STANDARD_INPUT else Path(source.name.removesuffix(".gz")).stem
+    return "_".join([stem, *re.findall(r"\w+", sheet or "")])
+
+
+def _choose_folder(stem: str, source: Path, marker: str) -> Path:
+    """Give the numbered folder that holds this source's result, or else reserve the first that can be had."""
+    for folder in sorted(Path("results").glob(f"{glob.escape(stem)}-[0-9]*")):
+        if folder.name[len(stem) + 1 :].isdecimal() and _holds(folder, source, marker):
+            return folder
+    candidates = (Path("results", stem if k == 1 else f"{stem}-{k}") for k in count(1))
+    return next(folder for folder in candidates if _reserve(folder, source, marker))
 
 
 def _reserve(folder: Path, source: Path, marker: str) -> bool:

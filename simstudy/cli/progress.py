@@ -15,7 +15,9 @@ class _Messages(logging.Handler):
 
     def __init__(self, console: Console, announce: Callable[[str, bool], None]) -> None:
         super().__init__()
-        self.console, self.announce, self.seen = console, announce, set[str]()
+        self.console = console
+        self.announce = announce
+        self.seen = set[str]()
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
@@ -28,7 +30,8 @@ class _Messages(logging.Handler):
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
-    console, log = Console(stderr=True), logging.getLogger("simstudy")
+    console = Console(stderr=True)
+    log = logging.getLogger("simstudy")
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=are_prints_diverted())
     with bar if console.is_terminal else nullcontext():

@@ -65,6 +65,7 @@ def _of_scenario(outcome: Outcome) -> OfScenario:
     tally = outcome.track.tally
     everyone = [outcome.of(name) for name in outcome.expected] if tally else []
     spot = tally.spots[0] if tally and tally.spots else None  # by which a replay can tell a change
+    losses = {name: spot.loss_of(name) for name in spot.sums} if spot else {}
     return OfScenario(
         truth=outcome.scenario.truth.item.role,
         method=outcome.method,
@@ -76,7 +77,7 @@ def _of_scenario(outcome: Outcome) -> OfScenario:
         inputs=outcome.track.inputs and outcome.track.inputs[:16],
         draws=outcome.draws,
         first_draws=spot.draws if spot and math.isfinite(spot.draws) else 0.0,
-        first_losses={name: sums[0] for name, sums in spot.sums.items() if math.isfinite(sums[0])} if spot else {},
+        first_losses={name: loss for name, loss in losses.items() if math.isfinite(loss)},
     )
 
 
@@ -121,12 +122,12 @@ def _failures(outcomes: list[Outcome]) -> list[Failure]:
 
 
 def file_digests(reads: Mapping[str, str]) -> list[str]:
-    """Of the files that plug-ins read, without their paths."""
+    """List the digests of the files that plug-ins read, without their paths."""
     return [digest[:16] for path, digest in reads.items() if path != PLACE]
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it. A live Python object is only named."""
+    """Give a value as JSON can hold it. A live Python object is only named."""
     if isinstance(value, Item):
         parameters = plain(value.given_parameters)
         return {value.key: parameters} if value.key else parameters

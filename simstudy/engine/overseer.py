@@ -39,6 +39,6 @@ def _compare(track: Track, own: Spot, theirs: Spot, is_trial: bool) -> None:
             f"a worker gives other values for {' or '.join(track.job.suspects(differing[0]))} than this process does. "
             "Its code may keep state, or depend on a file, a module or an environment variable that differs there"
         )
-        has_failed = any(math.isnan(spot.sums[differing[0]][0]) for spot in (own, theirs))  # which may pass
+        has_failed = any(math.isnan(spot.loss_of(differing[0])) for spot in (own, theirs))  # which may pass
         error.tainted = () if is_trial or has_failed else tuple(differing)
         raise error

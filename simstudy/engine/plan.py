@@ -182,7 +182,7 @@ class Plan:
         return not self.is_squared and (what in (Score.RISK, Score.GAIN) or isinstance(what, Over))
 
     def _choose_sampler(self) -> None:
-        """Choose the sampler and the controls, and work out the cost."""
+        """Choose the sampler and the controls."""
         n = self.model.n
         entrants = self.entrants.values()
         rules = [entrant.rule for entrant in entrants]
@@ -194,10 +194,14 @@ class Plan:
         is_ours = not self.job.users_shared and not self.model.sds_are_drawn
         self.is_compiled = is_ours and all(rule.is_compiled for rule in rules)
         self._is_fused = is_ours and self._can_fuse()
-        rules += [rule for entrant in entrants for rule in entrant.path_rows.values()]
+        self._size_work(rules + [rule for entrant in entrants for rule in entrant.path_rows.values()], passes)
+
+    def _size_work(self, rules: list[Estimator], passes: int) -> None:
+        """Work out the cost of a repetition, and how small the first units must be where users' code runs."""
+        n = self.model.n
         users_measures = [measure for measure in (self.loss, *self.measures.values()) if measure.is_users]
         self.cost = self.sampler.cost + sum(rule.cost(n) for rule in rules) + 20 * n * passes
-        self.cost += len(entrants) * sum(measure.cost(n) for measure in users_measures)
+        self.cost += len(self.entrants) * sum(measure.cost(n) for measure in users_measures)
         unknown = [rule.cost(1) for rule in rules if rule.is_users and not rule.is_compiled]
         unknown += [measure.cost(1) for measure in users_measures]
         ramps = [Ramp.for_cost(cost) for cost in unknown] + ([self.sampler.ramp] if self.sampler.ramp else [])

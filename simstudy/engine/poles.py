@@ -90,9 +90,11 @@ def _sphere(rule: Estimator, model: Model, ray: Array) -> float | None:
             middle = math.sqrt(low * high)
             (pull,) = pulls([middle])
             if pull * below > 0:
-                low, below = middle, pull
+                low = middle
+                below = pull
             else:
-                high, above = middle, pull
+                high = middle
+                above = pull
             sizes.append(min(abs(below), abs(above)))
             if len(sizes) == 12 and not sizes[-1] > 2 * sizes[5]:  # it passes through zero, or jumps
                 break

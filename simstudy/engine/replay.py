@@ -63,7 +63,7 @@ def replay_stored(study: Study, manifest: Manifest, scenario: str, repetition: i
     if job.users_sources and not (has_same_files and _is_close(spots[0].draws, stored["first_draws"])):
         raise InputError(CHANGED_DRAWS)
     losses = stored["first_losses"].items()
-    has_same_losses = all(_is_close(spot.sums[name][0], loss) for spot in spots for name, loss in losses)
+    has_same_losses = all(_is_close(spot.loss_of(name), loss) for spot in spots for name, loss in losses)
     if not (has_same_files and has_same_losses and (digests.inputs or "")[:16] == stored["inputs"]):
         log.warning("A plug-in or its data has changed since this result was made, so only the draws are as they were")
     return found

@@ -102,7 +102,7 @@ class Runner:
             repeats = ((part.track, spot) for done in results for part in done.parts for spot in part.spots)
             for index, again in repeats:
                 if names := spots[index, again.unit].differing(again, to_the_bit=True):
-                    return {name: again.sums[name][0] for name in sorted(names)}
+                    return {name: again.loss_of(name) for name in sorted(names)}
         return {}
 
     def _simulate(self) -> None:

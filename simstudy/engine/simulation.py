@@ -33,7 +33,7 @@ class Simulation:
         return [outcome for outcome in self.outcomes if outcome.track.tally]
 
     def run(self, store: Store | None, cores: int | None, client: Client | None, progress: Progress | None) -> int:
-        """Returns how many repetitions were computed, as against taken from the store."""
+        """Bring every scenario to its target. Gives how many repetitions were not taken from the store."""
         runner = Runner([outcome.track for outcome in self.outcomes], store, Dispatcher(cores, client), progress)
         while (targets := self._targets()) != [outcome.track.target for outcome in self.outcomes]:
             try:
@@ -44,14 +44,14 @@ class Simulation:
         return runner.computed
 
     def _share_faults(self) -> None:
+        """Distrust, in every scenario that it touches, a rule that was seen to mix its rows or not to repeat."""
         names = list(self.study.estimators)
         probes = [found for outcome in self.started for found in outcome.tally.probes.items()]
         mixers = [names[position] for position, probe in probes if probe.mixes_rows]
         tracks = [outcome.track for outcome in self.started]
         unsound = frozenset(mixers).union(*(track.unrepeatable for track in tracks if not track.job.users_sources))
-        by_source: dict[str, set[str]] = defaultdict(
-            set
-        )  # where a user's code draws the data, the fault may be its own
+        # Where a user's code draws the data, the fault may be its own.
+        by_source: dict[str, set[str]] = defaultdict(set)
         for track in tracks:
             by_source[track.job.source] |= track.unrepeatable
         users = {name for name, entry in self.study.estimators.items() if entry.item.is_users}

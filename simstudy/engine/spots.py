@@ -37,6 +37,10 @@ class Spot:
     def unit(self) -> tuple[int, int]:
         return self.start, self.stop
 
+    def loss_of(self, name: str) -> float:
+        """Give the sum of one estimator's losses."""
+        return self.sums[name][0]
+
     def differing(self, other: "Spot", to_the_bit: bool = False) -> set[str]:
         """Name the estimators whose sums differ, by more than rounding unless one machine is held to the bit."""
         share = _ELSEWHERE if self.machine != other.machine else 0.0 if to_the_bit else _HERE

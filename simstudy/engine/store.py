@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -49,10 +49,16 @@ CREATE TABLE IF NOT EXISTS notes (  -- what a search for a worst mean found
 )"""
 
 
+class _Pending(NamedTuple):
+    tally: Tally
+    is_kept: bool
+
+
 class Store:
     def __init__(self, path: Path) -> None:
-        self.path, self._committed = path, time.monotonic()
-        self._pending: dict[tuple[str, int], tuple[Tally, bool]] = {}
+        self.path = path
+        self._committed = time.monotonic()
+        self._pending: dict[tuple[str, int], _Pending] = {}
         self._latest: dict[str, int] = {}
         self._allowance = HASTE
         with self._errors():
@@ -149,12 +155,13 @@ class Store:
             self._database.execute("DELETE FROM tallies WHERE has_spot(header)")
 
     def note(self, inputs: str, tally: Tally, kept: bool) -> None:
-        """It is written by the next commit."""
+        """Queue a tally for the next commit, in place of an earlier one that need not be kept."""
         key = _key(inputs)
         passed = (key, self._latest.get(key, -1))
-        if passed in self._pending and not self._pending[passed][1]:
+        if passed in self._pending and not self._pending[passed].is_kept:
             del self._pending[passed]
-        self._pending[key, tally.repetitions], self._latest[key] = (tally, kept), tally.repetitions
+        self._pending[key, tally.repetitions] = _Pending(tally, kept)
+        self._latest[key] = tally.repetitions
         if time.monotonic() - self._committed > INTERVAL:
             self.commit()
 
@@ -171,14 +178,16 @@ class Store:
                 self._database.execute("ROLLBACK")
             self._database.execute("BEGIN")
             for (key, count), (tally, kept) in self._pending.items():
-                (header, numbers), whole = _encode(tally), tally.is_whole
-                self._database.execute(
-                    "DELETE FROM tallies WHERE key = ? AND NOT kept AND repetitions < ?", (key, count * whole)
-                )
+                header, numbers = _encode(tally)
+                whole = tally.is_whole
+                if whole:  # a run can go on from it, so earlier ones are needless
+                    earlier = "DELETE FROM tallies WHERE key = ? AND NOT kept AND repetitions < ?"
+                    self._database.execute(earlier, (key, count))
                 row = key, count, whole, kept, header, numbers, _checksum(key, count, whole, header, numbers)
                 self._database.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             self._database.execute("COMMIT")
-        self._pending, self._committed = {}, time.monotonic()
+        self._pending = {}
+        self._committed = time.monotonic()
 
     def __enter__(self) -> Self:
         return self

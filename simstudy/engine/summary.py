@@ -154,7 +154,7 @@ def _coordinate_figures(evidence: Evidence) -> list[Printed]:
     context = printed.context_of(evidence, Score.RISK, coordinate_gauge(evidence))._replace(exact=None)
     if evidence.expected.coordinates is None:
         return [printed.judged(sample, context) for sample in samples]
-    contexts = [printed.Context(exact, *context[1:]) for exact in evidence.expected.coordinates.tolist()]
+    contexts = [context._replace(exact=exact) for exact in evidence.expected.coordinates.tolist()]
     return [printed.judged(*pair) for pair in zip(samples, contexts, strict=True)]
 
 

@@ -44,7 +44,8 @@ class SingularValueThreshold(OfMatrix, Penalised):
     def fit(self, x: Array, sigma: Array) -> Fit:
         left, values, right = self.decompose(x)
         constant, rate = _divergence_terms(values, abs(left.shape[1] - right.shape[2]))
-        tuned, each = self.penalty == "sure", np.arange(len(x))
+        tuned = self.penalty == "sure"
+        each = np.arange(len(x))
         penalties = _minimise_sure(values, constant, rate, sigma**2) if tuned else np.full(len(x), self.penalty)
         kept = np.count_nonzero(values > penalties[:, None], axis=1)
         divergence = constant[each, kept] - penalties * rate[each, kept]
@@ -62,7 +63,8 @@ def _divergence_terms(values: Array, oblong: int) -> tuple[Array, Array]:
     """
     gaps = values[:, :, None] ** 2 - values[:, None, :] ** 2
     tied = np.abs(gaps) <= 1e-10 * values[:, :, None] ** 2  # a tied pair has the limit of its two terms' sum
-    inverse, ties = np.sum(1 / np.where(tied, np.inf, gaps), axis=2), tied.sum(axis=2) - 1
+    inverse = np.sum(1 / np.where(tied, np.inf, gaps), axis=2)
+    ties = tied.sum(axis=2) - 1
     constant = 1 + oblong + 2 * values**2 * inverse + ties
     rate = (oblong + ties / 2) / np.where(values > 0, values, np.inf) + 2 * values * inverse
     return np.pad(constant.cumsum(axis=1), ((0, 0), (1, 0))), np.pad(rate.cumsum(axis=1), ((0, 0), (1, 0)))
@@ -71,7 +73,8 @@ def _divergence_terms(values: Array, oblong: int) -> tuple[Array, Array]:
 def _minimise_sure(values: Array, constant: Array, rate: Array, variance: Array) -> Array:
     """Between two singular values, SURE is a parabola in the penalty."""
     kept = np.arange(values.shape[1] + 1)
-    lower, upper = np.pad(values, ((0, 0), (0, 1))), np.pad(values, ((0, 0), (1, 0)), "edge")
+    lower = np.pad(values, ((0, 0), (0, 1)))
+    upper = np.pad(values, ((0, 0), (1, 0)), "edge")
     penalties = np.clip(variance * rate / np.maximum(kept, 1), lower, upper)
     sure = (
         kept * penalties**2

@@ -68,7 +68,8 @@ def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) ->
     best = curve.argmin(axis=1)
     inner = best.clip(2, grid.size - 3)
     far_left, left, middle, right, far_right = (curve[np.arange(len(curve)), inner + k] for k in range(-2, 3))
-    first, lean = _vertex(left, middle, right), (far_right - far_left) / 2 - (right - left)
+    first = _vertex(left, middle, right)
+    lean = (far_right - far_left) / 2 - (right - left)
     shift = lean * (first * first / 2 - 1 / 6)  # in the slope there, from the third difference
     guess = grid[inner] + STEP * _vertex(left - shift, middle, right + shift).clip(-1, 1)
     around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 30)[:, None], _paired) for k in (-1, 0, 1)]
@@ -89,7 +90,9 @@ class Diagonal:
     """
 
     def __init__(self, eigenvalues: Array, basis: Array | None = None, centre: Centre = 0.0) -> None:
-        self.eigenvalues, self.basis, self.centre = eigenvalues, basis, centre
+        self.eigenvalues = eigenvalues
+        self.basis = basis
+        self.centre = centre
         self.limits = 1e-7 * eigenvalues.min(), 1e7 * eigenvalues.max()
         weights = np.ones(eigenvalues.size) if basis is not None else 1 / eigenvalues / np.mean(1 / eigenvalues)
         self._weights = weights * (1 - leverages(centre, eigenvalues.size))
@@ -139,8 +142,10 @@ class Spline:
 
     def __init__(self, n: int) -> None:
         angles = np.arange(1, n - 1) * math.pi / (n - 1)
-        self.n, self.limits = n, (1e-8, 1e4 * (n / math.pi) ** 4)
-        self._t, self._r = 4 * np.sin(angles / 2) ** 2, (2 + np.cos(angles)) / 3
+        self.n = n
+        self.limits = (1e-8, 1e4 * (n / math.pi) ** 4)
+        self._t = 4 * np.sin(angles / 2) ** 2
+        self._r = (2 + np.cos(angles)) / 3
         self._w = 2 / math.sqrt(n - 1) * np.sin(angles)
 
     def transform(self, x: Array) -> Array:
@@ -154,7 +159,10 @@ class Spline:
         """For the odd and the even frequencies: b, w, penalty t / D, kappa, and their part of the trace."""
         halves = []
         for half in (slice(0, None, 2), slice(1, None, 2)):
-            b, t, r, w = np.ascontiguousarray(coefficients[:, half]), self._t[half], self._r[half], self._w[half]
+            b = np.ascontiguousarray(coefficients[:, half])
+            t = self._t[half]
+            r = self._r[half]
+            w = self._w[half]
             inverse = 1 / (r + penalties * (t * t))
             spread = w * inverse
             gain = penalties[:, 0] / (1 + penalties[:, 0] * (spread @ w))
@@ -163,7 +171,8 @@ class Spline:
         return halves
 
     def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
-        squares, trace = np.zeros(1), np.full(1, 2.0)
+        squares = np.zeros(1)
+        trace = np.full(1, 2.0)
         for b, w, pull, kappa, part in self._halves(coefficients, penalties, product):
             pull *= pull
             squares = (

@@ -184,7 +184,7 @@ class CappedRatio(Spherical):
     """A rule whose g is a multiple of 1 / S with a cap, or a constant."""
 
     def capped(self, n: int) -> Capped:
-        """`n` is the number of directions that are shrunk."""
+        """Give the form of g. `n` is the number of directions that are shrunk."""
         raise NotImplementedError
 
     def shrinkage(self, s: Array, n: int) -> Array:

@@ -169,7 +169,9 @@ class SureHybrid(SureSoft):
         return math.sqrt(n + math.sqrt(n) * math.log2(n) ** 1.5)
 
     def choose(self, x: Array, sigma: Array) -> Array:
-        n, squares, sds = x.shape[1], np.empty(len(x)), np.broadcast_to(sigma, (len(x), 1))
+        n = x.shape[1]
+        squares = np.empty(len(x))
+        sds = np.broadcast_to(sigma, (len(x), 1))
         kernels.sums.squared_lengths(x, squares)
         dense = squares > (self.switch(n) * sds[:, 0]) ** 2
         thresholds = in_sigmas("universal", n) * sds[:, 0]
@@ -199,17 +201,24 @@ class FdrThreshold(Thresholding):
 
     def fit(self, x: Array, sigma: Array) -> Fit:
         z = x if (sigma == 1).all() else x / sigma
-        statistics, cuts, n = fdr.statistics(z, self.side), np.empty(len(x)), x.shape[1]
+        statistics = fdr.statistics(z, self.side)
         if isinstance(self.null_share, str):
-            shares, median = fdr.storey_null_share(z, self.side), fdr.critical_values(1, 0.5, self.side)
-            for share in np.unique(shares):  # Storey's rule rejects no p-value that went into its estimate
-                critical, found = (
-                    np.maximum(fdr.critical_values(n, self.q / share, self.side), median),
-                    cuts[shares == share],
-                )
-                kernels.threshold.step_up(statistics[shares == share], critical, found)
-                cuts[shares == share] = found
+            cuts = self._storey_cuts(statistics, fdr.storey_null_share(z, self.side))
         else:
-            kernels.threshold.step_up(statistics, fdr.critical_values(n, self.q / self.null_share, self.side), cuts)
+            cuts = np.empty(len(x))
+            critical = fdr.critical_values(x.shape[1], self.q / self.null_share, self.side)
+            kernels.threshold.step_up(statistics, critical, cuts)
         x *= statistics >= cuts[:, None]
         return Fit(x)
+
+    def _storey_cuts(self, statistics: Array, shares: Array) -> Array:
+        """Give each row's cut at its own null share. Storey's rule rejects no p-value that went into its estimate."""
+        median = fdr.critical_values(1, 0.5, self.side)
+        cuts = np.empty(len(statistics))
+        for share in np.unique(shares):
+            rows = shares == share
+            critical = np.maximum(fdr.critical_values(statistics.shape[1], self.q / share, self.side), median)
+            found = np.empty(rows.sum())
+            kernels.threshold.step_up(statistics[rows], critical, found)
+            cuts[rows] = found
+        return cuts

@@ -49,10 +49,12 @@ def tune(name: str, x: ArrayLike, sigma: ArrayLike = 1.0, design: ArrayLike | No
         raise InputError(f"x must be one vector, but has shape {values.shape}")
     problem = Problem.of(values.ravel(), sigma, design=design, rows=len(values) if values.ndim == 2 else None)
     rule = bind(estimator(TUNED[name], **parameters), problem.setting)
-    fit, path = problem.solve(rule), rule.path(problem.setting)
+    fit = problem.solve(rule)
+    path = rule.path(problem.setting)
     if path is None or fit.parameter is None or fit.fixed_divergence is None:
         raise InputError("tune chooses the penalty: do not give one")
-    chosen, least = float(fit.parameter[0]), float(problem.sure(fit.estimate, fit.fixed_divergence)[0])
+    chosen = float(fit.parameter[0])
+    least = float(problem.sure(fit.estimate, fit.fixed_divergence)[0])
     points = [(chosen, least, fit.fixed_divergence[0])]
     for value in path.grid[path.grid != chosen]:
         fixed = problem.solve(path.rule(value))

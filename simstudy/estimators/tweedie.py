@@ -56,14 +56,17 @@ class Tweedie(Estimator):
         return self
 
     def fit(self, x: Array, sigma: Array) -> Fit:
-        sigmas, ends = sigma[:, 0].copy(), np.array([self.centres[0], self.centres[-1]] if self.centres else [])
-        bins, extra = len(self.centres) if self.centres else BINS, np.empty(len(x))
+        sigmas = sigma[:, 0].copy()
+        ends = np.array([self.centres[0], self.centres[-1]] if self.centres else [])
+        bins = len(self.centres) if self.centres else BINS
         if self.safeguards:
-            kernels.lindsey.guarded(x, sigmas, *_basis(self.degree, bins), ends, x, extra)
-            return Fit(x, fallbacks=extra)
+            fallbacks = np.empty(len(x))
+            kernels.lindsey.guarded(x, sigmas, *_basis(self.degree, bins), ends, x, fallbacks)
+            return Fit(x, fallbacks=fallbacks)
         basis = _basis(self.degree, bins if self.centres else None)[0]
-        kernels.lindsey.textbook(x, sigmas, basis, gauss_legendre(NODES)[1], ends, x, extra)
-        return Fit(x, None if self.centres else extra)
+        divergences = np.empty(len(x))
+        kernels.lindsey.textbook(x, sigmas, basis, gauss_legendre(NODES)[1], ends, x, divergences)
+        return Fit(x, None if self.centres else divergences)
 
     def cost(self, n: int) -> float:
         return 3000 + 3.0 * n
@@ -124,8 +127,10 @@ class PosteriorMean(Estimator):
         sd = self.sds[0]
         weights, means, variances = self.prior.components(sd)
         reach = 9 * np.sqrt(sd**2 + variances * (weights > 1e-4))
-        middle, step = means[weights.argmax()], sd / 64
-        low, high = max((means - reach).min(), middle - 2**16 * step), min((means + reach).max(), middle + 2**16 * step)
+        middle = means[weights.argmax()]
+        step = sd / 64
+        low = max((means - reach).min(), middle - 2**16 * step)
+        high = min((means + reach).max(), middle + 2**16 * step)
         points = low + step * np.arange((high - low) // step + 2)
         return low, step, np.array(self._exactly(points, np.array([sd])))
 
@@ -134,7 +139,8 @@ class PosteriorMean(Estimator):
         if sds.size > 1:
             estimate, divergence = self._in_full(x, sds)
         else:
-            estimate, divergence = np.empty(x.shape), np.empty(len(x))
+            estimate = np.empty(x.shape)
+            divergence = np.empty(len(x))
             beyond = kernels.posterior.interpolate(*self._table, x, estimate, divergence)
             if beyond:
                 self._mend(x, estimate, divergence)

@@ -52,16 +52,23 @@ def integrate(function: Function, edges: Array, tolerance: float = 1e-12, floor:
         values = _defined(function, (starts[:, None] + widths[:, None] * nodes).ravel())
         return np.asarray((values.reshape(-1, nodes.size) * weights).sum(axis=1) * widths)
 
-    starts, widths = edges[:-1], np.diff(edges)
-    coarse, result, size = panels(starts, widths), 0.0, 0.0
+    starts = edges[:-1]
+    widths = np.diff(edges)
+    coarse = panels(starts, widths)
+    result = 0.0
+    size = 0.0
     most = min(8 * starts.size + 2000, _MOST_PANELS)
     for _ in range(48):
-        starts, widths = np.concatenate([starts, starts + widths / 2]), np.tile(widths / 2, 2)
+        starts = np.concatenate([starts, starts + widths / 2])
+        widths = np.tile(widths / 2, 2)
         fine = panels(starts, widths)
         errors = np.abs(fine.reshape(2, -1).sum(axis=0) - coarse)
         rough = np.tile(errors > tolerance * (size + np.abs(fine).sum()) + floor, 2)
-        result, size = result + fine[~rough].sum(), size + np.abs(fine[~rough]).sum()
-        starts, widths, coarse = starts[rough], widths[rough], fine[rough]
+        result = result + fine[~rough].sum()
+        size = size + np.abs(fine[~rough]).sum()
+        starts = starts[rough]
+        widths = widths[rough]
+        coarse = fine[rough]
         if not starts.size:
             return float(result)
         if starts.size > most:

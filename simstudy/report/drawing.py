@@ -226,7 +226,8 @@ class Drawing:
 
     def _is_near(self, rows: pd.DataFrame, level: float, quantity: str) -> bool:
         """Say whether a line at this level would leave the values room to be told apart."""
-        low, high = rows[VALUE].min(), rows[VALUE].max()
+        low = rows[VALUE].min()
+        high = rows[VALUE].max()
         if self.is_log(quantity):
             return bool(low / 5 < level < 5 * high)
         is_of_dominance = self.layout.along in ("norm", "value") and (rows["family"] != "sparse").all()

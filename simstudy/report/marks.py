@@ -17,6 +17,7 @@ from simstudy.study.views import QUANTITY
 JOINED = (0, (2.5, 1.5))
 _MOST_VERTICES = 2000  # which is more than a panel has pixels across
 _MOST_VECTOR_DOTS = 1500
+_EXACT_KEY, _HOLLOW_KEY, _FILLED_KEY = 101, 102, 103  # their places in a legend, after the series
 
 
 class Pen(NamedTuple):
@@ -82,7 +83,7 @@ def _sweep(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:
     is_exact = bool(rows[EXACT].notna().all())
     if rows[EXACT].notna().any():
         (line,) = axis.plot(*_oriented(layout, *layout.curve_of(rows)), color=pen.colour, gid="exact")
-        label(axis, "exact", Line2D([], [], color=GREY), place=101)
+        label(axis, "exact", Line2D([], [], color=GREY), _EXACT_KEY)
     if not is_exact:
         (line,) = axis.plot(*_oriented(layout, along, rows[VALUE]), color=pen.colour, linestyle=JOINED, linewidth=0.9)
     style = pen.marker(is_filled=not is_exact)
@@ -90,14 +91,18 @@ def _sweep(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:
         step = math.ceil(len(rows) / pen.markers)
         shown = slice(pen.turn % step, None, step)  # so that the series take turns
         _points(axis, layout, along[shown], rows.iloc[shown], style)
-        key: dict[str, Any] = Pen("", 0, 0, 1).marker(not is_exact) | {
-            "color": GREY,
-            "markerfacecolor": "none" if is_exact else GREY,
-        }
-        handle = Line2D([], [], linestyle="none" if is_exact else JOINED, linewidth=0.9, **key)
-        label(axis, "simulated" if is_exact else "simulated, joined", handle, place=103 - is_exact)
+        _explain_points(axis, is_exact)
     if pen.name:
         label(axis, pen.name, Line2D([], [], linestyle=line.get_linestyle() if is_exact else JOINED, **style), pen.turn)
+
+
+def _explain_points(axis: Axes, is_exact: bool) -> None:
+    """Say in the legend what hollow points are, or else filled ones."""
+    key: dict[str, Any] = {"marker": "o", "color": GREY, "markeredgewidth": 0.7, "linewidth": 0.9}
+    if is_exact:
+        label(axis, "simulated", Line2D([], [], linestyle="none", markersize=3.8, mfc="none", **key), _HOLLOW_KEY)
+    else:
+        label(axis, "simulated, joined", Line2D([], [], linestyle=JOINED, markersize=3.1, **key), _FILLED_KEY)
 
 
 def _dots(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:
@@ -109,7 +114,7 @@ def _dots(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:
     if rows[EXACT].notna().any():
         stroke: dict[str, Any] = {"marker": "|" if layout.is_flipped else "_", "linestyle": "none", "markersize": 9}
         (handle,) = axis.plot(*_oriented(layout, places, rows[EXACT]), color="black", mew=0.8, gid="exact", **stroke)
-        label(axis, "exact", handle, place=101)
+        label(axis, "exact", handle, _EXACT_KEY)
     label(axis, pen.name or "simulated", Line2D([], [], linestyle="none", **style), pen.turn)
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from simstudy.report.style import Chart
 
 MOST_ROWS = 400
+_OF_WITHHELD = ["scenario", "estimator", "figure", "reason"]
 _TRUTHS = {
     "mean": "Fixed means",
     "prior": "Means drawn anew in each repetition, from the prior",
@@ -65,7 +66,7 @@ def listing_of(frame: pd.DataFrame, most: int = MOST_ROWS) -> dict[str, Any]:
 
 
 def draw_figures(charts: Iterable["Chart"], folder: Path | None) -> list[dict[str, str]]:
-    """Each as the page needs it, and as PNG and PDF in the folder's `figures`."""
+    """Draw each chart for the page, and as PNG and PDF in the folder's `figures`."""
     from simstudy.report.style import render
 
     found = []
@@ -106,7 +107,7 @@ def _write_tables(record: Record, folder: Path) -> dict[str, Any]:
 
 
 def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
-    """`shown_as` is the folder's name in the commands that the page offers."""
+    """Write the page, its figures and its tables. `shown_as` is the folder's name in the commands that it offers."""
     checks = record.checks
     summary = record.summary
     counts = pd.crosstab(checks.check, checks.verdict).reindex(columns=["pass", "fail", "inconclusive"], fill_value=0)
@@ -138,7 +139,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         kinds=listing_of(pd.DataFrame(kinds)),
         notable=listing_of(notable[columns], 60),
         undecided=listing_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
-        withheld=listing_of(pd.DataFrame() if record.withheld is None else record.withheld.iloc[:, :4], 100),
+        withheld=listing_of(pd.DataFrame() if record.withheld is None else record.withheld[_OF_WITHHELD], 100),
         **_write_tables(record, folder),
         overview=listing_of(terminal.overview(record)),
         summary=listing_of(
@@ -174,14 +175,14 @@ def _values(column: "pd.Series[Any]") -> str:
     values = column.dropna().unique().tolist()
     if len(values) > 6 and pd.api.types.is_numeric_dtype(column):
         return f"{len(values):,} values from {terminal.number(min(values))} to {terminal.number(max(values))}"
-    return ", ".join(map(terminal.number, values[:6])) + ", ..." * (len(values) > 6)
+    return terminal.listed(list(map(terminal.number, values)), 6)
 
 
 def _design(record: Record) -> list[str]:
     """Give the study in words: a paragraph, and then a line for each of its parts."""
     manifest = record.manifest
     scenarios = record.summary.drop_duplicates("scenario")
-    columns = manifest["design_columns"][4:]
+    columns = [name for name in manifest["design_columns"] if name not in ("family", "noise", "n", "sigma")]
     of_noise = [column for column in columns if column.startswith("noise_")]
     lines = [_opening(record, scenarios)]
     for family, group in scenarios.groupby("family", sort=False):

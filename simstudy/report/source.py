@@ -51,7 +51,9 @@ class Source:
         ]
         units = {column: about["units"] for column, about in self.record.measures.items()}
         losses = views.losses_among(units) if self.frame[MLE_RISK].notna().all() else []
-        return Vocabulary(self.frame[keys], values + ["mu"] * has_coordinates, has_coordinates, losses)
+        if has_coordinates:
+            values.append("mu")
+        return Vocabulary(self.frame[keys], values, has_coordinates, losses)
 
     @cached_property
     def _by_coordinate(self) -> pd.DataFrame:

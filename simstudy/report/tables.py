@@ -121,7 +121,9 @@ def pivoted(cells: pd.DataFrame, rows: list[str], columns: list[str], names: Nam
         index, headings = (_index_of(keys, names if is_shown else None) for keys in (row_keys, column_keys))
         return pd.DataFrame(table.to_numpy(), index=index, columns=headings)
 
-    values, se, best = wide(VALUE, np.nan, False), wide(SE, np.nan, False), wide(BEST, False, False)
+    values = wide(VALUE, np.nan, False)
+    se = wide(SE, np.nan, False)
+    best = wide(BEST, False, False)
     return Table(values, se, best.astype(bool), caption, wide(NUMBER, "", True), wide(ERROR, "", True))
 
 

@@ -30,7 +30,7 @@ def number(value: Any, digits: int = 5) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def printable(text: str) -> str:
@@ -55,7 +55,9 @@ def grid(table: pd.DataFrame, most: int = MOST_ROWS) -> list[str]:
             [cell.rjust(width) if pd.api.types.is_numeric_dtype(values) else cell.ljust(width) for cell in cells]
         )
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-    return lines + [f"... and {plural(len(table) - most, 'more row')}"] * (len(table) > most)
+    if len(table) > most:
+        lines.append(f"... and {plural(len(table) - most, 'more row')}")
+    return lines
 
 
 def errors_in_se(summary: pd.DataFrame) -> "pd.Series[float]":
@@ -121,7 +123,9 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
         lines.append(
             printable(f"{row['verdict'].upper()}  {check}  {row['estimator']}  [{row['scenario']}]  {details}")
         )
-    return lines + [f"... and {len(checks) - most:,} more in checks.csv"] * (len(checks) > most)
+    if len(checks) > most:
+        lines.append(f"... and {len(checks) - most:,} more in checks.csv")
+    return lines
 
 
 def verdict(record: Record) -> str:
@@ -199,7 +203,7 @@ def describe_forecast(scenarios: list[tuple[str, str, int]], estimators: list[st
         f"{plural(len(table), 'scenario')}, {plural(len(estimators), 'estimator')}, "
         f"{plural(int(table.repetitions.sum()), 'repetition')} in all"
     )
-    names = printable(f"Estimators: {', '.join(estimators[:20])}{', ...' * (len(estimators) > 20)}")
+    names = printable(f"Estimators: {listed(estimators, 20)}")
     return "\n".join(
         [
             *grid(table, 200),

@@ -192,7 +192,9 @@ def _latex(text: str) -> str:
 
 
 def _latex_number(number: str) -> str:
-    return number.replace("inf", r"$\infty$").replace("-", "$-$", number.startswith("-")).replace("*", "$^*$")
+    if number.startswith("-"):
+        return f"$-${_latex_number(number[1:])}"
+    return number.replace("inf", r"$\infty$").replace("*", "$^*$")
 
 
 def _markdown(text: str) -> str:

@@ -51,7 +51,8 @@ def _normal(x: Array, mean: Array | float, sd: Array | float) -> Array:
 
 
 def _histogram(analysis: Summarised) -> Figure:
-    z, null = analysis.z, analysis.empirical_null
+    z = analysis.z
+    null = analysis.empirical_null
     low, high = _span(z, 0.5)
     counts, edges = np.histogram(z, int(np.clip(2 * math.sqrt(z.size), 5, 97)), (min(low, -3), max(high, 3)))
     points = np.union1d(np.linspace(edges[0], edges[-1], 400), np.linspace(-3, 3, 61))
@@ -68,7 +69,7 @@ def _histogram(analysis: Summarised) -> Figure:
             )
             label(axis, f"empirical null N({null.mean:.2f}, {null.sd:.2f}\N{SUPERSCRIPT TWO})", line)
         beyond = z.size - counts.sum()
-        axis.set(xlabel="z" + f" ({beyond:,} more beyond this range)" * bool(beyond), ylabel="Count")
+        axis.set(xlabel=f"z ({beyond:,} more beyond this range)" if beyond else "z", ylabel="Count")
     return figure
 
 
@@ -122,7 +123,8 @@ def _prior(analysis: Summarised) -> Figure:
 
 def _fdr(analysis: Summarised) -> Figure:
     low, high = _span(analysis.z)
-    z, found = np.linspace(low, high, 800), analysis.z[analysis.is_discovery]
+    z = np.linspace(low, high, 800)
+    found = analysis.z[analysis.is_discovery]
     with grid(6.0, [3.0]) as (figure, (axis,)):
         for index, side in enumerate(_SIDES):
             label(

@@ -106,7 +106,7 @@ class Record:
         return Record(**{field.name: getattr(self, field.name) for field in fields(Record)})
 
     def write_tables(self, folder: Path) -> dict[str, Any]:
-        """Returns what the manifest must say of them for `read` to restore them exactly."""
+        """Write the tables as CSV. Gives what the manifest must say for `read` to restore them exactly."""
         layout = {}
         for name in _TABLES:
             if (table := getattr(self, name)) is not None:
@@ -155,34 +155,29 @@ def _check_shape(value: Any, shape: Any) -> None:
 
 
 def _read_table(path: Path, digests: dict[str, str], rows: int, columns: dict[str, str]) -> pd.DataFrame:
-    """Cells are read as text and converted here: pandas would take the label NA for missing, and can round a float."""
-    readers: dict[str, Callable[[str], Any]] = {
-        "float": lambda cell: float(cell or "nan"),
-        "integer": int,
-        "boolean": lambda cell: bool(("false", "true").index(cell.lower())),
-        "text": lambda cell: from_text(cell) or math.nan,
-    }
+    """Read a table as text, and convert it here: pandas would take the label NA for missing, and can round a float."""
     try:
         if digests and folders.file_digest(path) != digests[path.name]:
             raise ValueError("it is not as the run wrote it. Run the study again, which sets this file aside")
         cells = pd.read_csv(path, dtype=str, na_filter=False).rename(columns=from_text)
         if len(cells) != rows or list(cells) != list(columns):
             raise ValueError(f"it should have {rows} rows of {len(columns)} columns")
-        table = pd.DataFrame(
-            {
-                name: list(
-                    map(
-                        from_text if path.stem != "summary" and name in ("reason", "measure") else readers[kind],
-                        cells[name],
-                    )
-                )
-                for name, kind in columns.items()
-            }
-        )
+        readers = {name: _reader_for(path.stem, name, kind) for name, kind in columns.items()}
+        table = pd.DataFrame({name: list(map(read, cells[name])) for name, read in readers.items()})
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: it is missing, damaged or edited: {getattr(error, 'strerror', error)}") from None
-    return (
-        table
-        if rows
-        else table.astype({name: {"float": float, "boolean": bool}.get(kind, str) for name, kind in columns.items()})
-    )
+    if rows:
+        return table
+    return table.astype({name: {"float": float, "boolean": bool}.get(kind, str) for name, kind in columns.items()})
+
+
+def _reader_for(table: str, column: str, kind: str) -> Callable[[str], Any]:
+    if table != "summary" and column in ("reason", "measure"):  # whose empty cells stay text
+        return from_text
+    readers: dict[str, Callable[[str], Any]] = {
+        "float": lambda cell: float(cell or "nan"),
+        "integer": int,
+        "boolean": lambda cell: bool(("false", "true").index(cell.lower())),
+        "text": lambda cell: from_text(cell) or math.nan,
+    }
+    return readers[kind]

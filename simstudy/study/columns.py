@@ -24,14 +24,19 @@ def loss_and_measures(config: Mapping[str, Any], folder: Path) -> tuple[Entry[Lo
     if sum(map(count_of, losses)) != 1:
         raise InputError("a study has one loss. Give any others as measures, or in studies of their own", ("loss",))
     entries = entries_of(losses, folder, 1) + entries_of(listed(config, "measures"), folder, MAX_MEASURES)
-    levels = {entry.item.level for entry in entries if isinstance(entry.item, Coverage)}
-    if len(levels) == 1 and (level := levels.pop()):
-        entries = [replace(entry, item=entry.item.at_level(level)) for entry in entries]
-    for entry in entries if len(levels) > 1 else ():
-        if isinstance(entry.item, IntervalWidth) and entry.item.level is None:
-            raise InputError("needs a `level`, since `coverage` has several", entry.place)
-    loss, *measures = entries
+    loss, *measures = _at_one_level(entries)
     return loss, _by_column(measures)
+
+
+def _at_one_level(entries: list[Entry[Any]]) -> list[Entry[Any]]:
+    """Give every measure the level of `coverage`. If that has several, a width must state its own."""
+    levels = [*{entry.item.level for entry in entries if isinstance(entry.item, Coverage)}]
+    if len(levels) == 1 and levels[0]:
+        return [replace(entry, item=entry.item.at_level(levels[0])) for entry in entries]
+    for entry in entries:
+        if len(levels) > 1 and isinstance(entry.item, IntervalWidth) and entry.item.level is None:
+            raise InputError("needs a `level`, since `coverage` has several", entry.place)
+    return entries
 
 
 def _by_column(entries: list[Entry[Measure]]) -> dict[str, Entry[Measure]]:

@@ -77,7 +77,9 @@ def _is_text(place: Place) -> bool:
 
 class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
-        self.events, self.line, self.values = events, 1, 0
+        self.events = events
+        self.line = 1
+        self.values = 0
         self.lines: dict[Place, int] = {(): 1}
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
         self.deepest = 0
@@ -99,7 +101,8 @@ class _Builder:
 
     def _value(self, event: Any, place: Place) -> Any:
         self.lines.setdefault(place, self.line)
-        before, outer = self.values, self.deepest
+        before = self.values
+        outer = self.deepest
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise InputError(f"the alias *{event.anchor} has no finished anchor above it")

@@ -51,7 +51,9 @@ def check_views(
     }
     keys = keys_of(design.merge(pd.DataFrame({ESTIMATOR: list(estimators)}), how="cross"), about)
     has_coordinates = any(isinstance(measure, ByCoordinate) for measure in measures.values())
-    values = [*result_columns(measures), AGREEMENT, *["mu"] * has_coordinates]
+    values = [*result_columns(measures), AGREEMENT]
+    if has_coordinates:
+        values.append("mu")
     has_mle_risk = all(loss.worked_out(each.values).of_data(each.model()) is not None for each in scenarios)
     losses = losses_among({column: measure.units for column, measure in measures.items()}) if has_mle_risk else []
     vocabulary = Vocabulary(keys, [name for name in values if name not in keys], has_coordinates, losses)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from simstudy import tables
-from simstudy.errors import InputError, Place, unknown
+from simstudy.errors import InputError, Place, at, unknown
 from simstudy.estimators.user_code import UserCode
 from simstudy.items import (
     NESTED,
@@ -96,7 +96,21 @@ def _is_range(value: Any, marks: tuple[Any, ...]) -> bool:
 
 
 def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
-    """The values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
+    """List the values that one parameter takes. With no `marks` it is a plug-in's own, and may be anything."""
+    if whole := _as_one_value(value, marks):
+        return whole
+    parts = [part.item() if isinstance(part, np.generic) else part for part in (value if is_list(value) else [value])]
+    if not parts:
+        raise InputError("the list is empty")
+    if VECTOR not in marks:
+        return _scalar_values(parts, marks)
+    if not any(is_list(part) or isinstance(part, Mapping) for part in parts):
+        return [parts if is_list(value) else value]
+    return [_expand(part, False) if isinstance(part, Mapping) else part for part in parts]
+
+
+def _as_one_value(value: Any, marks: tuple[Any, ...]) -> list[Any]:
+    """Give a list of one, if this is a table or anything else that is never swept. Otherwise the list is empty."""
     if hasattr(value, "to_frame") and PATH in marks and VECTOR not in marks:  # a Series stands for a file
         value = value.to_frame()
     if is_table(value) and not marks:
@@ -107,13 +121,11 @@ def sweep(value: Any, marks: tuple[Any, ...]) -> list[Any]:
         return [value]
     if SINGLE in marks or (is_table(value) and PATH in marks):
         return [as_columns(value) if PATH in marks else value]
-    parts = [part.item() if isinstance(part, np.generic) else part for part in (value if is_list(value) else [value])]
-    if not parts:
-        raise InputError("the list is empty")
-    if VECTOR in marks:
-        if not any(is_list(part) or isinstance(part, Mapping) for part in parts):
-            return [parts if is_list(value) else value]
-        return [_expand(part, False) if isinstance(part, Mapping) else part for part in parts]
+    return []
+
+
+def _scalar_values(parts: list[Any], marks: tuple[Any, ...]) -> list[Any]:
+    """List the parts, with each range written out."""
     values: list[Any] = []
     for part in parts:
         if _is_range(part, marks):
@@ -176,8 +188,8 @@ class Sweep(Generic[Kind]):
                 place,
             )
         name, parameters = next(iter(raw.items())) if isinstance(raw, Mapping) else (raw, None)
-        inner, key = (*place, str(name).lower()), None
-        try:
+        inner = (*place, str(name).lower())
+        with at(*inner):
             if "python" in kinds and ":" in str(name) and parameters is None and " " not in str(name):
                 raise InputError(f"name a function in this way: {{python: {{function: {name}}}}}")
             kind = look_up(what, name, kinds)
@@ -189,9 +201,8 @@ class Sweep(Generic[Kind]):
             )
             values = {}
             for key, value in given.items():
-                values[key] = sweep(value, annotations(kind, key))
-        except InputError as error:
-            raise InputError(error.cause, (*inner, *([key] if key else []), *error.place)) from None
+                with at(key):
+                    values[key] = sweep(value, annotations(kind, key))
         swept = tuple(key for key, value in given.items() if len(values[key]) > 1 or _is_sweep(value, values[key][0]))
         return cls(kind, values, swept, inner)
 
@@ -202,22 +213,22 @@ class Sweep(Generic[Kind]):
         resolved: dict[tuple[str, str], Any] = {}
         for combination in product(*self.values.values()):
             given = dict(zip(self.values, combination, strict=True))
-            parameters = dict(given)
-            key = None
-            try:
-                for key, value in given.items():
-                    marks = annotations(self.kind, key)
-                    if isinstance(value, str | Path):
-                        if (key, str(value)) not in resolved:
-                            resolved[key, str(value)] = _resolve(str(value), marks, folder)
-                        parameters[key] = resolved[key, str(value)]
-                    elif NESTED in marks and isinstance(value, Mapping):
-                        parameters[key] = {name: _resolve_nested(name, part, folder) for name, part in value.items()}
-                key = None
-                item = self.kind(**parameters)
-            except InputError as error:
-                raise InputError(error.cause, (*self.place, *([key] if key else []), *error.place)) from None
+            with at(*self.place):
+                item = self.kind(**{key: self._found(key, value, folder, resolved) for key, value in given.items()})
             yield Entry(item, given, self.swept, self.place)
+
+    def _found(self, key: str, value: Any, folder: Path, resolved: dict[tuple[str, str], Any]) -> Any:
+        """Give a parameter with any file or function that it names looked up, once for the whole sweep."""
+        marks = annotations(self.kind, key)
+        if isinstance(value, str | Path):
+            if (key, str(value)) not in resolved:
+                with at(key):
+                    resolved[key, str(value)] = _resolve(str(value), marks, folder)
+            return resolved[key, str(value)]
+        if NESTED in marks and isinstance(value, Mapping):
+            with at(key):
+                return {name: _resolve_nested(name, part, folder) for name, part in value.items()}
+        return value
 
 
 def _is_sweep(raw: Any, only: Any) -> bool:

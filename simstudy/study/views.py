@@ -59,7 +59,7 @@ class Vocabulary(NamedTuple):
 
     @property
     def key_names(self) -> list[str]:
-        return [*self.keys.columns, *[COORDINATE] * self.has_coordinates]
+        return [*self.keys.columns, COORDINATE] if self.has_coordinates else list(self.keys.columns)
 
     def key(self, name: str) -> str:
         if name.lower() in map(str.lower, self.values) and name not in self.key_names:
@@ -148,19 +148,23 @@ class View(Item):
             with at("relative_to"):
                 changes["relative_to"] = _reference(self.relative_to, vocabulary)
         view = self.model_copy(update=changes | ({"where": where} if where else {}))
-        named = view.columns_named
+        view._check_columns(vocabulary)
+        return view
+
+    def _check_columns(self, vocabulary: Vocabulary) -> None:
+        """Raise an InputError if its columns do not go together."""
+        named = self.columns_named
         if repeated := [name for name in named if named.count(name) > 1]:
             raise InputError(f"the column {repeated[0]!r} is named twice")
         others = [name for name in named if name in vocabulary.values and name not in OF_COORDINATES]
-        if vocabulary.has_coordinates and view.is_by_coordinate and others:
+        if vocabulary.has_coordinates and self.is_by_coordinate and others:
             raise InputError(f"a coordinate has no {others[0]!r}, but only {', '.join(OF_COORDINATES)}")
         results = [name for name in named if name in vocabulary.values]
-        is_exact = not view.is_by_coordinate and set(results) <= set(vocabulary.losses)
-        if view.relative_to == "mle" and not is_exact and "mle" not in vocabulary.keys[ESTIMATOR].to_numpy():
+        is_exact = not self.is_by_coordinate and set(results) <= set(vocabulary.losses)
+        if self.relative_to == "mle" and not is_exact and "mle" not in vocabulary.keys[ESTIMATOR].to_numpy():
             raise InputError("the MLE's value is not known here, so add mle to `estimators`", ("relative_to",))
-        if "mu" in named and "mu" in vocabulary.values and not view.is_by_coordinate:
+        if "mu" in named and "mu" in vocabulary.values and not self.is_by_coordinate:
             raise InputError("mu is that of a coordinate, so name `coordinate` too")
-        return view
 
 
 def _reference(name: str, vocabulary: Vocabulary) -> str:
@@ -249,7 +253,7 @@ def views_in(config: Mapping[str, Any], kind: type[View], vocabulary: Vocabulary
         raise InputError(f"there are more than the limit of {MOST_VIEWS}", (kind.section,))
     views: dict[str, View] = {}
     for index, item in enumerate(raw if is_list(raw) else [raw]):
-        with at(kind.section, *[index] * is_list(raw)):
+        with at(kind.section, index) if is_list(raw) else at(kind.section):
             keys: dict[str, Any] = {"name": f"{kind.section[:-1]}_{index + 1}"}
             keys |= without_nones(fold_keys(item, kind.model_fields))
             view = kind(**keys).spelt_as_in(vocabulary)

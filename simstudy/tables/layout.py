@@ -89,7 +89,9 @@ class Top:
         return self.may_be_from_r and are_names and len(row.cells) == self.width - 1 and all(map(is_word, row.cells))
 
     def _names(self, header: Row) -> tuple[list[str], int]:
-        names = [""] * self._lacks_corner(header) + [name.strip() for name in header.cells]
+        names = [name.strip() for name in header.cells]
+        if self._lacks_corner(header):
+            names.insert(0, "")
         while len(names) > self.width and not names[-1]:
             names.pop()
         if len(names) < self.width:

@@ -1,7 +1,7 @@
 """A table as cells of text, so that identifiers pass through as typed, and the numbers in it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
@@ -105,13 +105,7 @@ class Table:
         mark, problems = _decimal_mark(cells, self.separator)
         for is_wrong, cause in problems:
             if (position := pc.index(is_wrong, True).as_py()) >= 0:
-                if is_number(cells[position].as_py()) and "mark" not in cause:
-                    cause = "has another decimal mark than the rest"
-                if "%" in cells[position].as_py():
-                    cause += ". Remove the per cent signs, from the values and their errors alike"
-                if cells[position].as_py().startswith(("<", ">")):
-                    cause += ", but a bound. Give the number itself"
-                raise self.fault(position % height, columns[position // height], cause)
+                raise self.fault(position % height, columns[position // height], cause(cells[position].as_py()))
         for other in ".,' ".replace(mark, ""):
             cells = pc.replace_substring(cells, other, "")
         return _floats(pc.replace_substring(cells, mark, ".")).reshape(-1, height)
@@ -141,14 +135,27 @@ def _tidied(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
 
 
-def _decimal_mark(cells: pa.ChunkedArray, separator: str) -> tuple[str, list[tuple[pa.ChunkedArray, str]]]:
+_Cause = Callable[[str], str]  # says what is wrong with a cell
+
+
+def _why_no_number(cell: str) -> str:
+    if is_number(cell):
+        return "has another decimal mark than the rest"
+    if "%" in cell:
+        return "is not a number. Remove the per cent signs, from the values and their errors alike"
+    if cell.startswith(("<", ">")):
+        return "is not a number, but a bound. Give the number itself"
+    return "is not a number"
+
+
+def _decimal_mark(cells: pa.ChunkedArray, separator: str) -> tuple[str, list[tuple[pa.ChunkedArray, _Cause]]]:
     """Give the mark under which more cells are numbers, and which cells are wrong, for each cause."""
     usual, other = ",." if separator == ";" else ".,"
     fits = {mark: pc.match_substring_regex(cells, pattern) for mark, pattern in NUMBER.items()}
     lead = pc.sum(fits[usual], min_count=0).as_py() - pc.sum(fits[other], min_count=0).as_py()
     mark = usual if lead >= 0 else other
-    problems = [(pc.invert(fits[mark]), "is not a number")]
+    problems: list[tuple[pa.ChunkedArray, _Cause]] = [(pc.invert(fits[mark]), _why_no_number)]
     if lead == 0:
         doubt = "could have a decimal mark or a thousands separator. Write it with a decimal point only"
-        problems.append((pc.match_substring(cells, other), doubt))
+        problems.append((pc.match_substring(cells, other), lambda _: doubt))
     return mark, problems

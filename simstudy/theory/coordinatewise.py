@@ -73,19 +73,20 @@ def _tail(a: Array, slope: Array, u: Array) -> Array:
 
 def _risks(terms: _Terms) -> Array:
     _, m, v, sd, t, b, shift = terms
-    m, r = np.abs(m), np.sqrt(v + sd * sd)
-    low, high = (-t - m) / r, (t - m) / r
+    m = np.abs(m)
+    r = np.sqrt(v + sd * sd)
+    low = (-t - m) / r
+    high = (t - m) / r
     outside = _tail(-shift, sd * sd / r, np.array([high, -low])).sum(axis=0)
-    a, slope = -b * m, (1 - b) * sd * sd / r - b * v / r
+    a = -b * m
+    slope = (1 - b) * sd * sd / r - b * v / r
     below_high, below_low = _tail(a, -slope, np.array([-high, -low]))
     inside = below_high - below_low
     if (narrow := high - low < 0.1).any():  # there the two tails cancel, but the integrand is nearly a polynomial
-        nodes, weights = np.polynomial.legendre.leggauss(8)
-        rule = sum(
-            w * (a + slope * u) ** 2 * normal_density(u)
-            for node, w in zip(nodes, weights, strict=True)
-            for u in [(node * t - m) / r]
-        )
+        rule = np.zeros_like(inside)
+        for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):
+            u = (node * t - m) / r
+            rule += weight * (a + slope * u) ** 2 * normal_density(u)
         inside = np.where(narrow, rule * t / r, inside)
     return np.asarray(v * sd * sd / (r * r) + outside + inside)
 

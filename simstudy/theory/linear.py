@@ -33,7 +33,8 @@ def ridge(rule: Ridge, model: Model) -> float | None:
         or not model.facts.is_uncorrelated
     ):
         return None
-    (basis, eigenvalues), mu = model.design.spectrum, model.truth.vector()
+    (basis, eigenvalues) = model.design.spectrum
+    mu = model.truth.vector()
     kept = eigenvalues / (eigenvalues + rule.penalty)
     return float(np.sum((mu - basis @ (kept * (mu @ basis))) ** 2) + model.variance * np.sum(kept**2))
 

@@ -28,7 +28,8 @@ def _constant(rule: JamesStein, n: int) -> float:
 
 def _plain(a: float, law: ChiSquare) -> float:
     """n - a (2c - a) E[1/S], arranged so that nothing cancels at any n."""
-    (counts, weights), c = law.mixture, law.df - 2
+    counts, weights = law.mixture
+    c = law.df - 2
     terms = (2 * c * counts + (a - c) ** 2) / (c + 2 * counts)
     return float(2 + c * (1 - 1 / law.scale) + np.sum(weights * terms) / law.scale)
 
@@ -59,7 +60,8 @@ def _mean_inverse(rule: JamesStein, model: Model) -> float | None:
     ):
         return None
     weights, means, variances = model.truth.components(model.sds[0])
-    offsets, spreads = (means - centre) ** 2 / model.variance, 1 + variances / model.variance
+    offsets = (means - centre) ** 2 / model.variance
+    spreads = 1 + variances / model.variance
 
     def integrand(log_t: Array) -> Array:
         t = np.exp(log_t)[:, None]
@@ -91,15 +93,18 @@ def shrunk_coordinates(a: float, law: ChiSquare, variances: Array, mu: Array) ->
 def positive_part(rule: JamesStein, model: Model) -> float | None:
     if (law := model.law(rule.centre)) is None or model.variance_df:
         return None
-    n, a = law.df, _constant(rule, law.df)
+    n = law.df
+    a = _constant(rule, law.df)
     saving = a * (2 * (n - 2) - a)
     if a == 0:
         return model.n * model.variance
     if n < 3:  # the plain rule's risk is infinite, so there is nothing to correct
         return _total(law.expect(lambda s: np.where(s < a, s - n, n - saving / s), [a]), law, model)
     counts, weights = law.mixture
-    k, cut = n + 2 * counts, a / law.scale
-    cdf, density = scipy.special.gammainc(k / 2, cut / 2), np.exp(log_poisson(k / 2 - 1, cut / 2)) / 2
+    k = n + 2 * counts
+    cut = a / law.scale
+    cdf = scipy.special.gammainc(k / 2, cut / 2)
+    density = np.exp(log_poisson(k / 2 - 1, cut / 2)) / 2
     inverse = saving / (law.scale * (k - 2))
     # E[(2n - S - saving / S); S < a], with the cdfs on k - 2 and k + 2 written through that on k.
     gained = cdf * (2 * n - law.scale * k - inverse) + 2 * density * (a - inverse)
@@ -109,7 +114,8 @@ def positive_part(rule: JamesStein, model: Model) -> float | None:
 def strawderman(rule: Strawderman, model: Model) -> float | None:
     if (law := model.law(0.0)) is None or model.variance_df:
         return None
-    n, p = law.df, law.df / 2 - rule.a + 1
+    n = law.df
+    p = law.df / 2 - rule.a + 1
 
     def sure(s: Array) -> Array:
         y = s / 2
@@ -124,10 +130,13 @@ def strawderman(rule: Strawderman, model: Model) -> float | None:
 
 def _kummer(b: float, y: Array) -> Array:
     """1F1(1; b; y) for y well below b."""
-    total, term, k = np.ones_like(y), np.ones_like(y), 0
+    total = np.ones_like(y)
+    term = np.ones_like(y)
+    k = 0
     while term.max(initial=0) > 1e-17:
         term *= y / (b + k)
-        total, k = total + term, k + 1
+        total = total + term
+        k = k + 1
     return total
 
 

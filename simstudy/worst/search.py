@@ -59,7 +59,7 @@ class Search:
         self.best_gain: Tried | None = None
 
     def run(self, starts: list[Array]) -> Choice:
-        """`starts` are further means to screen."""
+        """Search, and choose one mean. `starts` are further means to screen."""
         calls = self.question.calls
         oddest = self._scatter(SCATTER * calls)
         screened = self._halve(self._candidates([*starts, *oddest]), SCREEN * calls, 3)
