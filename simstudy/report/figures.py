@@ -114,4 +114,4 @@ def _of_reference(layout: Layout, reference: str) -> str:
     if all(source.divides_exactly(reference, quantity, layout.rows) for quantity in layout.quantities):
         return "Each value is divided by the MLE's exact risk."
     name = plain(source.names.estimator(reference))
-    return f"Each value is divided by that of {name} on the same draws. {source.pairing_words(layout.rows, reference)}"
+    return f"Each value is divided by that of {name} on the same draws. {source.ratio_words(layout.rows, reference)}"

@@ -111,11 +111,13 @@ def _dots(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:
     places = places + (pen.turn - (pen.turns - 1) / 2) * 0.7 / pen.turns
     style = pen.marker(is_filled=False, size=4.2)
     _points(axis, layout, places, rows, style)
-    if rows[EXACT].notna().any():
+    is_theory = layout.quantities == ["theory"]
+    if rows[EXACT].notna().any() and not is_theory:
         stroke: dict[str, Any] = {"marker": "|" if layout.is_flipped else "_", "linestyle": "none", "markersize": 9}
         (handle,) = axis.plot(*_oriented(layout, places, rows[EXACT]), color="black", mew=0.8, gid="exact", **stroke)
         label(axis, "exact", handle, _EXACT_KEY)
-    label(axis, pen.name or "simulated", Line2D([], [], linestyle="none", **style), pen.turn)
+    if pen.name or not is_theory:
+        label(axis, pen.name or "simulated", Line2D([], [], linestyle="none", **style), pen.turn)
 
 
 def _scatter(axis: Axes, layout: Layout, rows: pd.DataFrame, pen: Pen) -> None:

@@ -16,12 +16,23 @@ from simstudy.storage.record import Record
 from simstudy.study.labels import DOLLAR
 from simstudy.study.views import AGREEMENT, ESTIMATOR, POSITION, QUANTITY, RULE
 
-# The small letters that LaTeX has a command for, by its name
+# The letters that LaTeX has a command for, by its name
 GREEK = {
     unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"): letter
     for letter in map(chr, range(0x3B1, 0x3CA))
     if letter not in "\N{GREEK SMALL LETTER OMICRON}\N{GREEK SMALL LETTER FINAL SIGMA}"
 }
+_CAPITALS = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
+GREEK |= {name: GREEK[name.lower()].upper() for name in _CAPITALS}
+SIGNS = GREEK | {
+    "Vert": "\N{DOUBLE VERTICAL LINE}",
+    "leq": "\N{LESS-THAN OR EQUAL TO}",
+    "geq": "\N{GREATER-THAN OR EQUAL TO}",
+    "approx": "\N{ALMOST EQUAL TO}",
+    "infty": "\N{INFINITY}",
+}
+_SIGNS = SIGNS | {"|": SIGNS["Vert"]} | dict.fromkeys([",", "mathrm", "mathbf", "boldsymbol", "text"], "")
+_ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
 _SYMBOLS = {"n": "$n$", "sigma": r"$\sigma$", "norm": r"$\Vert\mu\Vert$", "noise_rho": r"$\rho$", "mu": r"$\mu_i$"}
 _WORDS = {
     "theory": "Exact risk",
@@ -45,13 +56,15 @@ def literal(text: object) -> str:
 def plain(text: str) -> str:
     """Give shown text for where there is no mathematics, as on a page or in a spreadsheet."""
     parts = DOLLAR.split(text)
-    parts[1::2] = [re.sub(r"\\([a-zA-Z]+)|[{}]|\\,", _letter_for, part) for part in parts[1::2]]
+    parts[1::2] = map(_in_letters, parts[1::2])
     return "".join(parts).replace(r"\$", "$")
 
 
-def _letter_for(command: re.Match[str]) -> str:
-    name = command[1] or ""
-    return (GREEK | {"Vert": "\N{DOUBLE VERTICAL LINE}", "mathrm": ""}).get(name, name)
+def _in_letters(mathematics: str) -> str:
+    """Put a sign in place of each command that has one. Any other command stays, so that nothing is lost."""
+    text = re.sub(r"\\([a-zA-Z]+ ?|[|,])", lambda command: _SIGNS.get(command[1].strip(), command[0]), mathematics)
+    text = re.sub(r"\\(hat|bar|tilde) ?\{?(\w)\}?", lambda accent: accent[2] + _ACCENTS[accent[1]], text)
+    return text if "\\" in text else re.sub("[{}]", "", text)
 
 
 def number(value: Any) -> str:

@@ -17,6 +17,7 @@ from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUA
 
 VALUE, SE, EXACT = " value", " se", " exact"  # with spaces, so that no user's column has these names
 MLE_RISK = " MLE's risk"
+DIVISOR = " divisor"  # of a value that is relative to a simulated one. It is NaN where that is 0, infinite or empty
 REACH = 1.96  # standard errors, of a 95% interval
 
 
@@ -87,7 +88,7 @@ class Source:
         ratio = rows[VALUE] / divisor
         se = self.se_of_difference(rows, other, quantity, ratio) / divisor.abs()
         exact = rows[EXACT] / other[EXACT].where(other[EXACT] != 0)
-        return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact})
+        return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact, DIVISOR: divisor})
 
     def se_of_difference(self, rows: pd.DataFrame, others: pd.DataFrame, quantity: str, factor: Any = 1.0) -> Any:
         """Give the standard error of each value less `factor` times another estimator's, in the same scenario.
@@ -110,13 +111,22 @@ class Source:
         found = asked.merge(both.astype(dict.fromkeys(asked, object)), how="left")
         return found["covariance"].set_axis(rows.index)
 
-    def pairing_words(self, rows: pd.DataFrame, reference: str) -> str:
+    def _pairing_words(self, rows: pd.DataFrame, reference: str) -> str:
         """Say whether the standard errors of these relative values allow for the pairing."""
         others = rows[(rows[ESTIMATOR] != reference) & (rows[SE] > 0)]
         parts = [self.covariances(own, reference, str(quantity)) for quantity, own in others.groupby(QUANTITY)]
+        if others.empty:
+            return ""
         if all(part.notna().all() for part in parts):
             return "The standard errors allow for the pairing."
         return "The standard errors allow for the pairing where its covariance was kept, and are bounds elsewhere."
+
+    def ratio_words(self, rows: pd.DataFrame, reference: str) -> str:
+        """Say how far these relative values and their standard errors go."""
+        words = self._pairing_words(rows, reference)
+        if DIVISOR in rows and (rows[DIVISOR].isna() & rows[VALUE].isna()).any():
+            words += " There is no ratio where the reference is 0, infinite or empty."
+        return words.strip()
 
     def free(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give the rows' design without what only follows from the rest: formulas, and a norm that is no parameter."""
@@ -135,6 +145,8 @@ class Source:
         candidates = self.free(rows)
         if "scenario" in named or POSITION in named:
             candidates = candidates.iloc[:, :0]
+        elif along == "norm" and "value" in candidates:  # which sets it
+            candidates = candidates.drop(columns="value")
         elif along in self.design and (along not in candidates or candidates[along].isna().all()):
             numeric = candidates.drop(columns=keys, errors="ignore").select_dtypes("number")
             candidates = candidates.drop(columns=numeric.nunique().iloc[::-1].nlargest(1).index)  # which sets it

@@ -9,10 +9,11 @@ import pandas as pd
 
 from simstudy.errors import InputError
 from simstudy.numerics.rounding import written
+from simstudy.report.best import Best
 from simstudy.report.names import SPEAK_FOR_THEMSELVES, Names, plain
-from simstudy.report.source import REACH, SE, VALUE, Source
+from simstudy.report.source import SE, VALUE, Source
 from simstudy.report.typeset import Table
-from simstudy.study.views import COORDINATE, ESTIMATOR, QUANTITY, RULE, TableView, views_in
+from simstudy.study.views import ESTIMATOR, QUANTITY, RULE, TableView, views_in
 
 MOST_CELLS = 100_000
 _MOST_DIGITS = 5
@@ -28,15 +29,16 @@ def table_of(source: Source, view: TableView) -> Table:
     if len(cells) > MOST_CELLS:
         raise InputError(f"the table would have {len(cells):,} entries, and the limit is {MOST_CELLS:,}. Add `where`")
     rows, columns = _keys(source, view, cells)
-    cells[BEST] = _are_best(source, view)
+    best = Best(source, view, cells)
+    cells[BEST] = best.marks
     cells[NUMBER] = cells[ERROR] = ""
-    for _, alike in cells.groupby(_sharing_decimals(rows, columns), sort=False, dropna=False):
+    for _, alike in cells.groupby(_sharing_decimals(cells, rows, columns), sort=False, dropna=False):
         decimals = decimals_for(alike[VALUE], alike[SE]) if view.decimals is None else view.decimals
         cells.loc[alike.index, NUMBER] = [written(value, decimals) for value in alike[VALUE]]
         if view.se:
             errors = [_written_se(se, decimals) for se in alike[SE].where(np.isfinite(alike[VALUE]), 0.0)]
             cells.loc[alike.index, ERROR] = errors
-    caption = " ".join(_caption(source, view, cells))
+    caption = " ".join(filter(None, _caption(source, view, cells, best)))
     return pivoted(cells, rows, columns, source.names, caption)
 
 
@@ -52,41 +54,17 @@ def _keys(source: Source, view: TableView, cells: pd.DataFrame) -> tuple[list[st
     return rows or ["n" if "n" not in columns else "family"], columns
 
 
-def _sharing_decimals(rows: list[str], columns: list[str]) -> list[str]:
-    """Entries that are compared share their decimals: those of one column, or of one row if estimators lie along it."""
-    return list(dict.fromkeys([*(rows if {ESTIMATOR, RULE} & set(columns) else columns), QUANTITY]))
+def _sharing_decimals(cells: pd.DataFrame, rows: list[str], columns: list[str]) -> list[Any]:
+    """Group the entries that are compared: those of one column, or of one row if estimators lie along it.
 
-
-def _are_best(source: Source, view: TableView) -> "pd.Series[bool]":
-    """Mark the best estimator in each scenario, and any that differ from it by chance. The oracle is no rival."""
-    cells = source.rows(view.model_copy(update={"relative_to": None}), view.value)
-    is_best = pd.Series(False, cells.index)
-    rivals = cells[cells[VALUE].notna() & ~cells[ESTIMATOR].isin(_oracles(source))]
-    if cells[ESTIMATOR].nunique() == 1:
-        return is_best
-    for quantity in view.value:
-        if view.bold_for(quantity) != "none":
-            rows = rivals[rivals[QUANTITY] == quantity]
-            is_best[rows.index] = _are_near_best(source, rows, quantity, view.bold_for(quantity) == "least")
-    return is_best
-
-
-def _are_near_best(source: Source, rows: pd.DataFrame, quantity: str, is_least: bool) -> "pd.Series[bool]":
-    place = [name for name in ("scenario", COORDINATE) if name in rows]
-    leaders = rows.sort_values(VALUE, ascending=is_least, kind="stable").drop_duplicates(place)
-    others = rows[place].merge(leaders, how="left", on=place).set_axis(rows.index)
-    se = source.se_of_difference(rows, others, quantity).fillna(_guessed_se(rows, others))
-    is_behind = (rows[VALUE] - others[VALUE]).abs() > REACH * se
-    return pd.Series(~is_behind & np.isfinite(rows[VALUE]), dtype=bool)
-
-
-def _oracles(source: Source) -> list[str]:
-    return [name for name, about in source.record.manifest["estimators"].items() if about["kind"] == "oracle"]
-
-
-def _guessed_se(rows: pd.DataFrame, others: pd.DataFrame) -> "pd.Series[float]":
-    """An entry with no standard error cannot be told from the best, unless it is far from it."""
-    return (rows[VALUE].abs() + others[VALUE].abs()) / 8
+    A scenario whose values are ten times as large or as small as the usual ones there is in another group.
+    """
+    names = dict.fromkeys([*(rows if {ESTIMATOR, RULE} & set(columns) else columns), QUANTITY])
+    keys = [cells[name] for name in names]
+    sizes = cells[VALUE].abs().where(np.isfinite(cells[VALUE]) & (cells[VALUE] != 0))
+    own = sizes.groupby([cells["scenario"], cells[QUANTITY]]).transform("median")
+    usual = own.groupby(keys, dropna=False).transform("median")
+    return [*keys, np.trunc(np.log10(own / usual))]
 
 
 def decimals_for(values: "pd.Series[float]", errors: "pd.Series[float]") -> int:
@@ -146,7 +124,7 @@ def _index_of(keys: pd.DataFrame, names: Names | None) -> "pd.Index[Any]":
     return pd.MultiIndex.from_arrays(levels, names=titles) if len(levels) > 1 else pd.Index(levels[0], name=titles[0])
 
 
-def _caption(source: Source, view: TableView, cells: pd.DataFrame) -> Iterator[str]:
+def _caption(source: Source, view: TableView, cells: pd.DataFrame, best: Best) -> Iterator[str]:
     names = source.names
     what = "; ".join(plain(names.axis(quantity, cells)) for quantity in view.value)
     reference = view.relative_to
@@ -156,15 +134,5 @@ def _caption(source: Source, view: TableView, cells: pd.DataFrame) -> Iterator[s
     if (cells[ERROR] == "?").any():
         yield "A question mark stands for one that cannot be believed."
     if reference and not all(source.divides_exactly(reference, quantity, cells) for quantity in view.value):
-        yield source.pairing_words(cells, reference)
-    if cells[BEST].any():
-        yield _of_bold(source, view, cells)
-
-
-def _of_bold(source: Source, view: TableView, cells: pd.DataFrame) -> str:
-    marked = [quantity for quantity in view.value if view.bold_for(quantity) != "none"]
-    best: str = view.bold_for(marked[0])
-    if len(view.value) > 1:
-        best = " and the ".join(f"{view.bold_for(each)} {plain(source.names.column(each))}" for each in marked)
-    aside = ", the oracle aside" if cells[ESTIMATOR].isin(_oracles(source)).any() else ""
-    return f"Bold marks the {best} in each scenario{aside}, and any within {REACH} standard errors of their difference."
+        yield source.ratio_words(cells, reference)
+    yield from best.caption()

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.errors import InputError
-from simstudy.report.names import GREEK, plain
+from simstudy.report.names import SIGNS, plain
 from simstudy.storage.folders import disk_errors
 from simstudy.study.labels import DOLLAR
 from simstudy.tables.cells import as_text
@@ -29,12 +29,9 @@ _LATEX = {
     "\N{EN DASH}": "--",
     "\N{MINUS SIGN}": "$-$",
     "\N{MICRO SIGN}": r"$\mu$",
-    "\N{LESS-THAN OR EQUAL TO}": r"$\le$",
-    "\N{GREATER-THAN OR EQUAL TO}": r"$\ge$",
-    "\N{DOUBLE VERTICAL LINE}": r"$\Vert$",
 }
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_LATEX |= {letter: f"$\\{name}$" for name, letter in GREEK.items()}
+_LATEX |= {letter: f"$\\{name}$" for name, letter in SIGNS.items()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

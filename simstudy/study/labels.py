@@ -11,7 +11,7 @@ from simstudy.study.sweeps import is_list
 from simstudy.study.views import Vocabulary
 
 MOST_LENGTH = 300
-_KNOWN = r"Only plain LaTeX's commands are known, such as \| and \mathbf"
+_KNOWN = r"Only matplotlib's commands are known, such as \leq, \| and \mathbf"
 DOLLAR = re.compile(r"(?<!\\)\$")
 # What matplotlib draws and LaTeX does not know, or that would end a cell of a table
 _NOT_LATEX = re.compile(r"\\(math(bfit|default|regular)|genfrac)\b|(?<!\\)[&#%]|[^\x00-\x7f]")

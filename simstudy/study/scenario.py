@@ -20,7 +20,8 @@ from simstudy.study.sweeps import Entry
 from simstudy.theory.model import Facts, Levels, Model
 
 MAX_SIGNAL = 1e12  # in sigmas: beyond it, x = mu + noise keeps under four digits of the noise
-TAKEN_COLUMNS = frozenset(
+_OF_VIEWS = frozenset(["rule", "position", "quantity", "agreement", "coordinate"])  # which figures and tables add
+TAKEN_COLUMNS = _OF_VIEWS | frozenset(
     "scenario family noise n d sigma observations estimator repetitions risk theory gain sure df fallbacks failures "  # noqa: SIM905
     "variance_reduction precision_met risk_skew partial".split()
 )

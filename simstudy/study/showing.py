@@ -49,9 +49,11 @@ def check_views(
         name: (rule_of(entry), {key: entry.item.parameters.get(key) for key in entry.swept})
         for name, entry in estimators.items()
     }
-    keys = keys_of(design.merge(pd.DataFrame({ESTIMATOR: list(estimators)}), how="cross"), about)
+    results = result_columns(measures)
+    rows = design.merge(pd.DataFrame({ESTIMATOR: list(estimators)}), how="cross")
+    keys = keys_of(rows.assign(**dict.fromkeys(results, 0.0)), about).drop(columns=results)  # as after the run
     has_coordinates = any(isinstance(measure, ByCoordinate) for measure in measures.values())
-    values = [*result_columns(measures), AGREEMENT]
+    values = [*results, AGREEMENT]
     if has_coordinates:
         values.append("mu")
     has_mle_risk = all(loss.worked_out(each.values).of_data(each.model()) is not None for each in scenarios)

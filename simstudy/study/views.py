@@ -10,6 +10,7 @@ from simstudy.errors import InputError, at, unknown
 from simstudy.items import Flag, Item, as_integer, as_number, show
 from simstudy.measures.base import Units
 from simstudy.study.choosing import loosely, matching
+from simstudy.study.scenario import TAKEN_COLUMNS
 from simstudy.study.sweeps import fold_keys, is_list
 
 if TYPE_CHECKING:
@@ -85,9 +86,10 @@ class Vocabulary(NamedTuple):
     def chosen(self, where: Mapping[str, Any], rows: "pd.DataFrame") -> "pd.DataFrame":
         """Keep the rows that a filter picks."""
         for key, wanted in where.items():
-            if key not in rows:  # the coordinate, before there are results
-                continue
             with at(key):
+                if key not in rows:  # the coordinate, before there are results
+                    _check_coordinate(wanted, self.chosen(_without(where, key), rows))
+                    continue
                 if key == ESTIMATOR:
                     options = [name for each in _names_in(wanted) for name in self.estimators(each)]
                 else:
@@ -97,6 +99,16 @@ class Vocabulary(NamedTuple):
                 if rows.empty:
                     raise InputError(f"no row has {key} = {show(wanted)}, so nothing would be shown")
         return rows
+
+
+def _without(where: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return {name: wanted for name, wanted in where.items() if name != key}
+
+
+def _check_coordinate(wanted: Any, rows: "pd.DataFrame") -> None:
+    most = int(rows["n"].max())
+    if not any(matching(wanted, list(range(1, most + 1)))):
+        raise InputError(f"no row has {COORDINATE} = {show(wanted)}: they run from 1 to {most}")
 
 
 def _names_in(value: Any) -> tuple[str, ...]:
@@ -168,6 +180,8 @@ class View(Item):
 
 
 def _reference(name: str, vocabulary: Vocabulary) -> str:
+    if name in vocabulary.keys[ESTIMATOR].to_numpy():
+        return name
     if loosely(name) == "mle":  # whose risk is often known, even if it is not in the study
         return "mle"
     first, *others = vocabulary.estimators(name)
@@ -280,9 +294,10 @@ def keys_of(scenarios: "pd.DataFrame", estimators: Mapping[str, tuple[str, dict[
     import pandas as pd
 
     more = {POSITION: pd.factorize(scenarios["scenario"])[0] + 1}
-    about = pd.DataFrame([{RULE: rule, **swept} for rule, swept in estimators.values()], index=list(estimators))
+    more[RULE] = scenarios[ESTIMATOR].map({name: rule for name, (rule, _) in estimators.items()})  # type: ignore[assignment]
+    about = pd.DataFrame([swept for _, swept in estimators.values()], index=list(estimators))
     for name, cells in about.items():
         is_mixed = cells.dtype == object
-        column = str(name) if name not in scenarios else f"estimator_{name}"
+        column = f"estimator_{name}" if name in scenarios or name in TAKEN_COLUMNS else str(name)
         more[column] = scenarios[ESTIMATOR].map(cells.map(show, na_action="ignore") if is_mixed else cells)  # type: ignore[assignment]
-    return scenarios.assign(**{name: cells for name, cells in more.items() if name not in scenarios})
+    return scenarios.assign(**more)

@@ -97,6 +97,17 @@ def test_panels_share_their_range_unless_that_would_squeeze_one(sweep):
     assert len(ranges(panels=["estimator", "n"])) > 1
 
 
+def test_a_coordinate_that_is_not_there_is_refused_before_the_run(computed):
+    with pytest.raises(InputError, match="they run from 1 to 10"):
+        run(measures=["coordinate_risk"], figures=[{"where": {"coordinate": 11}}])
+    assert computed() == 0
+
+
+def test_families_whose_norms_follow_from_a_value_get_one_panel_each():
+    result = run(means=[{"constant": {"norm": [0, 2, 6]}}, {"sparse": {"count": 2, "value": [1, 2, 3]}}])
+    assert len(result.plot(x="norm").axes) == 2
+
+
 def test_no_series_mixes_unlike_scenarios(sweep):
     assert len(sweep.plot(x="value").axes) == 4
     assert len(sweep.plot(x="norm", panels="n").axes) == 4

@@ -10,7 +10,7 @@ import simstudy
 from simstudy.report.published import printed_table
 from simstudy.report.source import Source
 from simstudy.report.tables import decimals_for
-from tests.support import ROOT, block, run, run_plain
+from tests.support import ROOT, block, python, run, run_plain
 
 SPARSE = [{"spike_slab": {"null_share": 0.7, "variance": 9}}]
 HOSTILE = r"[=a_b & 50% {x} #1 ~^\ <|> $ * μ"
@@ -63,6 +63,56 @@ def test_a_reference_competes_for_bold_and_the_oracle_does_not():
     table = result.table(relative_to="james_stein_plus")
     assert table.best.iloc[:, 0].tolist() == [False, True, False]
     assert "the oracle aside" in table.caption
+
+
+def test_a_rule_of_ones_own_that_is_labelled_mle_is_the_reference():
+    result = run(estimators=["james_stein", block(lambda x: x.clip(0), "MLE")])
+    assert result.table(relative_to="MLE").values.iloc[1, 0] == 1
+
+
+def test_a_sure_gain_takes_the_mle_out_of_bold():
+    result = run(means=[{"constant": {"norm": 20}}], estimators=["mle", "james_stein"], repetitions=1000)
+    assert abs(result.summary.risk.diff()[1]) < 1.96 * result.summary.risk_se[0]
+    assert result.table().best.iloc[:, 0].tolist() == [False, True]
+
+
+def test_the_caption_says_where_bold_could_not_be_judged():
+    heavy = run(noise={"student_t": {"df": 3}}, estimators=["mle", {"linear": {"factor": 0.8}}]).table()
+    assert not heavy.best.any(axis=None)
+    assert "Nothing is in bold" in heavy.caption
+    close = run_plain(estimators=[{"linear": {"factor": [0.5, 0.503]}}])
+    assert "upper bounds" in close.table(value="gain", bold="greatest").caption
+    assert "upper bounds" not in close.table().caption
+
+
+def test_nothing_is_bold_beside_a_reference_that_is_zero_or_negative():
+    rules = ["james_stein", {"soft_threshold": {"threshold": 1}}, "oracle"]
+    result = run(means=[{"constant": {"norm": [0, 8]}}], estimators=rules)
+    zero = result.table(relative_to="oracle", where={"norm": 0})
+    assert "no ratio where the reference is 0" in zero.caption
+    negative = result.table(value="gain", bold="greatest", relative_to="soft_threshold", where={"norm": 8})
+    assert not zero.best.any(axis=None)
+    assert not negative.best.any(axis=None)
+
+
+def test_scenarios_of_other_sizes_have_their_own_decimals():
+    table = run(sigma=[0.001, 1, 1000], estimators=["mle", "james_stein"]).table(rows=["sigma", "estimator"])
+    rounded = pd.read_csv(io.StringIO(table.to_csv()))
+    assert rounded["Risk"].tolist() == pytest.approx(table.values.iloc[:, 0].tolist(), rel=0.01)
+
+
+def test_swept_parameters_may_have_the_names_of_other_columns(tmp_path):
+    rules = [block(lambda x, df, rule: x / df, df=[1, 2], rule=[3, 4])]
+    models = [python(lambda n, position: np.zeros(n), "model", position=[1, 2])]
+    tables = [{"rows": ["rule", "estimator_df", "estimator_rule"], "columns": "model_position"}]
+    result = run(out=tmp_path, means=None, models=models, estimators=rules, tables=tables, repetitions=200)
+    assert result.table().values.shape == (4, 2)
+
+
+def test_mathematics_is_spelt_out_where_it_cannot_be_set(result):
+    text = result.table(labels={"mle": r"$\|\hat\theta\|^2$", "james_stein": r"$\frac{1}{2}$"}).to_csv()
+    assert "\n‖θ\N{COMBINING CIRCUMFLEX ACCENT}‖^2," in text
+    assert r"\frac{1}{2}" in text
 
 
 def test_each_value_has_its_own_best(result):
@@ -132,7 +182,7 @@ def test_the_formats(result):
 def test_the_latex_compiles(result, tmp_path):
     published = printed_table(Source(simstudy.load(ROOT / "results" / "reference" / "johnstone_silverman")))
     tables = [published, result.table(), result.table(rows=["n", "norm"], columns="estimator", value=["gain", "df"])]
-    tables.append(result.table(rows=["n", "estimator"], relative_to="james_stein"))
+    tables.append(result.table(rows=["n", "estimator"], relative_to="james_stein", labels={"mle": "Δ ≈ ∞ ≤"}))
     body = "\n\n".join(table.to_latex() for table in tables)
     (tmp_path / "t.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
