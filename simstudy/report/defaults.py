@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.measures.base import Units
 from simstudy.report.source import Source
 from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUANTITY, RESERVED, RULE
 
@@ -109,8 +108,7 @@ def _of_column(source: Source, rows: pd.DataFrame, column: str, rules: "pd.Serie
         keys: Keys = {"name": stem, "x": x, "y": column, "by": ESTIMATOR}
         if panels := source.left_over(part, [ESTIMATOR], x):
             keys["panels"] = panels
-        is_loss = column == "risk" or source.record.measures[column]["units"] == Units.SQUARED
-        if x in _SIZES and is_loss and source.vocabulary.losses:
+        if x in _SIZES and column == "risk" and source.vocabulary.losses:
             keys["relative_to"] = "mle"
         if x in _OF_NORM and column == "risk":
             yield from _of_dominance(keys | where, part, panels)

@@ -103,7 +103,7 @@ def _of_marks(drawing: Drawing) -> Iterator[str]:
             yield "Dashes join simulated values."
         if any(panel.rows[layout.along].nunique() > drawing.most_markers for panel in layout.panels):
             yield f"At most {drawing.most_markers} points of a series are marked."
-    if (rows[ESTIMATOR] == "james_stein").any() and drawing.formula_of("james_stein"):
+    if layout.by == ESTIMATOR and (rows[ESTIMATOR] == "james_stein").any() and drawing.formula_of("james_stein"):
         yield "S is the squared length of x, in units of sigma."
     if reference := layout.view.relative_to:
         yield _of_reference(layout, reference)
@@ -112,6 +112,6 @@ def _of_marks(drawing: Drawing) -> Iterator[str]:
 def _of_reference(layout: Layout, reference: str) -> str:
     source = layout.source
     if all(source.divides_exactly(reference, quantity, layout.rows) for quantity in layout.quantities):
-        return "Each value is divided by the MLE's exact risk."
+        return source.ratio_words(layout.rows, reference)
     name = plain(source.names.estimator(reference))
     return f"Each value is divided by that of {name} on the same draws. {source.ratio_words(layout.rows, reference)}"

@@ -55,7 +55,7 @@ class Layout:
             is_kept &= rows[ESTIMATOR] != self.view.relative_to
         elif self.along != ESTIMATOR:
             is_kept &= (rows[ESTIMATOR] != "mle") | (rows[QUANTITY] != "gain")
-        rows = rows.loc[is_kept].assign(**{EXACT: rows[EXACT].where(np.isfinite(rows[EXACT]))})
+        rows = rows.assign(**{EXACT: rows[EXACT].where(np.isfinite(rows[EXACT]))}).loc[is_kept].copy()
         with suppress(ValueError, TypeError):  # a column may hold words only in the rows that were left out
             if self.along not in ("scenario", "family", ESTIMATOR, RULE):
                 rows[self.along] = pd.to_numeric(rows[self.along])
@@ -138,7 +138,7 @@ class Layout:
     def curve_of(self, rows: pd.DataFrame) -> tuple[Any, Any]:
         """Give a series's exact values: between its points too, if the result has them there."""
         exact = self._between_points(rows)
-        if exact is None or exact.empty or not np.isfinite(exact).all():
+        if exact is None or exact.empty or not rows["norm"].max() or not np.isfinite(exact).all():
             return rows[self.along].to_numpy(), rows[EXACT].to_numpy()
         x = exact.index.to_numpy() * (rows[self.along].max() / rows["norm"].max())  # a norm is in proportion to a value
         is_within = (rows[self.along].min() * (1 - 1e-9) <= x) & (x <= rows[self.along].max() * (1 + 1e-9))
@@ -153,7 +153,7 @@ class Layout:
             return None
         if rows[MLE_RISK].nunique(dropna=False) > 1 or self._is_mixed(rows):
             return None
-        curves = curves[curves["scenario"].isin(rows["scenario"])]
+        curves = curves[curves["scenario"].isin(self.source.sweep_of(first))]
         if curves["scenario"].nunique() != 1:
             return None
 

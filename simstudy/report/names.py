@@ -75,6 +75,8 @@ class Names:
     def __init__(self, record: Record, labels: Mapping[str, str]) -> None:
         self.labels = labels
         self._record = record
+        self._families = set(record.summary["family"])  # a noise or a parameter's value may have one of these names
+        self._own = {about["parameters"].get("label") for about in record.manifest["estimators"].values()}
 
     def column(self, name: str) -> str:
         """Give the words for a column, as they stand in a heading or within a line."""
@@ -105,7 +107,8 @@ class Names:
         """Give the words for one value of a column."""
         if pd.isna(value):
             return ""
-        if isinstance(value, str) and value in self.labels:
+        is_borrowed = column != "family" and column not in (ESTIMATOR, RULE) and value in self._families
+        if isinstance(value, str) and value in self.labels and not is_borrowed:
             return self.labels[value]
         if column in (ESTIMATOR, RULE):
             return self.estimator(value)
@@ -130,7 +133,7 @@ class Names:
         if name in self.labels:
             return self.labels[name]
         stem = self._stem(name)
-        kind = ESTIMATORS.get(stem)
+        kind = None if stem in self._own else ESTIMATORS.get(stem)
         words = self.labels.get(stem) or (kind and kind.words) or literal(stem)
         parameters = literal(name[len(stem) + 1 : -1]).replace("toward=mean", "toward the mean")
         return f"{words} ({re.sub(r'(?<=[a-z])=', ' = ', parameters)})" if parameters else words

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.engine.moments import MOST_SKEW
+from simstudy.engine.printed import WITHIN
 from simstudy.report.names import Names
 from simstudy.report.terminal import errors_in_se
 from simstudy.storage.record import Record
@@ -50,8 +51,7 @@ class Source:
             for name, cells in self.frame.items()
             if name not in (*keys, MLE_RISK) and cells.dtype.kind in "if"
         ]
-        units = {column: about["units"] for column, about in self.record.measures.items()}
-        losses = views.losses_among(units) if self.frame[MLE_RISK].notna().all() else []
+        losses = views.LOSSES if self.frame[MLE_RISK].notna().all() else []
         if has_coordinates:
             values.append("mu")
         return Vocabulary(self.frame[keys], values, has_coordinates, losses)
@@ -88,6 +88,7 @@ class Source:
         ratio = rows[VALUE] / divisor
         se = self.se_of_difference(rows, other, quantity, ratio) / divisor.abs()
         exact = rows[EXACT] / other[EXACT].where(other[EXACT] != 0)
+        se = se.mask(_is_too_sure(rows, ratio, se * divisor.abs(), (ratio - exact) * divisor, reference))
         return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact, DIVISOR: divisor})
 
     def se_of_difference(self, rows: pd.DataFrame, others: pd.DataFrame, quantity: str, factor: Any = 1.0) -> Any:
@@ -123,6 +124,8 @@ class Source:
 
     def ratio_words(self, rows: pd.DataFrame, reference: str) -> str:
         """Say how far these relative values and their standard errors go."""
+        if all(self.divides_exactly(reference, str(quantity), rows) for quantity in rows[QUANTITY].unique()):
+            return "Each value is divided by the MLE's exact risk."
         words = self._pairing_words(rows, reference)
         if DIVISOR in rows and (rows[DIVISOR].isna() & rows[VALUE].isna()).any():
             words += " There is no ratio where the reference is 0, infinite or empty."
@@ -134,6 +137,13 @@ class Source:
         if "norm" in design:
             design = design.assign(norm=design["norm"].where(rows["scenario"].str.contains("norm=", regex=False)))
         return design.drop(columns=self.record.manifest.get("derived_columns", []), errors="ignore")
+
+    def sweep_of(self, row: "pd.Series[Any]") -> "pd.Series[str]":
+        """Give the scenarios that differ from this row's only in the size of their means."""
+        is_same = pd.Series(True, self.frame.index)
+        for name in set(self.design) - {"norm", "value"}:
+            is_same &= self.frame[name].isna() if pd.isna(row[name]) else self.frame[name] == row[name]
+        return self.frame["scenario"][is_same]
 
     def left_over(self, rows: pd.DataFrame, within: Iterable[str], along: str | None = None) -> list[str]:
         """List the columns that still vary within these, and are not `along` an axis.
@@ -163,6 +173,16 @@ class Source:
             if _varies(rows[last], rows, [*keys, *found, *filter(None, [along])]):
                 found.append(last)
         return found
+
+
+def _is_too_sure(rows: pd.DataFrame, ratio: Any, se: Any, miss: Any, reference: str) -> Any:
+    """Find the ratios whose standard error cannot be believed, since the two rules differ too seldom.
+
+    `se` and `miss`, which is from the exact ratio if that is known, are in the units of the rows.
+    """
+    rounding = 1e-7 * rows[VALUE].abs()
+    never_differed = (ratio == 1) & (se <= 1e-4 * rows[SE]) & (rows[SE] > 0) & ~(miss.abs() <= rounding)
+    return (rows[ESTIMATOR] != reference) & (never_differed | (miss.abs() > WITHIN * se + rounding))
 
 
 def _varies(cells: "pd.Series[Any]", rows: pd.DataFrame, within: list[str]) -> bool:

@@ -133,6 +133,6 @@ def _caption(source: Source, view: TableView, cells: pd.DataFrame, best: Best) -
         yield "Standard errors are in brackets."
     if (cells[ERROR] == "?").any():
         yield "A question mark stands for one that cannot be believed."
-    if reference and not all(source.divides_exactly(reference, quantity, cells) for quantity in view.value):
+    if reference:
         yield source.ratio_words(cells, reference)
     yield from best.caption()

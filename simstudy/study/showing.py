@@ -13,11 +13,11 @@ from simstudy.study.sweeps import Entry
 from simstudy.study.views import (
     AGREEMENT,
     ESTIMATOR,
+    LOSSES,
     FigureView,
     TableView,
     Vocabulary,
     keys_of,
-    losses_among,
     views_in,
 )
 
@@ -57,7 +57,7 @@ def check_views(
     if has_coordinates:
         values.append("mu")
     has_mle_risk = all(loss.worked_out(each.values).of_data(each.model()) is not None for each in scenarios)
-    losses = losses_among({column: measure.units for column, measure in measures.items()}) if has_mle_risk else []
+    losses = LOSSES if has_mle_risk else []
     vocabulary = Vocabulary(keys, [name for name in values if name not in keys], has_coordinates, losses)
     for kind in (FigureView, TableView):
         views_in(config, kind, vocabulary)

@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field
 
 from simstudy.errors import InputError, at, unknown
 from simstudy.items import Flag, Item, as_integer, as_number, show
-from simstudy.measures.base import Units
 from simstudy.study.choosing import loosely, matching
 from simstudy.study.scenario import TAKEN_COLUMNS
 from simstudy.study.sweeps import fold_keys, is_list
@@ -21,6 +20,7 @@ ESTIMATOR, RULE, QUANTITY, COORDINATE, POSITION = "estimator", "rule", "quantity
 AGREEMENT = "agreement"
 OF_COORDINATES = ("risk", "risk_se", "theory", "mu")
 RESERVED = r"con|prn|aux|nul|com\d|lpt\d|counterexample_\d+"  # by Windows, and by the report
+LOSSES = ["risk", "theory", "gain", "sure", "minimised_sure", "best_fixed_risk"]  # the results in units of the loss
 _FILE_NAME = re.compile(rf"(?!({RESERVED})$)[a-z0-9][a-z0-9_-]{{0,59}}", re.I)
 
 
@@ -235,7 +235,7 @@ class TableView(View):
     bold: Annotated[tuple[Bold, ...], BeforeValidator(_as_bolds, json_schema_input_type=Bold | list[Bold])] | None = (
         None
     )
-    decimals: Annotated[int, Field(ge=0, le=15), BeforeValidator(as_integer)] | None = None
+    decimals: Annotated[int, Field(ge=0, le=8), BeforeValidator(as_integer)] | None = None
 
     def check(self) -> None:
         super().check()
@@ -274,12 +274,6 @@ def views_in(config: Mapping[str, Any], kind: type[View], vocabulary: Vocabulary
             if views.setdefault(str(view.name).lower(), view) is not view:
                 raise InputError(f"two {kind.section} are named {view.name!r}", ("name",))
     return list(views.values())
-
-
-def losses_among(units: Mapping[str, str]) -> list[str]:
-    """List the results that are in the units of the risk, given those of the measures."""
-    measures = [column for column, each in units.items() if each == Units.SQUARED]
-    return ["risk", "theory", "gain", "sure", "minimised_sure", "best_fixed_risk", *measures]
 
 
 def without_nones(keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -108,6 +108,23 @@ def test_families_whose_norms_follow_from_a_value_get_one_panel_each():
     assert len(result.plot(x="norm").axes) == 2
 
 
+@pytest.mark.parametrize("keys", [{}, {"x": "n"}, {"x": "estimator"}, {"relative_to": "mle"}, {"panels": "scenario"}])
+def test_a_figure_with_nothing_to_draw_says_so(keys, tmp_path):
+    run(out=tmp_path, estimators=["hard_threshold"], figures=[{"y": "sure", **keys}], repetitions=200)
+    assert "There is nothing to draw" in (tmp_path / "report.html").read_text()
+
+
+def test_a_curve_stays_exact_when_its_first_point_is_left_out(sweep):
+    figure = sweep.plot(y="risk", where={"value": {"from": 2}, "n": 5, "count": 1, "estimator": "james_stein"})
+    assert drawn(figure.axes[0], "exact")[0].get_xdata().size > 20
+
+
+def test_a_label_names_one_thing():
+    result = run(means=None, priors=["normal"], estimators=[{"linear": {"factor": 0.5, "label": "oracle"}}])
+    text = result.table(rows=["family", "noise", "estimator"], labels={"normal": "Gaussian prior"}).to_csv()
+    assert "Gaussian prior,normal noise,oracle," in text
+
+
 def test_no_series_mixes_unlike_scenarios(sweep):
     assert len(sweep.plot(x="value").axes) == 4
     assert len(sweep.plot(x="norm", panels="n").axes) == 4

@@ -70,6 +70,21 @@ def test_a_rule_of_ones_own_that_is_labelled_mle_is_the_reference():
     assert result.table(relative_to="MLE").values.iloc[1, 0] == 1
 
 
+def test_a_measure_is_relative_to_the_mles_own_value_of_it():
+    result = run(sigma=3, loss="absolute", estimators=["mle", "james_stein_plus"], measures=["variance"])
+    variances = result.summary.estimate_variance
+    table = result.table(value="estimate_variance", relative_to="mle")
+    assert table.values.iloc[:, 0].tolist() == pytest.approx((variances / variances[0]).tolist())
+
+
+@pytest.mark.parametrize("first", [{"hard_threshold": {"threshold": 2}}, block(lambda x: x * (abs(x) > 2))])
+def test_a_ratio_of_rules_that_never_differed_has_no_standard_error(first):
+    rules = [first, {"hard_threshold": {"threshold": 1, "label": "low"}}]
+    table = run_plain(means=[{"constant": {"value": 6.5}}], estimators=rules, repetitions=300).table(relative_to="low")
+    assert table.values.iloc[0, 0] == 1
+    assert np.isnan(table.se.iloc[0, 0])
+
+
 def test_a_sure_gain_takes_the_mle_out_of_bold():
     result = run(means=[{"constant": {"norm": 20}}], estimators=["mle", "james_stein"], repetitions=1000)
     assert abs(result.summary.risk.diff()[1]) < 1.96 * result.summary.risk_se[0]
