@@ -238,12 +238,16 @@ TRUTHFUL: dict[str, Config] = {
     "a t prior, 5 df": {"priors": [{"student_t": {"df": 5}}], "rules": [{"linear": {"factor": 0.5}}, plug_in(half)]},
 }
 PLAIN = {"variance_reduction": False}
+FARTHER = [{"constant": {"norm": [3, 4, 5, 6, 7]}}]
+WITH_PLUS = ["james_stein", "james_stein_plus"]
 COVERAGE: dict[str, Config] = {
     "toward zero, plain": {"n": [3, 4, 5, 10], "estimators": ["james_stein"], **PLAIN},
     "toward the mean, plain": {"n": [4, 5, 6, 10], "estimators": [{"james_stein": {"toward": "mean"}}], **PLAIN},
     "both in one study, plain": {"n": [4, 5, 6, 10], "estimators": BOTH[1:2], **PLAIN},
-    "with its positive part": {"n": [3, 10, 100], "estimators": ["james_stein", "james_stein_plus"]},
+    "with its positive part": {"n": [3, 10, 100], "estimators": WITH_PLUS},
     "run to a precision": {"n": [3, 10], "estimators": ["james_stein"], "precision": {"relative_se": 0.02}},
+    "with its positive part, norms 3 to 7": {"n": [10], "means": FARTHER, "estimators": WITH_PLUS},
+    "the same, 20,000 repetitions": {"n": [10], "means": FARTHER, "estimators": WITH_PLUS, "repetitions": 20_000},
 }
 
 
