@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/simstudy run $(CONFIG)
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # The tests again, on the lowest version of each library that pyproject.toml allows. It needs Python 3.11 or 3.12.
 test-lowest:

@@ -30,7 +30,7 @@ def die_unless(pid, path):
 
 @pytest.fixture
 def two_cores(monkeypatch):
-    monkeypatch.setattr(assistant, "_cores", lambda: 2)
+    monkeypatch.setattr(assistant, "_visible_cores", lambda: 2)
 
 
 def test_it_does_the_work_in_another_process_which_then_ends(two_cores, tmp_path):
@@ -44,7 +44,7 @@ def test_it_does_the_work_in_another_process_which_then_ends(two_cores, tmp_path
 
 
 def test_with_one_core_the_work_is_done_here(monkeypatch, tmp_path):
-    monkeypatch.setattr(assistant, "_cores", lambda: 1)
+    monkeypatch.setattr(assistant, "_visible_cores", lambda: 1)
     with assistant.hired(str(tmp_path)), assistant.meanwhile(partial(sign, tmp_path / "who")):
         assistant.prepare(partial(sign, tmp_path / "needless"))
     assert [path.read_text() for path in tmp_path.iterdir()] == [str(os.getpid())]

@@ -203,7 +203,7 @@ def test_compare_judges_a_measure_in_its_own_units(unit):
 
 
 def test_a_label_stays_text_in_files_figures_and_pages(tmp_path):
-    labels = ["=1+1", "../$x^$ <b>", "agreement"]
+    labels = ["=1+1", "../$x^$ <b>", "dominance"]
     result = run(out=tmp_path, measures=[block(first_error, label) for label in labels], repetitions=200)
     same(result, simstudy.load(tmp_path))
     assert ",'=1+1," in (tmp_path / "summary.csv").read_text()
