@@ -1,10 +1,10 @@
 """The assistant only saves time: with it, without it, or when it dies, the work is done."""
 
 import os
-import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -107,7 +107,7 @@ def test_a_stopped_study_saves_its_partial_result_without_it(two_cores, tmp_path
     def stop(done, total):
         raise KeyboardInterrupt
 
-    monkeypatch.delitem(sys.modules, "matplotlib")  # for which it would be dismissed in any case
+    monkeypatch.setattr("simstudy.api.result.sys", SimpleNamespace(modules={}))  # matplotlib would dismiss it anyway
 
     with assistant.hired(str(tmp_path)):
         with pytest.raises(KeyboardInterrupt):
