@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from simstudy.report.names import plain
-from simstudy.report.source import DIVISOR, REACH, SE, VALUE, Source
-from simstudy.study.views import COORDINATE, ESTIMATOR, QUANTITY, TableView
+from simstudy.report.source import DIVISOR, REACH, SE, VALUE, Source, beside, place_columns
+from simstudy.study.views import ESTIMATOR, QUANTITY, TableView
 
 
 class Best:
@@ -25,20 +25,23 @@ class Best:
         is_rival = np.isfinite(cells[VALUE]) & ~cells[ESTIMATOR].isin(oracles)
         if DIVISOR in cells:
             is_rival &= ~(cells[DIVISOR] < 0)  # which turns the order round
-        rivals = source.rows(view.model_copy(update={"relative_to": None}), view.value)[is_rival]
+        undivided = cells
+        if view.relative_to:
+            undivided = source.rows(view.model_copy(update={"relative_to": None}), view.value)
+        rivals = undivided[is_rival]
         for quantity in self.quantities:
             self._mark(rivals[rivals[QUANTITY] == quantity], quantity)
 
     def _mark(self, rows: pd.DataFrame, quantity: str) -> None:
         is_least = self.view.bold_for(quantity) == "least"
-        place = [name for name in ("scenario", COORDINATE) if name in rows]
+        place = place_columns(rows)
         is_judged = rows[SE].notna().groupby([rows[name] for name in place]).transform("all").astype(bool)
         self._lacks_errors |= not is_judged.all()
         rows = rows[is_judged]
         if quantity == "risk" and is_least and "gain" in rows:
             rows = rows[~_is_beaten_mle(rows)]
         leaders = rows.sort_values(VALUE, ascending=is_least, kind="stable").drop_duplicates(place)
-        others = rows[place].merge(leaders, how="left", on=place).set_axis(rows.index)
+        others = beside(rows, leaders)
         is_near = (rows[VALUE] - others[VALUE]).abs() <= REACH * self.source.se_of_difference(rows, others, quantity)
         self.marks[rows.index] = is_near
         is_tied = is_near & (rows[VALUE] != others[VALUE]) & (rows[SE] * others[SE] > 0)

@@ -41,13 +41,19 @@ def chart_of(source: Source, view: FigureView) -> Chart:
 
 
 def _as_item(view: FigureView) -> dict[str, Any]:
-    keys = {key: value for key, value in view.given_parameters.items() if key != "where"}
-    item = {
-        key: (value[0] if len(value) == 1 else list(value)) if isinstance(value, tuple) else value
-        for key, value in keys.items()
-    }
-    order = ["name", "x", "y", "by", "panels", "relative_to", "log", "width"]
-    return {key: item[key] for key in order if key in item} | ({"where": view.where} if view.where else {})
+    """Give a view's keys as a user would type them."""
+    given = view.given_parameters
+    item: dict[str, Any] = {}
+    for key in ("name", "x", "y", "by", "panels", "relative_to", "log", "width"):
+        if key not in given:
+            continue
+        value = given[key]
+        if isinstance(value, tuple):
+            value = value[0] if len(value) == 1 else list(value)
+        item[key] = value
+    if view.where:
+        item["where"] = view.where
+    return item
 
 
 def _caption(drawing: Drawing) -> Iterator[str]:

@@ -81,9 +81,8 @@ class Source:
     def _relative(self, rows: pd.DataFrame, everything: pd.DataFrame, quantity: str, reference: str) -> pd.DataFrame:
         if self.divides_exactly(reference, quantity, rows):
             return rows.assign(**{name: rows[name] / rows[MLE_RISK] for name in (VALUE, SE, EXACT)})
-        place = [name for name in ("scenario", COORDINATE) if name in rows]
         theirs = _with_values(everything[everything[ESTIMATOR] == reference], quantity)
-        other = rows[place].merge(theirs, how="left", on=place).set_axis(rows.index)
+        other = beside(rows, theirs)
         divisor = other[VALUE].where(np.isfinite(other[VALUE]) & (other[VALUE] != 0))
         ratio = rows[VALUE] / divisor
         se = self.se_of_difference(rows, other, quantity, ratio) / divisor.abs()
@@ -115,9 +114,9 @@ class Source:
     def _pairing_words(self, rows: pd.DataFrame, reference: str) -> str:
         """Say whether the standard errors of these relative values allow for the pairing."""
         others = rows[(rows[ESTIMATOR] != reference) & (rows[SE] > 0)]
-        parts = [self.covariances(own, reference, str(quantity)) for quantity, own in others.groupby(QUANTITY)]
         if others.empty:
             return ""
+        parts = [self.covariances(own, reference, str(quantity)) for quantity, own in others.groupby(QUANTITY)]
         if all(part.notna().all() for part in parts):
             return "The standard errors allow for the pairing."
         return "The standard errors allow for the pairing where its covariance was kept, and are bounds elsewhere."
@@ -175,6 +174,17 @@ class Source:
         return found
 
 
+def place_columns(rows: pd.DataFrame) -> list[str]:
+    """List the columns that say where estimators meet: the scenario, and the coordinate if the rows have one."""
+    return [name for name in ("scenario", COORDINATE) if name in rows]
+
+
+def beside(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Give, for each row, the one of `others` that is in the same place."""
+    place = place_columns(rows)
+    return rows[place].merge(others, how="left", on=place).set_axis(rows.index)
+
+
 def _is_too_sure(rows: pd.DataFrame, ratio: Any, se: Any, miss: Any, reference: str) -> Any:
     """Find the ratios whose standard error cannot be believed, since the two rules differ too seldom.
 
@@ -195,7 +205,7 @@ def _with_agreement(frame: pd.DataFrame) -> pd.DataFrame:
     """Add each simulated risk less its exact value, in standard errors, where that should be a standard normal."""
     errors = errors_in_se(frame)
     is_normal = np.isfinite(errors) & (frame["risk_skew"].abs() <= MOST_SKEW)
-    return frame if AGREEMENT in frame else frame.assign(**{AGREEMENT: errors.where(is_normal)})
+    return frame.assign(**{AGREEMENT: errors.where(is_normal)})
 
 
 def _with_values(rows: pd.DataFrame, quantity: str) -> pd.DataFrame:
