@@ -240,14 +240,26 @@ TRUTHFUL: dict[str, Config] = {
 PLAIN = {"variance_reduction": False}
 FARTHER = [{"constant": {"norm": [3, 4, 5, 6, 7]}}]
 WITH_PLUS = ["james_stein", "james_stein_plus"]
+OTHERS = {
+    "n": [3, 10],
+    "means": [{"constant": {"norm": [0, 1, 5, 7, 20]}}],
+    "estimators": [
+        "strawderman",
+        "sure_linear",
+        {"soft_threshold": {"threshold": [1, 3]}},
+        {"hard_threshold": {"threshold": [1, 3]}},
+    ],
+}
 COVERAGE: dict[str, Config] = {
-    "toward zero, plain": {"n": [3, 4, 5, 10], "estimators": ["james_stein"], **PLAIN},
+    "James-Stein toward zero, plain": {"n": [3, 4, 5, 10], "estimators": ["james_stein"], **PLAIN},
     "toward the mean, plain": {"n": [4, 5, 6, 10], "estimators": [{"james_stein": {"toward": "mean"}}], **PLAIN},
     "both in one study, plain": {"n": [4, 5, 6, 10], "estimators": BOTH[1:2], **PLAIN},
     "with its positive part": {"n": [3, 10, 100], "estimators": WITH_PLUS},
     "run to a precision": {"n": [3, 10], "estimators": ["james_stein"], "precision": {"relative_se": 0.02}},
     "with its positive part, norms 3 to 7": {"n": [10], "means": FARTHER, "estimators": WITH_PLUS},
     "the same, 20,000 repetitions": {"n": [10], "means": FARTHER, "estimators": WITH_PLUS, "repetitions": 20_000},
+    "six other rules, norms 0 to 20": OTHERS,
+    "the same, 300 repetitions": OTHERS | {"repetitions": 300},
 }
 
 
@@ -262,13 +274,14 @@ def coverage(seeds: int) -> pd.DataFrame:
 
         def covered(seed: int, study: Config = study) -> np.ndarray:
             summary = simstudy.run(study | {"seed": seed}, jobs=1).summary
-            return ((summary.risk - summary.theory).abs() <= 1.96 * summary.risk_se).to_numpy()
+            is_covered = (summary.risk - summary.theory).abs() <= 1.96 * summary.risk_se
+            return np.where(summary.risk_se.isna(), np.nan, is_covered)
 
-        shares = 100 * np.mean(over_seeds(covered, seeds), axis=0)
+        shares = 100 * np.nanmean(over_seeds(covered, seeds), axis=0)
         rows.append(
             (name, ", ".join(map(str, config["n"])), shares.size, f"{shares.min():.1f}%", f"{shares.max():.1f}%")
         )
-    return pd.DataFrame(rows, columns=["James-Stein", "n", "cases", "least coverage", "greatest coverage"])
+    return pd.DataFrame(rows, columns=["Study", "n", "cases", "least coverage", "greatest coverage"])
 
 
 def false_alarms(seeds: int, alpha: float) -> pd.DataFrame:

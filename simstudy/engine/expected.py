@@ -33,6 +33,7 @@ class Expected:
     is_linear: bool  # so that a score which did not vary in a run never does
     is_identity: bool
     fallback_size: float  # the most that turning into another rule may add to its loss, over the MLE's. 0 if it cannot
+    crossings: float  # how often in one repetition it takes the less usual of its two forms, if it has two
     rarities: Rarities
     poles: list[Pole]
 
@@ -58,6 +59,7 @@ class Expected:
             is_linear=theory.is_linear(rule, model),
             is_identity=rule.is_identity,
             fallback_size=_fallback_size(model) if rule.may_fall_back else 0.0,
+            crossings=theory.crossings(rule, model),
             rarities=_rarities(rule, model),
             poles=_known_poles(rule, model.n),
         )

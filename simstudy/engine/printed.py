@@ -14,6 +14,8 @@ WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
 _FEWEST_CONTROLLED = 1000  # with no exact risk. What controls leave is more skewed, which fewer would not show
 _WITHIN_CONTROLLED = 2.0  # for unseen events. They may be all that controls leave, and are then no rare cause of error
+_CROSSING = 1 / 15  # of the allowance for unseen events: about what one crossing of a threshold adds to a mean
+_MANY = 10.0  # crossings in a run, from which their number is nearly normal
 _LIKELY = 0.1  # the alpha of the rare events that a standard error allows for
 _UNSEEN = 13.0  # events beyond WITHIN times the root of the number seen, that a run may have been short of
 
@@ -47,6 +49,7 @@ class Context(NamedTuple):
     is_charted: bool = True  # theory knows the rule's risk, and so its rare events
     tail: Tail = LIGHT
     bound: float = 0.0  # on the difference between two values, if there is one
+    crossings: float = 0.0  # the times that the rule is expected to take the less usual of its forms in the run
     within: float = WITHIN  # standard errors, in which unseen events must lie if it is not charted
 
 
@@ -119,6 +122,7 @@ def context_of(evidence: Evidence, what: What, gauge: Gauge) -> Context:
         is_charted=is_charted,
         tail=gauge.tail,
         bound=gauge.size if gauge.is_bounded else 0.0,
+        crossings=evidence.expected.crossings * evidence.repetitions,
     )
 
 
@@ -136,10 +140,7 @@ def _exact(evidence: Evidence, what: What) -> float | None:
 
 
 def judged(sample: Estimate, context: Context) -> Printed:
-    """Give a sample's mean with its standard error, unless there is reason not to believe that.
-
-    Where theory cannot show what a run has missed, the standard error is at least what unseen events could add.
-    """
+    """Give a sample's mean with its standard error, unless there is reason not to believe that."""
     is_flat = not sample.varies(context.scale) and not sample.is_explained
     if not context.tail.has_variance and not (is_flat and context.is_constant):
         return Printed(sample.mean, math.nan, sample, context.tail.explanation)
@@ -150,8 +151,25 @@ def judged(sample: Estimate, context: Context) -> Printed:
         return Printed(sample.mean, math.nan, sample, reason)
     if is_flat:
         return Printed(sample.mean, 0.0, sample)
-    least = 0.0 if context.is_charted or context.is_constant else (context.allowance - context.unmet) / context.within
-    return Printed(sample.mean, max(sample.se, least), sample)
+    return Printed(sample.mean, _with_unseen_events(sample, context), sample)
+
+
+def _with_unseen_events(sample: Estimate, context: Context) -> float:
+    """Give the standard error, widened for rare events that the run may have been short of.
+
+    An exact risk shows when a run has missed many, but not when it has missed one or two crossings of a threshold.
+    Those matter only where they may be most of the variation: under controls, and where a few repetitions dominate.
+    """
+    if context.is_constant:
+        return sample.se
+    unseen = context.allowance - context.unmet
+    if not context.is_charted:
+        return max(sample.se, unseen / context.within)
+    may_dominate = sample.controls or sample.is_reduced or abs(sample.skew) > MOST_SKEW
+    if not (context.crossings and may_dominate):
+        return sample.se
+    added = min(context.crossings, 1.0, _MANY / context.crossings)
+    return math.hypot(sample.se, math.sqrt(added) * _CROSSING * unseen)
 
 
 def _doubt(sample: Estimate, context: Context, is_flat: bool) -> str:

@@ -7,7 +7,7 @@ A subclass is another rule, so only an exact type counts.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -117,6 +117,17 @@ def is_linear(rule: Estimator, model: Model) -> bool:
     if isinstance(rule, Berger | Bock):
         return rule.constant == 0
     return isinstance(rule, tweedie.PosteriorMean) and rule.prior.components().weights.size == 1
+
+
+def crossings(rule: Estimator, model: Model) -> float:
+    """Give how often, in one repetition, a rule is expected to take the less usual of its two forms.
+
+    A threshold has two for each coordinate, and a positive part for the whole of x. It is 0 for any other rule.
+    """
+    formula = RISKS.get(type(rule)) if model.is_described else None
+    if formula is coordinatewise.risk:
+        return coordinatewise.crossings(rule, model)
+    return radial.crossings(cast(spherical.JamesStein, rule), model) if formula is radial.positive_part else 0.0
 
 
 def degrees_of_freedom(rule: Estimator, model: Model) -> float | None:

@@ -96,6 +96,16 @@ def risk(rule: Estimator, model: Model) -> float | None:
     return None if terms is None else float(np.sum(terms.counts * _risks(terms)))
 
 
+def crossings(rule: Estimator, model: Model) -> float:
+    """Give the expected number of coordinates that are on their less usual side of the threshold."""
+    if (terms := _terms(rule, model)) is None:
+        return 0.0
+    r = np.sqrt(terms.v + terms.sd**2)
+    m = np.abs(terms.m)
+    inside = scipy.special.ndtr((terms.t - m) / r) - scipy.special.ndtr((-terms.t - m) / r)
+    return float(np.sum(terms.counts * np.minimum(inside, 1 - inside)))
+
+
 def coordinate_risks(rule: Estimator, model: Model) -> Array | None:
     if (terms := _terms(rule, model)) is None:
         return None

@@ -111,6 +111,16 @@ def positive_part(rule: JamesStein, model: Model) -> float | None:
     return _total(_plain(a, law) - float(np.sum(weights * gained)), law, model)
 
 
+def crossings(rule: JamesStein, model: Model) -> float:
+    """Give the chance that a positive part's factor is 0, or that it is not, whichever is less."""
+    if (law := model.law(rule.centre)) is None:
+        return 0.0
+    counts, weights = law.mixture
+    cut = _constant(rule, law.df) / law.scale
+    below = float(weights @ scipy.special.gammainc(law.df / 2 + counts, max(cut, 0.0) / 2))
+    return max(min(below, 1 - below), 0.0)
+
+
 def strawderman(rule: Strawderman, model: Model) -> float | None:
     if (law := model.law(0.0)) is None or model.variance_df:
         return None

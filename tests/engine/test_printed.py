@@ -22,6 +22,8 @@ from simstudy.study.config import read_study
 from tests.support import block, config, hard, python, reasons, row, run, squares, stein
 
 RARE = [{"spike_slab": {"null_share": 0.9999, "variance": 400}}]
+CROSSED = Context(exact=5, allowance=60, crossings=2)
+REDUCED = Estimate(100, 5, 3, 0, is_reduced=True)
 
 
 def evidence_of(name, **changes):
@@ -47,6 +49,14 @@ def evidence_of(name, **changes):
         (Estimate(100, 5, 1, 0), Context(unmet=2.1), printed.UNMET),
         (Estimate(100, 5, 1, 0), Context(allowance=10, unmet=1, is_charted=False), 2),
         (Estimate(100, 5, 1, 0), Context(allowance=10, is_constant=True, is_charted=False), 1),
+        (Estimate(100, 5, 3, 0.24), CROSSED, 3),
+        (Estimate(100, 5, 3, 0.26), CROSSED, 5),
+        (Estimate(100, 5, 3, 0, controls=2), CROSSED, 5),
+        (REDUCED, CROSSED, 5),
+        (REDUCED, CROSSED._replace(crossings=0), 3),
+        (REDUCED, CROSSED._replace(allowance=120, crossings=0.25), 5),
+        (REDUCED, CROSSED._replace(allowance=120, crossings=40), 5),
+        (REDUCED, CROSSED._replace(is_constant=True), 3),
         (Estimate(100, 5, 1e-15, 0), Context(), printed.NO_VARIATION),
         (Estimate(100, 5, 1e-14, 0), Context(), 1e-14),
         (Estimate(100, 0, 1e-14, 0), Context(scale=100), printed.NO_VARIATION),

@@ -8,8 +8,10 @@ import pytest
 from scipy import stats
 
 import simstudy
+from simstudy import theory
 from simstudy.engine import printed
 from simstudy.models.noise import Noise
+from simstudy.theory.model import INDEPENDENT_NORMAL, Levels, Model
 from tests.support import block, claim, dominates, hard, python, reasons, row, run, run_plain, squares, stein, verdicts
 
 SEEDS = {"from": 1, "to": 2, "steps": 200}  # each sigma has a stream of its own, and the problem is the same
@@ -62,6 +64,28 @@ def test_each_standard_error_is_the_spread_over_seeds(changes, columns):
     for column in columns:
         assert table[f"{column}_se"].notna().mean() > 0.95
         assert table[f"{column}_se"].mean() == pytest.approx(table[column].std(), rel=0.18), column
+
+
+@pytest.mark.parametrize(
+    ("rule", "norm"),
+    [("james_stein_plus", 5), ("sure_linear", 5), ({"soft_threshold": {"threshold": 1}}, 20)],
+)
+def test_intervals_cover_where_controls_leave_only_rare_events(rule, norm):
+    """The sample's own standard error covers 90%, 80% and never. Each sigma has its own stream."""
+    sigmas = {"from": 1, "to": 1.001, "steps": 600}
+    found = run(n=10, sigma=sigmas, means=[{"constant": {"norm": norm}}], estimators=[rule], repetitions=300).summary
+    is_covered = (found.risk - found.theory).abs() <= 1.96 * found.risk_se
+    assert is_covered.mean() > 0.93
+
+
+def test_the_expected_crossings_are_those_of_the_normal_and_the_chi_square():
+    model = Model(3, np.array([2.0]), Levels.of(np.array([0.0, 3.0, -9.0])), INDEPENDENT_NORMAL)
+    plus = theory.crossings(simstudy.estimator("james_stein_plus"), model)
+    assert plus == pytest.approx(stats.ncx2.cdf(1, 3, 90 / 4))
+    inside = stats.norm.cdf(2, [0, 3, -9], 2) - stats.norm.cdf(-2, [0, 3, -9], 2)
+    soft = theory.crossings(simstudy.estimator("soft_threshold", threshold=1), model)
+    assert soft == pytest.approx(1 - inside[0] + inside[1] + inside[2])
+    assert theory.crossings(simstudy.estimator("james_stein"), model) == 0
 
 
 def test_coordinates_near_a_pole_are_weighted_and_have_errors_of_the_right_size():
