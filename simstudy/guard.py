@@ -118,7 +118,9 @@ def end_with(parent: int, at_once: bool) -> None:
         os._exit(2)
 
     if at_once and sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        is_arranged = ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL) == 0
+        if is_arranged and os.getppid() == parent:
+            return
     threading.Thread(target=watch, daemon=True).start()
 
 

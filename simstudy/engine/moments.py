@@ -11,6 +11,7 @@ from simstudy.arrays import Array
 
 FEWEST = 100  # repetitions, below which skewness cannot be judged
 MOST_SKEW = 0.25  # of a mean, beyond which a few repetitions dominate it
+WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 RESOLUTION = 1e-12  # the least share of a variance that can be told from rounding, once controls are taken off
 _ONE, _TARGET, _CONTROLS = 0, 1, 2  # where each stands among the variables of a CoMoments
 

@@ -4,13 +4,12 @@ import math
 from typing import NamedTuple
 
 from simstudy.engine.evidence import Evidence
-from simstudy.engine.moments import MOST_SKEW, Estimate
+from simstudy.engine.moments import MOST_SKEW, WITHIN, Estimate
 from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import Gauge, unseen_chance
 from simstudy.measures.base import Average, RuleTraits, Units
 
-WITHIN = 4.5  # a printed figure is within so many standard errors of the truth
 _FEWEST = 30  # repetitions, below which a standard error is itself too uncertain for that
 _FEWEST_CONTROLLED = 1000  # with no exact risk. What controls leave is more skewed, which fewer would not show
 _WITHIN_CONTROLLED = 2.0  # for unseen events. They may be all that controls leave, and are then no rare cause of error

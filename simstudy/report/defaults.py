@@ -64,9 +64,14 @@ def _sweeps(source: Source, rows: pd.DataFrame) -> Iterator[tuple[str | None, pd
         parts.setdefault(swept(source, group), []).append(group)
     for x, groups in parts.items():
         together = pd.concat(groups)
-        picked = rows["family"].isin(together["family"]) & rows["noise"].isin(together["noise"])
+        kinds = _kinds_in(together)
+        picked = rows["family"].isin(kinds["family"]) & rows["noise"].isin(kinds["noise"])
         for part in [together] if picked.sum() == len(together) else groups:
-            yield x, part, {name: part[name].unique().tolist() for name in ("family", "noise")}
+            yield x, part, _kinds_in(part)
+
+
+def _kinds_in(rows: pd.DataFrame) -> dict[str, list[Any]]:
+    return {name: rows[name].unique().tolist() for name in ("family", "noise")}
 
 
 def _paths(source: Source) -> dict[str, list[str]]:

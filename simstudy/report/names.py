@@ -96,7 +96,7 @@ class Names:
 
     def axis(self, name: str, rows: pd.DataFrame) -> str:
         """Give the words for a column along an axis, which say a little more."""
-        families = set(rows["family"])
+        families = set(rows["family"].unique())
         if name == "value" and name not in self.labels and families in ({"sparse"}, {"constant"}):
             return "Value of the non-zero means" if families == {"sparse"} else "Value of each mean"
         words = self.column(name)

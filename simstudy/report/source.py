@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.engine.moments import MOST_SKEW
-from simstudy.engine.printed import WITHIN
+from simstudy.engine.moments import MOST_SKEW, WITHIN
 from simstudy.report.names import Names
 from simstudy.report.terminal import errors_in_se
 from simstudy.storage.record import Record
