@@ -11,9 +11,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
+# Whether a vector fits in one register, of which there are then 32. With AVX2 there is room for only eight vectors.
+HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDICES = ir.VectorType(ir.IntType(64), WIDTH)
 
@@ -243,6 +246,23 @@ def look_up(typing: Any, matrix: Any, row: Any, columns: Any) -> Any:
         return found
 
     return (_VECTOR(matrix, types.intp, _VECTOR), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def stay_rolled(typing: Any) -> Any:
+    """Keep LLVM from unrolling the loop that this is in, where its sums would then not fit in the registers.
+
+    It is an empty instruction marked `convergent`, which bars unrolling by a count that is not known in advance.
+    It also keeps branches inside the loop, so it slows most loops down: time each use.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not HAS_WIDE_REGISTERS:
+            nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+            builder.call(nothing, [], attrs=("convergent", "nounwind"))
+        return context.get_dummy_value()
+
+    return types.none(), generate
 
 
 @intrinsic

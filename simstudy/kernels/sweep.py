@@ -13,7 +13,19 @@ from simstudy.arrays import Array, Indices
 from simstudy.kernels import formulas
 from simstudy.kernels.jit import bare_kernel, helper, inline, kernel
 from simstudy.kernels.linear import put_sums
-from simstudy.kernels.simd import WIDTH, fma, if_above, load, load_whole, store_whole, total, totals, vector
+from simstudy.kernels.simd import (
+    HAS_WIDE_REGISTERS,
+    WIDTH,
+    fma,
+    if_above,
+    load,
+    load_whole,
+    stay_rolled,
+    store_whole,
+    total,
+    totals,
+    vector,
+)
 
 PLANE, INTERLEAVED, ROWS = range(3)  # how a block of noise is laid out
 ALONG_DIAGONAL, ACROSS, REST = range(3)  # the rows of a tile's plane
@@ -124,16 +136,18 @@ def _thresholds(
 ) -> None:
     """Fill each threshold rule's four scores and, in the same pass, the noise across the diagonal."""
     span = WIDTH if layout == INTERLEAVED else 1
+    in_flight = 2 if HAS_WIDE_REGISTERS else 1  # the compiler leaves out the sums of a row that is not put
     for rule in range(rules.shape[0]):
         first, t, inner, outer = int(rules[rule, 0]), rules[rule, 1], rules[rule, 2], rules[rule, 3]
-        for row in range(0, -(-filled // span), 2):
+        for row in range(0, -(-filled // span), in_flight):
             source = start // span + row
             if inner == outer == 1.0:  # the soft threshold gets a loop of its own
                 one, other = _two_rows(z, source, mu, direction, scenario, t, 1.0, 1.0)
             else:
                 one, other = _two_rows(z, source, mu, direction, scenario, t, inner, outer)
             _put(scores, first, plane, row, layout, one)
-            _put(scores, first, plane, row + 1, layout, other)
+            if in_flight == 2:
+                _put(scores, first, plane, row + 1, layout, other)
 
 
 @inline
@@ -147,6 +161,7 @@ def _two_rows(
     padding = vector(-(-width % WIDTH) * (1.0 - inner) / WIDTH)  # the slopes of the zeros that fill a last vector
     one = other = (vector(0.0), vector(0.0), vector(0.0), padding), vector(0.0)
     for i in range(0, whole, WIDTH):
+        stay_rolled()
         mean, way = load_whole(mu, scenario, i), load_whole(direction, scenario, i)
         one = _added(one, mean, way, load_whole(z, row, i), t, inner, outer)
         other = _added(other, mean, way, load_whole(z, after, i), t, inner, outer)
