@@ -34,6 +34,7 @@ def main() -> None:
 def _execute(arguments: list[str]) -> None:
     """Run the command in this process, and exit."""
     collector.take_over()
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own holds 50 MB more in each process
 
     from simstudy.cli.commands import execute
 
