@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -29,15 +28,9 @@ SCRATCH = Path(tempfile.mkdtemp())
 numbered = itertools.count()
 
 
-def targets(share: str = "1") -> None:
-    """`share` scales the targets. The four rules are timed only with a share, since they are among the goals."""
+def targets() -> None:
     print_header(["Work", "NumPy", "simstudy", "Ratio", "Target"])
     rows = [
-        (f"four rules, n = {n}", {"n": n, "estimators": FOUR}, yardstick.sweep, 6 if n == 10 else 10)
-        for n in (10, 100, 1000)
-        if share != "1"
-    ]
-    rows += [
         (f"spherical rules, n = {n:,}", {"n": n, "estimators": SPHERICAL}, yardstick.reduced, 2)
         for n in (10, 100, 10**6)
     ]
@@ -45,7 +38,7 @@ def targets(share: str = "1") -> None:
     for name, config, baseline, target in rows:
         rounds = [(each(partial(baseline, config["n"]), 0.15), each(study(**config), 0.15)) for _ in range(4)]
         theirs, ours = np.min(rounds, axis=0)  # in turn, so that a slow spell of the machine falls on both
-        print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target * float(share))])
+        print_row([name, duration(theirs), duration(ours), times(theirs / ours), times(target)])
     walls = [partial(study(jobs, n=100, estimators=FOUR), 10**7) for jobs in (1, 2)]
     one, two = np.min([[best(wall, 1, time.perf_counter) for wall in walls] for _ in range(5)], axis=0)
     print_row(
@@ -57,12 +50,6 @@ def targets(share: str = "1") -> None:
             times(1.6),
         ]
     )
-
-
-def avx2() -> None:
-    """The same, with our kernels compiled for Haswell. NumPy keeps whatever the processor has."""
-    environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run([sys.executable, "-m", "benchmarks.speed", "targets:0.5"], env=environment, check=True)
 
 
 def peers() -> None:
@@ -259,9 +246,7 @@ def table() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        f.__name__: f for f in (targets, avx2, peers, features, plugins, framework, python, commands, store, table)
-    }
+    sections = {f.__name__: f for f in (targets, peers, features, plugins, framework, python, commands, store, table)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", help=f"of {', '.join(sections)}; or features:TEXT for the rows that hold TEXT"
