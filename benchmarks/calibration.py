@@ -260,6 +260,12 @@ COVERAGE: dict[str, Config] = {
     "the same, 20,000 repetitions": {"n": [10], "means": FARTHER, "estimators": WITH_PLUS, "repetitions": 20_000},
     "six other rules, norms 0 to 20": OTHERS,
     "the same, 300 repetitions": OTHERS | {"repetitions": 300},
+    "a soft threshold at 3, correlation 0.99, 300 repetitions": {
+        "n": [100],
+        "noise": {"equicorrelated": {"rho": 0.99}},
+        "estimators": [{"soft_threshold": {"threshold": 3}}],
+        "repetitions": 300,
+    },
 }
 
 

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 import simstudy
 from benchmarks import released, yardstick
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import FOUR, best, command, duration, each, study, times
+from benchmarks.timing import FOUR, Usage, best, command, duration, each, study, times
 from simstudy.kernels.simd import HAS_WIDE_REGISTERS
 
 SHARE = 1.0 if HAS_WIDE_REGISTERS else 0.3  # of the goals for the time of a repetition, which are set for AVX-512
@@ -51,16 +51,23 @@ def _peer() -> ctypes.CDLL:
     return ctypes.CDLL(str(SCRATCH / "peer.so"))
 
 
-def _in_c(peer: ctypes.CDLL, n: int, tiles: int) -> np.ndarray:
-    """Run so many tiles of 32 repetitions. Gives the means and the mean squares of seven measures at each norm."""
-    out = np.zeros((NORMS.size, 2, 7))
+def _in_c(peer: ctypes.CDLL, n: int, tiles: int) -> None:
+    """Run so many tiles of 32 repetitions."""
+    out = np.zeros((NORMS.size, 2, 7))  # the means and the mean squares of seven measures at each norm
     sizes = map(ctypes.c_long, (n, 32 * tiles, NORMS.size))
     peer.sweep(*sizes, NORMS.ctypes, ctypes.c_double(1.5), out.ctypes)
-    return out
+
+
+def _variance_saved(n: int, mean: dict[str, dict[str, float]]) -> float:
+    """Give the greatest variance of any shrinkage rule's plain mean in a sweep, which is C's, over our greatest."""
+    means = [{kind: parameters | {"norm": NORMS.tolist()} for kind, parameters in mean.items()}]
+    runs = [study(n=n, means=means, estimators=FOUR[1:], variance_reduction=each)(10**5) for each in (False, True)]
+    plain, reduced = (result.summary.risk_se.max() for result in runs)
+    return (plain / reduced) ** 2
 
 
 def sweeps() -> None:
-    """The times are for one repetition of one scenario. Our means are not constant, though the baselines' are."""
+    """The times are for one repetition of one scenario. Ours holds for any means, and theirs for equal ones."""
     peer = _peer()
     for n, of_numpy, of_shared, of_one in ((10, 40, 12, 15), (100, 70, 15, 17), (1000, 80, 15, 17)):
         sweep = study(n=n, means=[{"decay": {"rate": 0.5, "norm": NORMS.tolist()}}], estimators=FOUR)
@@ -78,11 +85,8 @@ def sweeps() -> None:
         report(f"41 norms, n = {n}", "NumPy at each", numpy, ours, SHARE * of_numpy)
         report("", "NumPy, shared noise", shared, ours, SHARE * of_shared)
         report("", "C", c, ours, SHARE * 0.8)
-        losses = _in_c(peer, n, 1000)[:, :, [1, 2, 5]]
-        summary = study(n=n, means=[{"constant": {"norm": NORMS.tolist()}}], estimators=FOUR)(10**5).summary
-        our_variance = 10**5 * summary.risk_se[summary.estimator != "mle"].max() ** 2
-        c_variance = np.max(losses[:, 1] - losses[:, 0] ** 2)
-        report("", "C, to a given se", c, ours * our_variance / c_variance, 2)
+        for kind, mean in (("equal", {"constant": {}}), ("decaying", {"decay": {"rate": 0.5}})):
+            report("", f"C, to a given se, {kind} means", c, ours / _variance_saved(n, mean), 2)
         report(f"one scenario, n = {n}", "NumPy", numpy, alone, SHARE * of_one)
 
 
@@ -121,7 +125,7 @@ def jit() -> None:
     report("a plug-in with `jit`, n = 17, compiling included", "without", seconds(10**6), seconds(10**7, jit=True), 10)
 
 
-def _command_in(package: Path, *arguments: object, **environment: str) -> tuple[float, float]:
+def _command_in(package: Path, *arguments: object, **environment: str) -> Usage:
     shutil.rmtree(SCRATCH / "out", ignore_errors=True)
     return command(*arguments, "--out", "out", environment={"PYTHONPATH": str(package), **environment}, folder=SCRATCH)
 
@@ -137,7 +141,7 @@ def _many_scenarios() -> str:
 
 
 def commands() -> None:
-    """Wall times, on all cores."""
+    """On all cores."""
     rng = np.random.default_rng(0)
     se = np.exp(0.4 * rng.standard_normal(10**6))
     effect = 2 * rng.standard_normal(se.size) * (rng.random(se.size) < 0.2) + se * rng.standard_normal(se.size)
@@ -151,15 +155,17 @@ def commands() -> None:
         compileall.compile_dir(package / "simstudy", quiet=1)  # as an installed copy is
         _command_in(package, "run", tiny)
         _command_in(package, "analyze", "--example", "prostate")
-    report(
-        "a tiny study", "0.1.0", *(min(_command_in(each, "run", tiny)[0] for _ in range(3)) for each in packages), 1.5
-    )
-    many = [_command_in(package, "run", _many_scenarios())[0] for package in packages]
-    report("10,000 scenarios", "0.1.0", *many, 2.5)
-    cold = [_command_in(each, "run", first, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=SCRATCH))[0] for each in packages]
-    report("first use of 19 estimators", "0.1.0", *cold, 1.5)
-    table = [_command_in(package, "analyze", "t.csv", "--column", "x", "--se-column", "se") for package in packages]
-    report(f"`analyze`, a million rows ({table[1][1]:.0f} MB)", "0.1.0", table[0][0], table[1][0], 2)
+    warm = [min(_command_in(package, "run", tiny).wall for _ in range(3)) for package in packages]
+    report("a tiny study, wall time", "0.1.0", *warm, 1.5)
+    cold = [_command_in(each, "run", first, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=SCRATCH)).wall for each in packages]
+    report("first use of 19 estimators, wall time", "0.1.0", *cold, 1.5)
+    large = {
+        "10,000 scenarios": (["run", _many_scenarios()], 2.5),
+        "`analyze`, a million rows": (["analyze", "t.csv", "--column", "x", "--se-column", "se"], 2),
+    }
+    for name, (arguments, goal) in large.items():
+        before, now = (_command_in(package, *arguments) for package in packages)
+        report(name, "0.1.0", before.cpu, now.cpu, goal)
 
 
 @contextmanager

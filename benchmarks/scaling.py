@@ -60,7 +60,7 @@ def command_cell(config: dict[str, Any], folder: Path) -> str:
     truth = {} if "priors" in config else {"means": [{"constant": {"norm": 2}}]}
     file = folder / "study.yaml"
     file.write_text(json.dumps(truth | config | {"n": SIZES[1], "repetitions": 2000}))
-    seconds, _ = command("run", file, "--out", tempfile.mkdtemp(dir=folder))
+    seconds = command("run", file, "--out", tempfile.mkdtemp(dir=folder)).wall
     return duration(seconds)
 
 

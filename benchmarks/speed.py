@@ -18,7 +18,7 @@ import simstudy
 from benchmarks import own_functions, plain, yardstick
 from benchmarks.features import features
 from benchmarks.tables import print_header, print_row
-from benchmarks.timing import FOUR, SPHERICAL, best, command, duration, each, study, times
+from benchmarks.timing import FOUR, SPHERICAL, Usage, best, command, duration, each, study, times
 from simstudy.bayes.empirical_null import empirical_null
 from simstudy.engine.simulation import Simulation
 from simstudy.engine.store import Store
@@ -134,7 +134,7 @@ def _config(text: str, name: str = "") -> Path:
     return path
 
 
-def _run(config: Path, **options: dict[str, str]) -> tuple[float, float]:
+def _run(config: Path, **options: dict[str, str]) -> Usage:
     return command("run", config, "--out", SCRATCH / f"out{next(numbered)}", **options)
 
 
@@ -168,7 +168,7 @@ def commands() -> None:
         ),
     }
     for name, case in cases.items():
-        seconds, peak = case()
+        seconds, _, peak = case()
         print_row([name, duration(seconds), f"{peak:.0f} MB"])
 
 
@@ -232,7 +232,7 @@ def table() -> None:
     )
     baseline = None
     for prior in ("averaged", "deconvolution", "npmle", "scale_mixture", "point_normal", "point_laplace"):
-        seconds, peak = command(
+        seconds, _, peak = command(
             "analyze", source, "--column", "effect", "--se-column", "se", "--prior", prior, "--out", SCRATCH / "large"
         )
         if baseline is None:

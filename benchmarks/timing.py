@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import simstudy
 
@@ -42,21 +42,27 @@ def study(jobs: int = 1, out: Any = None, **config: Any) -> Callable[[int], obje
     return lambda repetitions: simstudy.run({**truth, **config, "repetitions": repetitions}, jobs=jobs, out=out)
 
 
-def command(*arguments: object, environment: dict[str, str] | None = None, folder: Any = None) -> tuple[float, float]:
-    """The wall seconds and the peak megabytes of `simstudy`. A small process starts it: a child's peak includes its
-    parent's."""
+class Usage(NamedTuple):
+    wall: float  # seconds
+    cpu: float  # seconds, of all the processes
+    peak: float  # megabytes, of the largest
+
+
+def command(*arguments: object, environment: dict[str, str] | None = None, folder: Any = None) -> Usage:
+    """Measure `simstudy`. A small process starts it, since a child's peak includes its parent's."""
     script = (
         "import resource, subprocess, sys, time; began = time.perf_counter(); "
         "status = subprocess.run([sys.executable, '-m', 'simstudy', *sys.argv[1:]], capture_output=True).returncode; "
-        "print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(status, time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", script, *map(str, arguments)], env=os.environ | (environment or {}), cwd=folder
     )
-    status, seconds, peak = map(float, output.split())
+    status, wall, cpu, peak = map(float, output.split())
     if status and "bad" not in str(arguments):
         raise RuntimeError(f"simstudy {arguments} exited with {status}")
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Usage(wall, cpu, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def duration(seconds: float) -> str:

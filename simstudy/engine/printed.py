@@ -15,6 +15,7 @@ _FEWEST_CONTROLLED = 1000  # with no exact risk. What controls leave is more ske
 _WITHIN_CONTROLLED = 2.0  # for unseen events. They may be all that controls leave, and are then no rare cause of error
 _CROSSING = 1 / 15  # of the allowance for unseen events: about what one crossing of a threshold adds to a mean
 _MANY = 10.0  # crossings in a run, from which their number is nearly normal
+_LIKE_THOSE_SEEN = 3.0  # standard errors of a plain mean: the most that is added where a few crossings dominate it
 _LIKELY = 0.1  # the alpha of the rare events that a standard error allows for
 _UNSEEN = 13.0  # events beyond WITHIN times the root of the number seen, that a run may have been short of
 
@@ -164,11 +165,14 @@ def _with_unseen_events(sample: Estimate, context: Context) -> float:
     unseen = context.allowance - context.unmet
     if not context.is_charted:
         return max(sample.se, unseen / context.within)
-    may_dominate = sample.controls or sample.is_reduced or abs(sample.skew) > MOST_SKEW
-    if not (context.crossings and may_dominate):
+    if not context.crossings:
         return sample.se
-    added = min(context.crossings, 1.0, _MANY / context.crossings)
-    return math.hypot(sample.se, math.sqrt(added) * _CROSSING * unseen)
+    if sample.controls or sample.is_reduced:
+        added = min(context.crossings, 1.0, _MANY / context.crossings)
+        return math.hypot(sample.se, math.sqrt(added) * _CROSSING * unseen)
+    if abs(sample.skew) > MOST_SKEW:
+        return math.hypot(sample.se, min(_CROSSING * unseen, _LIKE_THOSE_SEEN * sample.se))
+    return sample.se
 
 
 def _doubt(sample: Estimate, context: Context, is_flat: bool) -> str:

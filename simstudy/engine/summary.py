@@ -151,7 +151,8 @@ def _coordinate_figures(evidence: Evidence) -> list[Printed]:
         return [EMPTY] * n
     first = len(evidence.outcome.rows) + n * evidence.expected.position
     samples = [Estimate.of(*moments) for moments in evidence.tally.moments[first : first + n].tolist()]
-    context = printed.context_of(evidence, Score.RISK, coordinate_gauge(evidence))._replace(exact=None)
+    context = printed.context_of(evidence, Score.RISK, coordinate_gauge(evidence))
+    context = context._replace(exact=None, crossings=0.0)  # those are of the whole vector
     if evidence.expected.coordinates is None:
         return [printed.judged(sample, context) for sample in samples]
     contexts = [context._replace(exact=exact) for exact in evidence.expected.coordinates.tolist()]

@@ -51,6 +51,7 @@ def evidence_of(name, **changes):
         (Estimate(100, 5, 1, 0), Context(allowance=10, is_constant=True, is_charted=False), 1),
         (Estimate(100, 5, 3, 0.24), CROSSED, 3),
         (Estimate(100, 5, 3, 0.26), CROSSED, 5),
+        (Estimate(100, 5, 1, 0.26), CROSSED, math.hypot(1, 3)),
         (Estimate(100, 5, 3, 0, controls=2), CROSSED, 5),
         (REDUCED, CROSSED, 5),
         (REDUCED, CROSSED._replace(crossings=0), 3),
@@ -84,6 +85,14 @@ def test_a_coordinate_has_its_share_of_what_is_unseen():
     whole, part = (printed.context_of(evidence, Score.RISK, gauge) for gauge in gauges)
     assert (whole.unmet, part.unmet) == pytest.approx((0.1, 0.01), rel=0.3)
     assert part.allowance - part.unmet == pytest.approx(9 * 2 * math.log(4001) * math.log(20) / 4000)
+
+
+def test_a_coordinate_of_small_noise_keeps_its_small_standard_error():
+    rule = {"soft_threshold": {"threshold": 3}}
+    noise = {"unequal": {"low": 0.1, "high": 10}}
+    result = run(means=["zero"], noise=noise, estimators=[rule], measures=["coordinate_risk"], repetitions=10_000)
+    first = result.coordinates.iloc[0]
+    assert first.risk_se < first.theory
 
 
 def test_precision_goes_on_though_the_risk_agrees_with_theory():
