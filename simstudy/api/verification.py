@@ -6,6 +6,7 @@ import pandas as pd
 
 from simstudy.api.study import run
 from simstudy.checks.lemma import Findings
+from simstudy.storage.verdicts import PASS, VERDICTS, worst_of
 
 _FIXED = {"means": [{"constant": {"norm": [0, 3]}}, {"sparse": {"count": 1, "value": 4}}]}
 _PRIORS = {
@@ -163,16 +164,15 @@ def verify(jobs: int | None = None, seed: int = 0) -> Findings:
 
     The chance of any false failure is 0.001. Here even an automatic check must be conclusive.
     """
-    rows = []
-    for name, study in STUDIES.items():
-        checks = run(
-            {"seed": seed, "sigma": 1.5, "repetitions": 200_000, "alpha": 0.001 / len(STUDIES), **study}, jobs
-        ).checks
-        counts = {verdict: int((checks.verdict == verdict).sum()) for verdict in ("pass", "fail", "inconclusive")}
-        verdict = "fail" if counts["fail"] else "inconclusive" if counts["inconclusive"] else "pass"
-        first = checks[checks.verdict == verdict].iloc[0]
-        reason = "" if verdict == "pass" else f"{first.check}, {first.estimator}, {first.scenario}: {first.reason}"
-        rows.append(
-            {"study": name, "checks": ", ".join(checks.check.unique()), **counts, "verdict": verdict, "reason": reason}
-        )
+    shared = {"seed": seed, "sigma": 1.5, "repetitions": 200_000, "alpha": 0.001 / len(STUDIES)}
+    rows = [_row_of(name, run(shared | study, jobs).checks) for name, study in STUDIES.items()]
     return Findings(pd.DataFrame(rows))
+
+
+def _row_of(study: str, checks: pd.DataFrame) -> dict[str, Any]:
+    """Sum up one study's checks: their counts, their worst verdict, and the first reason for that."""
+    counts = {verdict: int((checks.verdict == verdict).sum()) for verdict in VERDICTS}
+    verdict = worst_of(checks.verdict)
+    first = checks[checks.verdict == verdict].iloc[0]
+    reason = "" if verdict == PASS else f"{first.check}, {first.estimator}, {first.scenario}: {first.reason}"
+    return {"study": study, "checks": ", ".join(checks.check.unique()), **counts, "verdict": verdict, "reason": reason}

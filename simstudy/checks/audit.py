@@ -9,7 +9,6 @@ import pandas as pd
 
 from simstudy.arrays import Array
 from simstudy.checks.differences import directional_slopes, exact_steps, step_for
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
 from simstudy.checks.jumps import find_jumps, means_near
 from simstudy.checks.lemma import Findings, check_stein_identity
 from simstudy.engine.rows import MIXED, depends_on_company, depends_on_place
@@ -17,6 +16,7 @@ from simstudy.engine.trials import estimates_of
 from simstudy.errors import InputError
 from simstudy.estimators.base import Estimator, Fit, bind, setting_of
 from simstudy.estimators.plugin import Python
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 
 ROWS = 24
 SIGMAS = (1.0, 2.5, 0.4)  # times the one that is given. At sigma = 1, a wrong power of sigma does not show

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from simstudy.checks.inference import FAIL
 from simstudy.checks.judging import CheckRow, Contrast
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.quantities import Column, Score
 from simstudy.engine.rows import MIXED
 from simstudy.engine.spots import UNREPEATABLE
 from simstudy.engine.tally import Failures
+from simstudy.storage.verdicts import FAIL
 
 
 def contrasts(evidence: Evidence) -> Iterator[Contrast]:

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple, cast
 import pandas as pd
 
 from simstudy.checks.inference import (
-    FAIL,
-    INCONCLUSIVE,
-    PASS,
     Doubt,
     Verdict,
     gross_error,
@@ -27,6 +24,7 @@ from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import SHARE, Gauge, Rarities
 from simstudy.measures.base import Units
 from simstudy.storage.record import Record
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 
 _KEYS = ["scenario", "estimator"]
 _EXACT = "theory"

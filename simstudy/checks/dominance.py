@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, ROUNDING, Doubt, judge_exact
+from simstudy.checks.inference import ROUNDING, Doubt, judge_exact
 from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import FEWEST, Estimate
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Over, Score
 from simstudy.models.means import Mean
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 from simstudy.study.scenario import Scenario
 
 # In standard errors. Scenarios share their noise, so a sweep of many gives no more chances to see a loss than one does.

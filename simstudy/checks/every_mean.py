@@ -7,13 +7,13 @@ from typing import NamedTuple
 from simstudy.arrays import Array
 from simstudy.checks.dominance import Standing, contest_of, dominance_rows
 from simstudy.checks.exhibits import Exhibits
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS
 from simstudy.checks.judging import NO_VALUE, Basis, CheckRow, Contrast
 from simstudy.checks.measure import against_bound
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Score
 from simstudy.models.means import Mean
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 from simstudy.study.claims import Claim, Relation
 from simstudy.theory.model import Levels
 from simstudy.worst.inquiry import TOO_LARGE, Confirmed, Inquiry, Resources

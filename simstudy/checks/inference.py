@@ -10,8 +10,8 @@ import scipy
 from simstudy import theory
 from simstudy.engine.moments import FEWEST, MOST_SKEW, Estimate
 from simstudy.engine.tails import Tail
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 ROUNDING = 1e-9
 _POWER = 1.2816  # the normal's 90% point
 

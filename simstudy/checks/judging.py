@@ -4,20 +4,12 @@ import math
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from simstudy.checks.inference import (
-    FAIL,
-    INCONCLUSIVE,
-    PASS,
-    Verdict,
-    judge,
-    judge_bounded,
-    judge_heavy,
-    skewed_against,
-)
+from simstudy.checks.inference import Verdict, judge, judge_bounded, judge_heavy, skewed_against
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import MOST_SKEW, Estimate
 from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.unseen import Gauge
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 
 NO_VALUE = "it has no value: the estimator, the loss or the measure failed, or the rule gave no intervals"
 

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from simstudy import kernels
 from simstudy.arrays import Array, as_sds, as_vector
 from simstudy.checks.differences import Function, directional_slopes, evaluate, exact_steps, step_for
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge
+from simstudy.checks.inference import Verdict, judge
 from simstudy.engine.moments import Estimate
 from simstudy.engine.tails import largest, watched_tail
 from simstudy.engine.unseen import unseen_chance
 from simstudy.errors import InputError
 from simstudy.estimators.base import Problem
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS, worst_of
 from simstudy.streams import Stream, key_of
 from simstudy.study.options import Options
 from simstudy.study.sections import read_noise
@@ -34,7 +35,7 @@ class Findings:
     @property
     def verdict(self) -> str:
         """The worst of its verdicts: "fail", "inconclusive" or "pass"."""
-        return next((verdict for verdict in (FAIL, INCONCLUSIVE) if (self.table.verdict == verdict).any()), PASS)
+        return worst_of(self.table.verdict)
 
     @property
     def passed(self) -> bool:

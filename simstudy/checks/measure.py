@@ -4,7 +4,7 @@ import math
 
 import scipy
 
-from simstudy.checks.inference import FAIL, PASS, Verdict, with_error_of
+from simstudy.checks.inference import Verdict, with_error_of
 from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import Estimate
@@ -12,6 +12,7 @@ from simstudy.engine.quantities import Column, Score, What
 from simstudy.engine.summary import of_errors
 from simstudy.measures.base import OfErrors
 from simstudy.measures.bias import GROUPS
+from simstudy.storage.verdicts import FAIL, PASS
 from simstudy.study.claims import Claim, MeasureCheck, Relation
 
 _SCORES = {"risk": Score.RISK, "gain": Score.GAIN}

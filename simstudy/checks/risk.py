@@ -2,12 +2,13 @@
 
 import math
 
-from simstudy.checks.inference import FAIL, INCONCLUSIVE, PASS, Verdict, judge_exact, with_error_of
+from simstudy.checks.inference import Verdict, judge_exact, with_error_of
 from simstudy.checks.judging import CheckRow, Contrast, row_of
 from simstudy.engine.evidence import Evidence
 from simstudy.engine.moments import Estimate
 from simstudy.engine.printed import NO_VARIATION
 from simstudy.engine.quantities import Score
+from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
 from simstudy.study.claims import Risk
 
 

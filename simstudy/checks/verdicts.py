@@ -9,11 +9,11 @@ from simstudy.checks import automatic
 from simstudy.checks.dominance import dominance_rows
 from simstudy.checks.every_mean import every_mean_row, undecided_row
 from simstudy.checks.exhibits import Exhibits
-from simstudy.checks.inference import FAIL, PASS
 from simstudy.checks.judging import CheckRow, row_of
 from simstudy.checks.measure import measure_row
 from simstudy.checks.risk import risk_row
 from simstudy.engine.outcome import Outcome
+from simstudy.storage.verdicts import FAIL, PASS
 from simstudy.study.claims import Claim, Risk
 from simstudy.study.config import Study
 from simstudy.worst.inquiry import Resources
@@ -40,7 +40,7 @@ def check_table(
         else:
             claimed = [every_mean_row(claim, chosen, alpha, resources, exhibits)]
         for row in claimed:
-            turned = _negated(row) if claim.check.expect == "fail" else row
+            turned = _negated(row) if claim.check.expect == FAIL else row
             rows.append(turned._replace(requested=True))
     rows += [row_of(contrast, alpha) for contrast in contrasts]
     table = pd.DataFrame(rows, columns=list(CheckRow._fields))

@@ -16,6 +16,7 @@ from simstudy import assistant, guard
 from simstudy.cli.ending import RESUME, say, status_of, warn
 from simstudy.errors import InputError, unknown
 from simstudy.report import warm_up
+from simstudy.storage.verdicts import EXIT_STATUS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Out = Annotated[
@@ -240,7 +241,7 @@ def verify(jobs: Jobs = None, seed: int = 0) -> int:
         findings = simstudy.verify(jobs, seed)
     table = findings.table.drop(columns="reason") if findings.passed else findings.table
     say("\n".join([*terminal.grid(table, len(table)), f"Verdict: {findings.verdict.upper()}"]))
-    return {"pass": 0, "fail": 1, "inconclusive": 3}[findings.verdict]
+    return EXIT_STATUS[findings.verdict]
 
 
 @command("compare")

@@ -21,6 +21,7 @@ from simstudy.report.source import Source
 from simstudy.report.tables import table_of, table_views
 from simstudy.report.terminal import plural
 from simstudy.storage.record import Record
+from simstudy.storage.verdicts import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS, VERDICTS
 
 if TYPE_CHECKING:
     from simstudy.report.style import Chart
@@ -110,7 +111,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     """Write the page, its figures and its tables. `shown_as` is the folder's name in the commands that it offers."""
     checks = record.checks
     summary = record.summary
-    counts = pd.crosstab(checks.check, checks.verdict).reindex(columns=["pass", "fail", "inconclusive"], fill_value=0)
+    counts = pd.crosstab(checks.check, checks.verdict).reindex(columns=VERDICTS, fill_value=0)
     kinds = [
         {"check": name, "that": words, **counts.loc[name]} for name, words in MEANINGS.items() if name in counts.index
     ]
@@ -123,7 +124,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     figures = draw_figures(_study_charts(record), folder)
     rays = {figure["name"]: figure for figure in figures if re.fullmatch(r"counterexample_\d+", figure["name"])}
     notable = pd.concat(
-        [record.problems, checks[checks.requested & (checks.verdict == "pass") & ~(checks.printed_se > 0)]]
+        [record.problems, checks[checks.requested & (checks.verdict == PASS) & ~(checks.printed_se > 0)]]
     )
     page = render_page(
         "study.html",
@@ -138,7 +139,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         rays=rays,
         kinds=listing_of(pd.DataFrame(kinds)),
         notable=listing_of(notable[columns], 60),
-        undecided=listing_of(checks.loc[(checks.verdict == "inconclusive") & ~checks.requested, columns], 100),
+        undecided=listing_of(checks.loc[(checks.verdict == INCONCLUSIVE) & ~checks.requested, columns], 100),
         withheld=listing_of(pd.DataFrame() if record.withheld is None else record.withheld[_OF_WITHHELD], 100),
         **_write_tables(record, folder),
         overview=listing_of(terminal.overview(record)),
@@ -153,9 +154,9 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
 def _banner(record: Record) -> str:
     if record.is_partial:
         return "partial"
-    if record.status == 1:
-        return "fail"
-    return "pass" if record.passed and len(record.conclusive) else "inconclusive"
+    if record.status == EXIT_STATUS[FAIL]:
+        return FAIL
+    return PASS if record.passed and len(record.conclusive) else INCONCLUSIVE
 
 
 def study_fragment(record: Record) -> str:

@@ -10,6 +10,7 @@ from simstudy.report.source import SE, VALUE, Source
 from simstudy.report.tables import BEST, ERROR, NUMBER, decimals_for, pivoted
 from simstudy.report.terminal import number
 from simstudy.report.typeset import Table
+from simstudy.storage.verdicts import FAIL
 from simstudy.study.views import ESTIMATOR, QUANTITY
 
 MOST_COLUMNS = 40
@@ -25,7 +26,7 @@ def printed_table(source: Source) -> Table | None:
     for _, alike in cells.groupby(["scenario", QUANTITY]):
         decimals = max(decimals_for(alike["observed"], alike["printed_se"]), 0)
         simulated.loc[alike.index, NUMBER] = [written(value, decimals) for value in alike["observed"]]
-    simulated.loc[cells["verdict"] == "fail", NUMBER] += "*"
+    simulated.loc[cells["verdict"] == FAIL, NUMBER] += "*"
     both = pd.concat([simulated, _entries(cells, "printed", cells["expected"])], ignore_index=True)
     rows = [ESTIMATOR, *([QUANTITY] if cells[QUANTITY].nunique() > 1 else [])]
     columns = source.left_over(cells, rows) or ["n"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from simstudy.report.counterexamples import counterexamples_of
 from simstudy.storage.record import Record
+from simstudy.storage.verdicts import FAIL, PASS, VERDICTS
 
 if TYPE_CHECKING:
     from simstudy.checks.comparison import Comparison
@@ -99,7 +100,7 @@ def problem_lines(record: Record, most: int) -> list[str]:
 def verdict_lines(record: Record) -> list[str]:
     """List the claims about every mean that passed, then the problems, and then the counterexamples."""
     checks = record.checks
-    passed = checks[checks.check.isin(OF_EVERY_MEAN) & (checks.verdict == "pass")]
+    passed = checks[checks.check.isin(OF_EVERY_MEAN) & (checks.verdict == PASS)]
     means = [
         f"Counterexample {each.number}, for a config's means at {each.about['scenario']}:  - {each.item(12)}"
         for each in counterexamples_of(record)[:8]
@@ -131,7 +132,7 @@ def check_lines(checks: pd.DataFrame, most: int) -> list[str]:
 def verdict(record: Record) -> str:
     """Give the verdict in one line, which names the estimators of which it says nothing."""
     counts = record.checks.verdict.value_counts()
-    passed, failed, undecided = (int(counts.get(name, 0)) for name in ("pass", "fail", "inconclusive"))
+    passed, failed, undecided = (int(counts.get(name, 0)) for name in VERDICTS)
     tally = (
         f"{passed:,} passed, {failed:,} failed, "
         f"{undecided:,} inconclusive (family-wise alpha {record.manifest['config']['alpha']:g})"
@@ -218,7 +219,7 @@ def describe_forecast(scenarios: list[tuple[str, str, int]], estimators: list[st
 
 def describe_comparison(comparison: "Comparison", names: tuple[str, str]) -> str:
     table = comparison.table
-    differing = table[table.verdict == "fail"].drop(columns=["verdict", "detectable"])
+    differing = table[table.verdict == FAIL].drop(columns=["verdict", "detectable"])
     sections = {
         f"Only in {names[0]}:": comparison.only_first,
         f"Only in {names[1]}:": comparison.only_second,

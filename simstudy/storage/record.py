@@ -15,6 +15,7 @@ from simstudy.measures.base import Units
 from simstudy.storage import folders
 from simstudy.storage.folders import MANIFEST
 from simstudy.storage.manifest import Manifest, OfMeasure, measures_of
+from simstudy.storage.verdicts import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS, worst_of
 from simstudy.tables.cells import from_text
 from simstudy.tables.writing import write_csv
 from simstudy.theory.model import Levels
@@ -80,16 +81,16 @@ class Record:
     @property
     def problems(self) -> pd.DataFrame:
         """The checks that failed, then those that the config asked for and are inconclusive."""
-        verdict = self.checks.verdict
-        return pd.concat(
-            [self.checks[verdict == "fail"], self.checks[(verdict == "inconclusive") & self.checks.requested]]
-        )
+        checks = self.checks
+        failed = checks[checks.verdict == FAIL]
+        undecided = checks[(checks.verdict == INCONCLUSIVE) & checks.requested]
+        return pd.concat([failed, undecided])
 
     @property
     def status(self) -> int:
         """The command's exit status: 1 if a check failed, 3 if one that was asked for is undecided, and else 0."""
-        verdicts = set(self.problems.verdict)
-        return 1 if "fail" in verdicts else 3 if verdicts or self.is_partial else 0
+        of_run = INCONCLUSIVE if self.is_partial else PASS
+        return EXIT_STATUS[worst_of([of_run, *self.problems.verdict.unique()])]
 
     @property
     def passed(self) -> bool:
@@ -99,7 +100,7 @@ class Record:
     @property
     def conclusive(self) -> pd.DataFrame:
         """The checks that passed or failed."""
-        return self.checks[self.checks.verdict != "inconclusive"]
+        return self.checks[self.checks.verdict != INCONCLUSIVE]
 
     def as_data(self) -> "Record":
         """Give its tables and its manifest alone, which can be sent to another process."""
