@@ -198,6 +198,15 @@ class Item(BaseModel):
     def check(self) -> None:
         """Raise an InputError if the parameters do not fit together."""
 
+    def needs_one_of(self, *names: str) -> None:
+        """Raise an InputError unless just one of these parameters is given."""
+        if sum(getattr(self, name) is not None for name in names) == 1:
+            return
+        *others, last = map(repr, names)
+        if len(others) == 1:
+            raise InputError(f"needs either {others[0]} or {last}, and not both")
+        raise InputError(f"needs one of {', '.join(others)} and {last}")
+
     def claims(self, name: str) -> bool:
         """Say whether the attribute of this name was written for this very class.
 

@@ -43,6 +43,11 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
+def shortened(digest: str) -> str:
+    """Give a digest as a manifest keeps it."""
+    return digest[:16]
+
+
 def _describe(value: Any) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
@@ -95,4 +100,4 @@ def digest_if_known(value: Any) -> str | None:
 
 def draws_digest(digests: Digests, sampler: Sampler) -> str | None:
     """Give a digest of all that the draws depend on, the way in which they are made included."""
-    return digests.data and digest_of([digests.data, sampler.recipe])[:16]
+    return digests.data and shortened(digest_of([digests.data, sampler.recipe]))

@@ -32,15 +32,15 @@ class FusedPass:
         assert self.plan.recipe is not None
         self.recipe = self.plan.recipe
         self.size = len(jobs)
-        plane, mu, direction = self.plan.sampler.arranged([job.scenario.fixed_means() for job in jobs])
-        self.means = kernels.sweep.Means(plane, padded(mu), padded(direction))
+        means = self.plan.sampler.arranged([job.scenario.fixed_means() for job in jobs])
+        self.means = means._replace(mu=padded(means.mu), direction=padded(means.direction))
         self.reducer = Reducer.of(self.recipe.reductions, self.recipe.n * self.recipe.variance)
         distinct, common = _distinct_quantities(self.recipe)
         self.places = [distinct.index(rows) for rows in self.recipe.quantities]
         self.joint_places = [distinct.index(rows) for rows in self.recipe.joint]
         self.difference_places = [distinct.index(rows) for rows in differences_of(self.recipe.joint)]
         self.rules = _rules(self.recipe, self.reducer, distinct, common)
-        self.tile = _tile_for(mu.shape[1])
+        self.tile = _tile_for(means.mu.shape[1])
         self.weights = self._pilot_weights()
 
     def tallies(self, unit: Unit) -> list[Tally]:

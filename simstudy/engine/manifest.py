@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine.evidence import Evidence
-from simstudy.engine.fingerprint import LIBRARIES, version_of
+from simstudy.engine.fingerprint import LIBRARIES, shortened, version_of
 from simstudy.engine.job import PLACE
 from simstudy.engine.outcome import Outcome
 from simstudy.engine.quantities import Column, Score, What
@@ -74,7 +74,7 @@ def _of_scenario(outcome: Outcome) -> OfScenario:
         variance=outcome.variance,
         rarities={each.name: _finite(each.rarities._asdict()) for each in everyone if any(each.rarities)},
         gauges={each.name: gauges for each in everyone if (gauges := _gauges(each))},
-        inputs=outcome.track.inputs and outcome.track.inputs[:16],
+        inputs=outcome.track.inputs and shortened(outcome.track.inputs),
         draws=outcome.draws,
         first_draws=spot.draws if spot and math.isfinite(spot.draws) else 0.0,
         first_losses={name: loss for name, loss in losses.items() if math.isfinite(loss)},
@@ -123,7 +123,7 @@ def _failures(outcomes: list[Outcome]) -> list[Failure]:
 
 def file_digests(reads: Mapping[str, str]) -> list[str]:
     """List the digests of the files that plug-ins read, without their paths."""
-    return [digest[:16] for path, digest in reads.items() if path != PLACE]
+    return [shortened(digest) for path, digest in reads.items() if path != PLACE]
 
 
 def plain(value: Any) -> Any:

@@ -10,11 +10,12 @@ import pandas as pd
 
 from simstudy.engine.batch import one_blas_thread
 from simstudy.engine.block import repeat
-from simstudy.engine.fingerprint import digests_of, draws_digest
+from simstudy.engine.fingerprint import digests_of, draws_digest, shortened
 from simstudy.engine.job import jobs_of
 from simstudy.engine.manifest import file_digests
 from simstudy.engine.plan import Entrant, Plan
 from simstudy.engine.scores import seed_of
+from simstudy.engine.spots import ELSEWHERE
 from simstudy.errors import InputError
 from simstudy.estimators.base import LOSS, RESIDUAL, Fit, score_fit
 from simstudy.estimators.draws import Draws
@@ -64,13 +65,14 @@ def replay_stored(study: Study, manifest: Manifest, scenario: str, repetition: i
         raise InputError(CHANGED_DRAWS)
     losses = stored["first_losses"].items()
     has_same_losses = all(_is_close(spot.loss_of(name), loss) for spot in spots for name, loss in losses)
-    if not (has_same_files and has_same_losses and (digests.inputs or "")[:16] == stored["inputs"]):
+    has_same_inputs = shortened(digests.inputs or "") == stored["inputs"]
+    if not (has_same_files and has_same_losses and has_same_inputs):
         log.warning("A plug-in or its data has changed since this result was made, so only the draws are as they were")
     return found
 
 
 def _is_close(now: float, stored: float) -> bool:
-    return math.isclose(now if math.isfinite(now) else 0.0, stored, rel_tol=1e-6)
+    return math.isclose(now if math.isfinite(now) else 0.0, stored, rel_tol=ELSEWHERE)
 
 
 def _replay(plan: Plan, repetition: int, repetitions: int) -> Replay:

@@ -13,7 +13,7 @@ UNREPEATABLE = (
     "named `rng`, not from np.random or random, and keep no state between calls"
 )
 _HERE = 1e-12  # a library's sums may depend on where an array lies in memory
-_ELSEWHERE = 1e-6  # other processors round differently, perhaps in single precision
+ELSEWHERE = 1e-6  # other processors round differently, perhaps in single precision
 
 
 @cache
@@ -43,7 +43,7 @@ class Spot:
 
     def differing(self, other: "Spot", to_the_bit: bool = False) -> set[str]:
         """Name the estimators whose sums differ, by more than rounding unless one machine is held to the bit."""
-        share = _ELSEWHERE if self.machine != other.machine else 0.0 if to_the_bit else _HERE
+        share = ELSEWHERE if self.machine != other.machine else 0.0 if to_the_bit else _HERE
         if not _agree([self.draws], [other.draws], share):
             return set(self.sums)
         return {name for name, sums in self.sums.items() if not _agree(sums, other.sums[name], share)}

@@ -110,7 +110,7 @@ class Estimator(Item):
 
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         """Fill the scores without writing out the estimates. Families that can do so override this."""
-        return self.score_estimates(draws, out)
+        raise NotImplementedError
 
     def score_estimates(self, draws: Draws, out: Array) -> Fit:
         """Fill the scores from the estimates that `fit` gives."""

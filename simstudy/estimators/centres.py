@@ -10,10 +10,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import PlainValidator
 
-from simstudy import tables
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at
-from simstudy.estimators.setting import Design, read_or_take
+from simstudy.estimators.setting import Design, read_or_take, vector_from
 from simstudy.items import NESTED, File, Item, Matrix, Numbers, Sheet, number_or, show
 
 
@@ -43,8 +42,7 @@ class Target(Item):
     sheet: Sheet | None = None
 
     def check(self) -> None:
-        if len(self.parameters.keys() - {"sheet"}) != 1:
-            raise InputError("needs one of 'values', 'file' and 'design'")
+        self.needs_one_of("values", "file", "design")
         if self.design is not None and not self.content.any():
             raise InputError("must be a matrix that is not all zero", ("design",))
         _ = self.content
@@ -52,7 +50,7 @@ class Target(Item):
     @cached_property
     def content(self) -> Array:
         if self.design is None:
-            return np.array(self.values) if self.file is None else tables.read_vector(self.file, self.sheet)
+            return vector_from(self.values, self.file, self.sheet)
         with at("design"):
             return read_or_take(self.design, self.sheet)
 

@@ -1,7 +1,7 @@
 """What an estimator may know before it sees the data."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -17,6 +17,11 @@ from simstudy.items import is_table
 
 MOST_CORRELATED = 5000  # coordinates, where a covariance is written out as a matrix
 Summary = Literal["mean", "median"]  # of a posterior
+
+
+def vector_from(values: Sequence[float] | None, file: Any, sheet: str | None) -> Array:
+    """Give the values that were typed, or else those in a file."""
+    return np.array(values) if file is None else tables.read_vector(file, sheet)
 
 
 def read_or_take(source: Any, sheet: str | None) -> Array:

@@ -51,11 +51,11 @@ class Rules(NamedTuple):
 
 
 class Means(NamedTuple):
-    """A row for each scenario. `mu` and `direction` are in the layout of the noise."""
+    """Fixed means, with a row for each. `mu` and `direction` are in the layout of the noise."""
 
-    plane: Array
+    plane: Array  # the mean along the diagonal, and its distance from there
     mu: Array
-    direction: Array
+    direction: Array  # the unit vector from the diagonal to the mean
 
 
 class Sums(NamedTuple):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy import tables, theory
+from simstudy import theory
 from simstudy.arrays import Array
 from simstudy.errors import InputError
-from simstudy.estimators.setting import Setting
+from simstudy.estimators.setting import Setting, vector_from
 from simstudy.items import File, Numbers, Sheet
 from simstudy.measures.base import Growth, Loss, Scored, Subject, Units
 from simstudy.theory import absolute, counts
@@ -138,14 +138,13 @@ class Weighted(WeightedSquares):
     sheet: Sheet | None = None
 
     def check(self) -> None:
-        if (self.weights is None) == (self.file is None):
-            raise InputError("needs either 'weights' or 'file', and not both")
+        self.needs_one_of("weights", "file")
         if self.content.min() < 0 or not self.content.any():
             raise InputError("the weights must not be negative, nor all zero", ("weights" if self.weights else "file",))
 
     @cached_property
     def content(self) -> Array:
-        return np.array(self.weights) if self.file is None else tables.read_vector(self.file, self.sheet)
+        return vector_from(self.weights, self.file, self.sheet)
 
     def check_in(self, model: Model, setting: Setting, loss: Loss) -> None:
         if self.content.size != model.n:

@@ -6,13 +6,16 @@ from simstudy import kernels
 from simstudy.arrays import Array
 from simstudy.measures.base import OfTuning, Scored
 
+MINIMISED_SURE = "minimised_sure"
+BEST_FIXED_RISK = "best_fixed_risk"
+
 
 class Optimism(OfTuning):
     """For tuned rules: the risk less the mean minimised SURE, beside that mean and the best fixed parameter's risk."""
 
     key = "optimism"
-    values_column = "minimised_sure"
-    best_column = "best_fixed_risk"
+    values_column = MINIMISED_SURE
+    best_column = BEST_FIXED_RISK
 
     def values(self, scored: Scored) -> Array | None:
         """Give the SURE that the tuning saw: with the sigma that it was told, as if its choice had been fixed."""

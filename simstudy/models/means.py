@@ -9,7 +9,7 @@ import numpy as np
 from simstudy import tables
 from simstudy.arrays import Array
 from simstudy.errors import InputError, at
-from simstudy.estimators.setting import Design, read_or_take
+from simstudy.estimators.setting import Design, read_or_take, vector_from
 from simstudy.items import (
     PATH,
     AnyCase,
@@ -48,10 +48,6 @@ class Mean(Item):
     def design_for(self, n: int) -> Design | None:
         return None
 
-    def _one_of(self, *names: str) -> None:
-        if sum(getattr(self, name) is not None for name in names) != 1:
-            raise InputError(f"needs either {' or '.join(map(repr, names))}, and not both")
-
 
 def _scaled(shape: Array, norm: float) -> Levels:
     length = math.sqrt(np.sum(shape * shape))
@@ -77,7 +73,7 @@ class Constant(Mean):
     value: Number | None = None
 
     def check(self) -> None:
-        self._one_of("norm", "value")
+        self.needs_one_of("norm", "value")
 
     def levels(self, n: int) -> Levels:
         return Levels(np.array([self.value if self.norm is None else self.norm / math.sqrt(n)]), np.array([n]))
@@ -117,12 +113,12 @@ class Vector(Mean):
     sheet: Sheet | None = None
 
     def check(self) -> None:
-        self._one_of("values", "file")
+        self.needs_one_of("values", "file")
         _ = self.content
 
     @cached_property
     def content(self) -> Array:
-        return np.array(self.values) if self.file is None else tables.read_vector(self.file, self.sheet)
+        return vector_from(self.values, self.file, self.sheet)
 
     @property
     def size(self) -> int | None:

@@ -54,14 +54,6 @@ class Span(NamedTuple):
     is_block: bool = False  # it is the whole block, unless the run ends first
 
 
-class Arranged(NamedTuple):
-    """Fixed means, with a row for each. `direction` is the unit vector from the diagonal to the mean."""
-
-    plane: Array  # the mean along the diagonal, and its distance from there
-    mu: Array
-    direction: Array
-
-
 class Sampler:
     """A way to draw, a block at a time."""
 
@@ -107,7 +99,7 @@ class Sampler:
         vars(moved).pop("_fixed", None)
         return moved
 
-    def arranged(self, means: Sequence[Levels]) -> Arranged:
+    def arranged(self, means: Sequence[Levels]) -> "kernels.sweep.Means":
         """Lay out some fixed means as its noise is."""
         raise NotImplementedError
 
@@ -132,16 +124,16 @@ class FullSampler(Sampler):
         self.cost = model.n * (0.7 if model.is_fixed else 2.0) + 15 * len(poles) + noise.cost(model.n)
         self._interleaves = model.is_plain and model.n <= SHORT and not poles
 
-    def arranged(self, means: Sequence[Levels]) -> Arranged:
+    def arranged(self, means: Sequence[Levels]) -> "kernels.sweep.Means":
         mu = np.array([mean.vector() for mean in means])
         direction = np.empty_like(mu)
         plane = split_means(mu, direction).T.copy()
         if self._interleaves:
-            return Arranged(plane, mu.repeat(LANES, axis=1), direction.repeat(LANES, axis=1))
-        return Arranged(plane, mu, direction)
+            return kernels.sweep.Means(plane, mu.repeat(LANES, axis=1), direction.repeat(LANES, axis=1))
+        return kernels.sweep.Means(plane, mu, direction)
 
     @cached_property
-    def _fixed(self) -> Arranged:
+    def _fixed(self) -> "kernels.sweep.Means":
         assert isinstance(self.model.truth, Levels)
         return self.arranged([self.model.truth])
 
@@ -269,10 +261,10 @@ class PlaneSampler(Sampler):
         means = self._fixed if self.model.is_fixed else self._drawn_plane(Stream(key, block, PRIOR), rows)
         return Draws(rows, n, self._told_sigma(key, block, rows), known_plane=Plane(means, noise))
 
-    def arranged(self, means: Sequence[Levels]) -> Arranged:
+    def arranged(self, means: Sequence[Levels]) -> "kernels.sweep.Means":
         root = math.sqrt(self.model.n)
         plane = np.array([[mean.mean() * root, math.sqrt(mean.squared_distance("mean"))] for mean in means])
-        return Arranged(plane, np.empty((len(means), 0)), np.empty((len(means), 0)))
+        return kernels.sweep.Means(plane, np.empty((len(means), 0)), np.empty((len(means), 0)))
 
     @cached_property
     def _fixed(self) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from simstudy.measures.optimism import BEST_FIXED_RISK, MINIMISED_SURE
 from simstudy.report.source import Source
 from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUANTITY, RESERVED, RULE
 
@@ -97,7 +98,7 @@ def _of_optimism(source: Source) -> Iterator[Keys]:
     tuned = source.frame[source.frame["optimism"].notna()]
     relative = {"relative_to": "mle"} if source.vocabulary.losses else {}
     for x, rows, wanted in _sweeps(source, tuned):
-        keys = {"name": "optimism", "x": x or ESTIMATOR, "y": ["risk", "best_fixed_risk", "minimised_sure"]}
+        keys = {"name": "optimism", "x": x or ESTIMATOR, "y": ["risk", BEST_FIXED_RISK, MINIMISED_SURE]}
         where = _filter(source.frame, wanted | {ESTIMATOR: rows[ESTIMATOR].unique().tolist()})
         yield keys | {"by": QUANTITY} | relative | where
 

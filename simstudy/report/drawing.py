@@ -15,7 +15,7 @@ from simstudy.report.source import EXACT, MLE_RISK, REACH, SE, VALUE
 from simstudy.report.style import COLOURS, GREY, grid, is_logarithmic, label
 from simstudy.report.text import SMALL, lines_in, width_of, wrapped
 from simstudy.report.ticks import set_ticks
-from simstudy.study.views import AGREEMENT, ESTIMATOR, QUANTITY
+from simstudy.study.views import AGREEMENT, ESTIMATOR, LOSSES, QUANTITY
 
 PAGE = 6.5  # inches, of a journal's text
 _ALONE = 4.8  # of a figure of one panel
@@ -23,7 +23,7 @@ _LEAST_PANEL = 1.55
 _MARGIN = 0.55  # beside a panel, for its tick labels
 _MARKER_ROOM = 0.15
 _WIDE_RANGE = 30  # the ratio of values beyond which a log scale shows them better
-_RISKS = ("risk", "theory", "sure", "minimised_sure", "best_fixed_risk")  # which may share an axis of that name
+_RISKS = set(LOSSES) - {"gain"}  # which may share an axis of that name
 _FORMULAS = {"mle": "n", "james_stein": r"n-(n-2)^2\,\mathrm{E}[1/S]"}
 
 
@@ -248,7 +248,7 @@ class Drawing:
 
     def _words_for(self, strip: list[str]) -> str:
         words = self.names.axis(strip[0], self.layout.rows)
-        if len(strip) > 1 and not (strip[0] == "risk" and set(strip) <= set(_RISKS)):
+        if len(strip) > 1 and not (strip[0] == "risk" and set(strip) <= _RISKS):
             words = "Value"
         reference = self.layout.view.relative_to
         return f"{words}, relative to {self.names.estimator(reference)}" if reference else words

@@ -10,6 +10,7 @@ import pandas as pd
 from simstudy.bayes.priors import PRIORS
 from simstudy.estimators import ESTIMATORS
 from simstudy.items import show
+from simstudy.measures.optimism import BEST_FIXED_RISK, MINIMISED_SURE
 from simstudy.models.noise import NOISES
 from simstudy.report.terminal import printable
 from simstudy.storage.record import Record
@@ -39,8 +40,8 @@ _WORDS = {
     "gain": "Gain over the MLE",
     "sure": "Mean SURE",
     "df": "Degrees of freedom",
-    "minimised_sure": "Mean minimised SURE",
-    "best_fixed_risk": "Risk of the best fixed parameter",
+    MINIMISED_SURE: "Mean minimised SURE",
+    BEST_FIXED_RISK: "Risk of the best fixed parameter",
     "noise_df": "df of the noise",
     AGREEMENT: "(simulated \N{MINUS SIGN} exact) / se",
     POSITION: "Scenario, in the order of summary.csv",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.engine.moments import MOST_SKEW, WITHIN
+from simstudy.measures.optimism import BEST_FIXED_RISK
 from simstudy.report.names import Names
 from simstudy.report.terminal import errors_in_se
 from simstudy.storage.record import Record
@@ -215,6 +216,6 @@ def _with_values(rows: pd.DataFrame, quantity: str) -> pd.DataFrame:
         exact = rows["theory"]
     elif quantity == "gain":
         exact = rows[MLE_RISK] - rows["theory"]
-    elif quantity == "best_fixed_risk":
+    elif quantity == BEST_FIXED_RISK:
         exact = values.where(rows[f"{quantity}_se"] == 0)
     return rows.assign(**{VALUE: values, SE: se, EXACT: exact})

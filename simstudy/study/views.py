@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from simstudy.errors import InputError, at, unknown
 from simstudy.items import Flag, Item, as_integer, as_number, show
+from simstudy.measures.optimism import BEST_FIXED_RISK, MINIMISED_SURE
 from simstudy.study.choosing import loosely, matching
 from simstudy.study.scenario import TAKEN_COLUMNS
 from simstudy.study.sweeps import fold_keys, is_list
@@ -20,7 +21,7 @@ ESTIMATOR, RULE, QUANTITY, COORDINATE, POSITION = "estimator", "rule", "quantity
 AGREEMENT = "agreement"
 OF_COORDINATES = ("risk", "risk_se", "theory", "mu")
 RESERVED = r"con|prn|aux|nul|com\d|lpt\d|counterexample_\d+"  # by Windows, and by the report
-LOSSES = ["risk", "theory", "gain", "sure", "minimised_sure", "best_fixed_risk"]  # the results in units of the loss
+LOSSES = ["risk", "theory", "gain", "sure", MINIMISED_SURE, BEST_FIXED_RISK]  # the results in units of the loss
 _FILE_NAME = re.compile(rf"(?!({RESERVED})$)[a-z0-9][a-z0-9_-]{{0,59}}", re.I)
 
 
