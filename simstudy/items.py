@@ -207,7 +207,7 @@ class Item(BaseModel):
             raise InputError(f"needs either {others[0]} or {last}, and not both")
         raise InputError(f"needs one of {', '.join(others)} and {last}")
 
-    def claims(self, name: str) -> bool:
+    def vouches_for(self, name: str) -> bool:
         """Say whether the attribute of this name was written for this very class.
 
         What a user's subclass inherits was written for another item, so no fast path or theory may rest on it.

@@ -15,7 +15,7 @@ from simstudy.analysis.covariates import Covariates
 from simstudy.analysis.observations import Observations
 from simstudy.analysis.origin import Role
 from simstudy.analysis.output import beside
-from simstudy.analysis.reference import Rows
+from simstudy.analysis.reference import Centred
 from simstudy.analysis.workflow import FittedAnalysis
 from simstudy.arrays import Array, Mask, as_vector
 from simstudy.bayes import fdr
@@ -68,7 +68,7 @@ class Analysis(FittedAnalysis):
         """Give the point estimates of usual rows that are z standard errors from no effect, as distances from that."""
         sds = np.full(z.size, se)
         usual = self.used.traits.covariates.mean(axis=1, keepdims=True) + np.zeros(z.size)
-        rows = Rows(z * se, sds, z, Traits.of(sds, usual))
+        rows = Centred(z * se, sds, z, Traits.of(sds, usual))
         found = self._shrunk(rows)
         return found | {"posterior_mean": self.fit.posterior_of(rows.x, sds, rows.traits).mean} if self.fit else found
 
@@ -102,7 +102,7 @@ class Analysis(FittedAnalysis):
         """Give Efron's Fdr(z) with a null share of 1: the share of nulls expected among the z-values beyond z."""
         values = as_vector(z, "z")
         ones = np.ones_like(values)
-        turned = self.against_null(Rows(values, ones, values, Traits.of(ones))).z
+        turned = self.against_null(Centred(values, ones, values, Traits.of(ones))).z
         return fdr.tail_fdr(turned, self.tests, Choices(side=side).side)
 
     @property
@@ -131,7 +131,7 @@ class Analysis(FittedAnalysis):
         moved = {name: value - centre if abs(value - centre) > near else 0.0 for name, value in scaled.items()}
         return moved.get("above"), moved.get("below")
 
-    def _others(self, x: ArrayLike, se: Any, df: Any, covariates: Any) -> tuple[Observations, Rows]:
+    def _others(self, x: ArrayLike, se: Any, df: Any, covariates: Any) -> tuple[Observations, Centred]:
         """Read other values as the data were read."""
         data = self.observations
         se = self._only(data.se, "standard errors", "se") if se is None else se
@@ -153,7 +153,7 @@ class Analysis(FittedAnalysis):
             raise InputError(f"the {words} differ, so say which {keyword} these values have")
         return known
 
-    def _frame(self, data: Observations, rows: Rows) -> pd.DataFrame:
+    def _frame(self, data: Observations, rows: Centred) -> pd.DataFrame:
         table = {name: np.full(rows.x.size, np.nan) for name in COLUMNS}
         self._fill_posteriors(rows, table)
         is_usable = rows.is_usable
@@ -172,7 +172,7 @@ class Analysis(FittedAnalysis):
             frame.insert(0, "z", self.reference.rows_of(data).z)
         return frame
 
-    def _shrunk(self, rows: Rows) -> dict[str, Array]:
+    def _shrunk(self, rows: Centred) -> dict[str, Array]:
         """Give the estimates that shrink x / se and scale back."""
         found = {}
         if self.james_stein_factor is not None:
@@ -182,7 +182,7 @@ class Analysis(FittedAnalysis):
             found["tweedie"] = rows.x + rows.se * corrections
         return found
 
-    def _fill_posteriors(self, rows: Rows, table: dict[str, Array]) -> None:
+    def _fill_posteriors(self, rows: Centred, table: dict[str, Array]) -> None:
         places = np.flatnonzero(rows.has_posterior)
         if self.fit is None or not places.size:
             return
@@ -196,7 +196,7 @@ class Analysis(FittedAnalysis):
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(fill, others))
 
-    def _posterior_columns(self, rows: Rows) -> dict[str, Array]:
+    def _posterior_columns(self, rows: Centred) -> dict[str, Array]:
         """Give the chosen prior's means, and intervals that are averaged over the prior whichever that is."""
         assert self.fit is not None
         assert self.averaged is not None

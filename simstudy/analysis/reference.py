@@ -1,4 +1,4 @@
-"""What effects are measured from: a centre, and a null. Rows are put into those terms before anything is fitted."""
+"""What effects are measured from: a centre, and a null. Centred are put into those terms before anything is fitted."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from simstudy.bayes.empirical_null import EmpiricalNull
 from simstudy.bayes.variances import VariancePrior
 
 
-class Rows(NamedTuple):
+class Centred(NamedTuple):
     """x ~ N(mu, se^2), in which mu is 0 for no effect, and z is N(0, 1) then. A missing row has NaN for all three."""
 
     x: Array
@@ -30,13 +30,13 @@ class Rows(NamedTuple):
     def has_posterior(self) -> Mask:
         return self.se > 0
 
-    def pick(self, rows: Places) -> "Rows":
-        return Rows(self.x[rows], self.se[rows], self.z[rows], self.traits.pick(rows))
+    def pick(self, rows: Places) -> "Centred":
+        return Centred(self.x[rows], self.se[rows], self.z[rows], self.traits.pick(rows))
 
-    def against(self, null: EmpiricalNull) -> "Rows":
+    def against(self, null: EmpiricalNull) -> "Centred":
         x = self.x - null.mean * np.where(np.isinf(self.se), 0.0, self.se)
         traits = self.traits._replace(se=self.traits.se * null.sd)
-        return Rows(x, self.se * null.sd, (self.z - null.mean) / null.sd, traits)
+        return Centred(x, self.se * null.sd, (self.z - null.mean) / null.sd, traits)
 
 
 class PooledMean(NamedTuple):
@@ -75,7 +75,7 @@ class Reference:
     variances: VariancePrior | None = None  # if the standard errors are estimates, with degrees of freedom
     typical: float | None = None  # the value from which t noise is measured, if the centre is far from the data
 
-    def rows_of(self, data: Observations, is_unknown: Mask | bool = False) -> Rows:
+    def rows_of(self, data: Observations, is_unknown: Mask | bool = False) -> Centred:
         """Give the rows against the theoretical null. Those that are unknown get an infinite standard error."""
         is_present = data.is_present
         stated = np.where(is_present, np.where(is_unknown, np.inf, data.sds), np.nan)
@@ -91,7 +91,7 @@ class Reference:
                 traits = Traits(scale, traits.covariates, df)
                 se = _widened_for_t(x if self.typical is None else values - self.typical, se, data.df)
         z[~((se > 0) & (se < np.inf))] = np.nan
-        return Rows(x, se, z, traits)
+        return Centred(x, se, z, traits)
 
 
 def normal_values(data: Observations) -> Array:
@@ -107,7 +107,7 @@ def _widened_for_t(x: Array, se: Array, df: Array) -> Array:
     return np.where(np.isfinite(t), se * t / fdr.t_to_z(t, df), se)
 
 
-def with_alternate_signs(rows: Rows) -> Rows:
+def with_alternate_signs(rows: Centred) -> Centred:
     """Give every other value in order of size a minus sign, so that values that have none are spread about 0."""
     signs = np.ones(rows.x.size)
     signs[np.argsort(-rows.x, kind="stable")[1::2]] = -1.0

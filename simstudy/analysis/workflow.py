@@ -13,7 +13,7 @@ from simstudy.analysis import shapes
 from simstudy.analysis.choices import Choices
 from simstudy.analysis.covariates import check_apart_from_noise
 from simstudy.analysis.observations import Observations
-from simstudy.analysis.reference import PooledMean, Reference, Rows, normal_values, with_alternate_signs
+from simstudy.analysis.reference import Centred, PooledMean, Reference, normal_values, with_alternate_signs
 from simstudy.arrays import Array, Mask
 from simstudy.bayes.averaged.fit import AveragedFit
 from simstudy.bayes.empirical_null import empirical_null
@@ -54,7 +54,7 @@ class FittedAnalysis:
         if choices.prior != "averaged":
             self.fit = self._try("prior", 3, lambda: fit_prior(choices.prior, self.used.x, self.used.se))
 
-    def _measured_rows(self) -> Rows:
+    def _measured_rows(self) -> Centred:
         """Settle what effects are measured from, and give the rows in those terms."""
         data = self.observations
         is_usable = data.is_present & (data.sds > 0) & (data.sds < np.inf)
@@ -80,7 +80,7 @@ class FittedAnalysis:
         is_far = shapes.lies_away_from_zero((x - value) / se)
         return Reference(value, typical=float(np.median(x)) if is_far else None)
 
-    def _signed(self, rows: Rows) -> Rows:
+    def _signed(self, rows: Centred) -> Centred:
         return with_alternate_signs(rows) if self.observations.kind == "p" else rows
 
     def _check_values(self, rows: Mask) -> None:
@@ -125,7 +125,7 @@ class FittedAnalysis:
         with np.errstate(divide="ignore"):
             return 1 - float(JamesSteinPlus().shrinkage(np.array([np.sum(self.scores**2)]), dimension)[0])
 
-    def against_null(self, rows: Rows) -> Rows:
+    def against_null(self, rows: Centred) -> Centred:
         """Take rows from the theoretical null to the one that was chosen."""
         null = self.empirical_null
         return rows.against(null) if null and self.choices.null == "empirical" else rows

@@ -29,7 +29,7 @@ class Prior(Item):
     @property
     def is_described(self) -> bool:
         """Whether theory and the oracle may rest on `components`."""
-        return self.described and self.claims("described")
+        return self.described and self.vouches_for("described")
 
     @property
     def why_not_described(self) -> str:

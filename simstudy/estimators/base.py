@@ -101,12 +101,12 @@ class Estimator(Item):
         return copy
 
     def score(self, draws: Draws, out: Array) -> Fit | None:
-        """Fill the four rows of scores, by the rule's shortcut if it claims one."""
+        """Fill the four rows of scores, by the rule's shortcut if it has one of its own."""
         return self.shortcut(draws, out) if self.has_shortcut else self.score_estimates(draws, out)
 
     @property
     def has_shortcut(self) -> bool:
-        return type(self).shortcut is not Estimator.shortcut and self.claims("shortcut")
+        return type(self).shortcut is not Estimator.shortcut and self.vouches_for("shortcut")
 
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         """Fill the scores without writing out the estimates. Families that can do so override this."""
@@ -208,7 +208,7 @@ class Estimator(Item):
     @property
     def is_compiled(self) -> bool:
         """Whether it can run on threads."""
-        return self.compiled and self.claims("compiled")
+        return self.compiled and self.vouches_for("compiled")
 
     @property
     def is_erratic(self) -> bool:

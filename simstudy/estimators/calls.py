@@ -13,7 +13,7 @@ from simstudy import guard, kernels
 from simstudy.arrays import Array
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.base import describe_error
-from simstudy.estimators.compiling import as_constants, compiled_as_python, is_compiled
+from simstudy.estimators.compiling import as_constants, compiled_as_python, is_jitted
 from simstudy.estimators.given import Given
 from simstudy.estimators.user_code import UserCode, new_edition
 from simstudy.items import SHOWN_AS_TEXT, SINGLE, Flag, Item, show
@@ -55,7 +55,7 @@ class UsersFunction(Item):
             if name.endswith("function") and isinstance(reference := getattr(self, name), str):
                 self.__dict__[name] = UserCode.find(reference)
         loaded = _loaded(self.function) if self.jit else None
-        if loaded and not (inspect.isfunction(loaded) or is_compiled(loaded)):
+        if loaded and not (inspect.isfunction(loaded) or is_jitted(loaded)):
             raise InputError("numba compiles only a plain function, made by def or lambda", ("jit",))
         own = sorted(self.signature.names - set(self.supplied))
         for name in self.options:
@@ -110,7 +110,7 @@ class UsersFunction(Item):
         """Guess the nanoseconds that one repetition takes."""
         if self.vectorized:
             return 3.0 * n
-        return 3.0 * n + (100 if self.jit or is_compiled(_loaded(self.function)) else 20_000)
+        return 3.0 * n + (100 if self.jit or is_jitted(_loaded(self.function)) else 20_000)
 
     def call(self, function: Any, rows: int, given: Given, keep: Keep, x: Array | None = None) -> dict[int, str]:
         """Call the function on each row, or on all at once, and give what went wrong in the rows where it failed.
@@ -122,12 +122,12 @@ class UsersFunction(Item):
         loaded = _loaded(function)
         surround = function.imports.active if isinstance(function, UserCode) else guard.running
         with surround(self.mention):
-            if self.jit and not is_compiled(loaded):
+            if self.jit and not is_jitted(loaded):
                 first = slice(0, 1) if self.vectorized else 0
                 named = {name: values[first] for name, values in each.items()} | shared
                 loaded = compiled_as_python(loaded, self.mention, None if x is None else x[first], named, self.options)
                 shared |= as_constants(self.options)
-            if not self.vectorized and is_compiled(loaded) and _in_one_loop(loaded, rows, x, each, shared, keep):
+            if not self.vectorized and is_jitted(loaded) and _in_one_loop(loaded, rows, x, each, shared, keep):
                 return {}
             bound = partial(loaded, **shared) if shared else loaded
             return (_on_block if self.vectorized else _on_rows)(bound, rows, x, each, keep)

@@ -14,8 +14,8 @@ from simstudy.errors import InputError
 _ADVICE = "Write it in the NumPy that numba knows, with njit on any helper, or leave out `jit`"
 
 
-def is_compiled(function: Any) -> bool:
-    return "numba" in sys.modules and kernels.plugins.is_compiled(function)
+def is_jitted(function: Any) -> bool:
+    return "numba" in sys.modules and kernels.plugins.is_jitted(function)
 
 
 def as_constants(options: Mapping[str, Any]) -> dict[str, Any]:

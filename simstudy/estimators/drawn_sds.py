@@ -13,7 +13,7 @@ from simstudy.estimators.setting import Setting
 
 def takes_them_at_once(bound: Estimator) -> bool:
     """Say whether the rule takes a block whose rows have different sds."""
-    return bound.takes_any_sigma and bound.claims("takes_any_sigma")
+    return bound.takes_any_sigma and bound.vouches_for("takes_any_sigma")
 
 
 def fit_with_drawn_sds(rule: Estimator, bound: Estimator, setting: Setting, draws: Draws) -> Fit:

@@ -89,7 +89,7 @@ class Spherical(Estimator):
                 f"its risk is infinite at n = {setting.n}: it is unbounded near its centre. "
                 "A positive part would not be"
             )
-        if setting.sds.size > 1 and not self.claims("unequal_variances"):
+        if setting.sds.size > 1 and not self.vouches_for("unequal_variances"):
             raise InputError("it needs equal variances, since S is measured in one sigma")
         return self._surveyed(setting.n) if self.is_erratic else self
 
@@ -99,7 +99,7 @@ class Spherical(Estimator):
         found = landmarks.find(g, n, self._hints(n))
         jumps_at_centre = self.dimension(n) == 1 and power_at_zero(g) >= 0.5
         is_broken = jumps_at_centre or any(landmark.is_jump or landmark.power for landmark in found)
-        has_own_decay = self.claims("decay") and type(self).decay is not Spherical.decay
+        has_own_decay = self.vouches_for("decay") and type(self).decay is not Spherical.decay
         return self.with_private(_landmarks=found, _jumps=is_broken and not has_own_decay)
 
     def cost(self, n: int) -> float:
@@ -108,7 +108,7 @@ class Spherical(Estimator):
     def _shrink(self, s: Array, n: int, divergence: Array) -> Array:
         dimension = self.dimension(n)
         g = _full(self.shrinkage(s.copy() if self.is_users else s, dimension), s)
-        decay = self.decay(s, dimension, g) if self.claims("decay") else Spherical.decay(self, s, dimension, g)
+        decay = self.decay(s, dimension, g) if self.vouches_for("decay") else Spherical.decay(self, s, dimension, g)
         kernels.sums.spherical_divergence(g, _full(decay, s), n, dimension, divergence)
         return g
 
@@ -149,7 +149,7 @@ class Spherical(Estimator):
     def score(self, draws: Draws, out: Array) -> Fit | None:
         if isinstance(self.centre, Flat):
             return self.score_estimates(draws, out)
-        if self.claims("shortcut") or not is_spherical(self):
+        if self.vouches_for("shortcut") or not is_spherical(self):
             return super().score(draws, out)
         return Spherical.shortcut(self, draws, out)  # which needs only the subclass's `shrinkage`
 
@@ -214,7 +214,7 @@ class MLE(CappedRatio):
 
     @property
     def is_identity(self) -> bool:
-        return self.claims("is_identity")
+        return self.vouches_for("is_identity")
 
     def shortcut(self, draws: Draws, out: Array) -> Fit | None:
         out[LOSS] = draws.noise_squares

@@ -30,7 +30,7 @@ def loop(rows, {parameters}):
 """
 
 
-def is_compiled(function: Function) -> bool:
+def is_jitted(function: Function) -> bool:
     return bool(numba.extending.is_jitted(function))
 
 

@@ -202,7 +202,7 @@ class OfTuning(Average):
         return traits.is_linear
 
     def path(self, subject: Subject) -> TuningPath | None:
-        return subject.rule.path(subject.setting) if subject.rule.claims("path") else None
+        return subject.rule.path(subject.setting) if subject.rule.vouches_for("path") else None
 
 
 class ByCoordinate(Measure):

@@ -96,7 +96,7 @@ class Scenario:
     def has_plain_normal_noise(self) -> bool:
         """Whether the data are the means plus a normal noise, which would be the same at any other means."""
         noise = self.noise.item
-        is_normal = noise.claims("facts") and noise.facts.has_sds and noise.facts.is_normal
+        is_normal = noise.vouches_for("facts") and noise.facts.has_sds and noise.facts.is_normal
         return is_normal and not isinstance(self.truth.item, JointModel)
 
     @property
@@ -135,7 +135,7 @@ class Scenario:
             means = self._means()
             if _size(means) > MAX_SIGNAL * sds.min():
                 raise InputError(f"means beyond {MAX_SIGNAL:g} sigmas leave too few digits for the noise")
-        facts = noise.facts if noise.claims("facts") else Facts()
+        facts = noise.facts if noise.vouches_for("facts") else Facts()
         correlation = noise.correlation if facts.has_sds and not facts.is_uncorrelated else None
         model = Model(self.n, sds, means, facts, noise.variance_df, design, correlation)
         if facts.is_poisson:

@@ -124,7 +124,7 @@ class Model:
     def has_steins_lemma(self, rule: Estimator) -> bool:
         """Say whether the rule's divergence, if it has one, is unbiased for its covariance with the noise."""
         facts = self.facts
-        is_allowed_for = facts.is_uncorrelated or (rule.knows_covariance and rule.claims("knows_covariance"))
+        is_allowed_for = facts.is_uncorrelated or (rule.knows_covariance and rule.vouches_for("knows_covariance"))
         return facts.has_sds and facts.is_normal and self.variance_df is None and is_allowed_for
 
     @property
