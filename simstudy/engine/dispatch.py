@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simstudy.engine import workers
 from simstudy.engine.batch import Batch, Done, Packer, Piece, WorkerError
 from simstudy.engine.cluster import SHORTEST_BATCH, Client, Cluster
-from simstudy.engine.job import Unit
+from simstudy.engine.job import Job, Unit
 from simstudy.engine.overseer import Overseer
 from simstudy.engine.track import Track
 
@@ -88,9 +88,7 @@ class Dispatcher:
         first = tracks[chosen[0]]
         overseer = Overseer(tracks, first)
         parcels = map(Packer(overseer.trial, has_live_code=first.inputs is None), batches)
-        jobs = [tracks[index].job for index in chosen]
-        everyone = dict.fromkeys(each for job in jobs for name in job.spotted for each in job.suspects(name))
-        suspects = " or ".join(list(everyone)[:10])
+        suspects = _suspects_in(tracks[index].job for index in chosen)
         cluster = Cluster(self.client, suspects) if self.client else None
         if cluster:
             results = cluster.run(parcels)
@@ -106,19 +104,42 @@ class Dispatcher:
     def _batches(self, tracks: Sequence[Track], steps: Iterable[Step]) -> Iterator[Batch]:
         batch = Batch()
         size = 0
-        for indices, unit, is_repeat in steps:
-            is_new = not batch.pieces or batch.pieces[-1].tracks != indices
-            is_full = batch.cost * self._pace >= self._budget or size >= MOST_UNITS
-            follows_its_work = is_repeat and not is_new and batch.pieces[-1].units
-            if batch.pieces and not follows_its_work and (is_full or len(batch.pieces) + is_new > self._most_scenarios):
+        for step in steps:
+            if batch.pieces and not self._has_room(batch, size, step):
                 yield batch
                 batch = Batch()
                 size = 0
-            if is_new or not batch.pieces:
-                batch.pieces.append(Piece(indices, [tracks[index].job for index in indices], [], []))
-            piece = batch.pieces[-1]
-            (piece.repeats if is_repeat else piece.units).append(unit)
-            batch.cost += (unit[1] - unit[0]) * tracks[indices[0]].cost * len(indices)
+            _add(step, batch, tracks)
             size += 1
         if batch.pieces:
             yield batch
+
+    def _has_room(self, batch: Batch, size: int, step: Step) -> bool:
+        """Say whether a step may join a batch of so many. A repeat always stays with the work that it follows."""
+        last = batch.pieces[-1]
+        is_same_piece = last.tracks == step.tracks
+        if step.is_repeat and is_same_piece and last.units:
+            return True
+        is_full = batch.cost * self._pace >= self._budget or size >= MOST_UNITS
+        pieces = len(batch.pieces) if is_same_piece else len(batch.pieces) + 1
+        return not is_full and pieces <= self._most_scenarios
+
+
+def _add(step: Step, batch: Batch, tracks: Sequence[Track]) -> None:
+    if not batch.pieces or batch.pieces[-1].tracks != step.tracks:
+        jobs = [tracks[index].job for index in step.tracks]
+        batch.pieces.append(Piece(step.tracks, jobs, units=[], repeats=[]))
+    piece = batch.pieces[-1]
+    if step.is_repeat:
+        piece.repeats.append(step.unit)
+    else:
+        piece.units.append(step.unit)
+    start, stop = step.unit
+    batch.cost += (stop - start) * tracks[step.tracks[0]].cost * len(step.tracks)
+
+
+def _suspects_in(jobs: Iterable[Job]) -> str:
+    """Name the users' code that a worker's fault may be due to."""
+    names = [suspect for job in jobs for name in job.spotted for suspect in job.suspects(name)]
+    distinct = list(dict.fromkeys(names))
+    return " or ".join(distinct[:10])

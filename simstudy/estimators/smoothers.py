@@ -6,7 +6,7 @@ Each works in a basis that makes it (nearly) diagonal, so that SURE for many row
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy
@@ -17,6 +17,8 @@ from simstudy.estimators.centres import Centre, leverages, nearest
 
 Product = Callable[[Array, Array], Array]
 STEP = 0.4  # of the grid, in the log of the penalty
+_CLOSE = STEP / 30
+_MOST_WEIGHTS = 2**18  # that are worked out at once
 
 
 def _crossed(rows: Array, weights: Array) -> Array:
@@ -56,28 +58,47 @@ def smooth(smoother: Smoother, x: Array, sigma: Array, penalty: float | str) -> 
 
 
 def _minimise_sure(smoother: Smoother, coefficients: Array, variances: Array) -> Array:
-    """The lowest point of a grid, then of a cubic through its neighbours, then of a parabola close around that."""
-    grid = np.arange(math.log(smoother.limits[0]), math.log(smoother.limits[1]), STEP)
-    coarse, pooled = smoother.coarsen(coefficients)
-    pieces = np.array_split(grid, min(grid.size, 1 + grid.size * pooled.shape[1] // 2**18))
-    parts = [coarse.residuals(pooled, np.exp(piece)[:, None], _crossed) for piece in pieces]
-    curve, traces = (
-        parts[0] if len(parts) == 1 else (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    )
-    curve += 2 * variances[:, None] * traces
-    best = curve.argmin(axis=1)
+    """Find each row's penalty: on a grid, then on a cubic through its neighbours, then on a parabola close by."""
+    least, greatest = smoother.limits
+    grid = np.arange(math.log(least), math.log(greatest), STEP)
+    curves = _sure_on_grid(smoother, coefficients, variances, grid)
+    best = curves.argmin(axis=1)
     inner = best.clip(2, grid.size - 3)
-    far_left, left, middle, right, far_right = (curve[np.arange(len(curve)), inner + k] for k in range(-2, 3))
+    guess = grid[inner] + STEP * _lowest_of_cubic(curves, inner)
+
+    def sure_at(logs: Array) -> Array:
+        squares, trace = smoother.residuals(coefficients, np.exp(logs)[:, None], _paired)
+        return squares + 2 * variances * trace
+
+    guess += _CLOSE * _vertex(sure_at(guess - _CLOSE), sure_at(guess), sure_at(guess + _CLOSE))
+    logs = np.where(best == inner, guess, grid[best])
+    return np.where(best == 0, 0.0, np.exp(logs))
+
+
+def _sure_on_grid(smoother: Smoother, coefficients: Array, variances: Array, grid: Array) -> Array:
+    """Give each row's SURE at these logs of the penalty, up to a constant."""
+    coarse, pooled = smoother.coarsen(coefficients)
+    pieces = min(grid.size, 1 + grid.size * pooled.shape[1] // _MOST_WEIGHTS)
+    curves = []
+    for piece in np.array_split(grid, pieces):
+        curve, traces = coarse.residuals(pooled, np.exp(piece)[:, None], _crossed)
+        curve += 2 * variances[:, None] * traces
+        curves.append(curve)
+    return curves[0] if pieces == 1 else np.concatenate(curves, axis=-1)
+
+
+def _lowest_of_cubic(curves: Array, places: Array) -> Array:
+    """Give the steps from each curve's place to the lowest point of a cubic through it and its four neighbours."""
+    rows = np.arange(len(curves))
+    far_left, left, middle, right, far_right = (curves[rows, places + k] for k in range(-2, 3))
     first = _vertex(left, middle, right)
     lean = (far_right - far_left) / 2 - (right - left)
     shift = lean * (first * first / 2 - 1 / 6)  # in the slope there, from the third difference
-    guess = grid[inner] + STEP * _vertex(left - shift, middle, right + shift).clip(-1, 1)
-    around = [smoother.residuals(coefficients, np.exp(guess + k * STEP / 30)[:, None], _paired) for k in (-1, 0, 1)]
-    guess += STEP / 30 * _vertex(*(squares + 2 * variances * trace for squares, trace in around))
-    return np.where(best == 0, 0.0, np.exp(np.where(best == inner, guess, grid[best])))
+    return _vertex(left - shift, middle, right + shift).clip(-1, 1)
 
 
 def _vertex(left: Array, middle: Array, right: Array) -> Array:
+    """Give the steps from the middle of three points to the lowest point of their parabola, or 0 if it has none."""
     bend = left - 2 * middle + right
     return np.asarray(np.clip((left - right) / (2 * np.where(bend > 0, bend, np.inf)), -4, 4))
 
@@ -131,6 +152,16 @@ class Diagonal:
         return np.subtract(x, shares * coefficients, out=x), trace
 
 
+class _Half(NamedTuple):
+    """The terms of a spline's odd frequencies, or of its even ones."""
+
+    b: Array
+    w: Array
+    pull: Array  # penalty t / D
+    kappa: Array
+    trace: Array  # their part of it
+
+
 class Spline:
     """The cubic smoothing spline on the points 1 to n, in O(n log n).
 
@@ -155,38 +186,36 @@ class Spline:
     def coarsen(self, coefficients: Array) -> tuple[Smoother, Array]:
         return self, coefficients
 
-    def _halves(self, coefficients: Array, penalties: Array, product: Product) -> list[Any]:
-        """For the odd and the even frequencies: b, w, penalty t / D, kappa, and their part of the trace."""
-        halves = []
-        for half in (slice(0, None, 2), slice(1, None, 2)):
-            b = np.ascontiguousarray(coefficients[:, half])
-            t = self._t[half]
-            r = self._r[half]
-            w = self._w[half]
-            inverse = 1 / (r + penalties * (t * t))
-            spread = w * inverse
-            gain = penalties[:, 0] / (1 + penalties[:, 0] * (spread @ w))
-            trace = inverse @ r - gain * ((spread * spread) @ r)
-            halves.append((b, w, penalties * t * inverse, gain * product(b, spread), trace))
-        return halves
+    def _half(self, parity: int, coefficients: Array, penalties: Array, product: Product) -> _Half:
+        b = np.ascontiguousarray(coefficients[:, parity::2])
+        t = self._t[parity::2]
+        r = self._r[parity::2]
+        w = self._w[parity::2]
+        inverse = 1 / (r + penalties * (t * t))
+        spread = w * inverse
+        gain = penalties[:, 0] / (1 + penalties[:, 0] * (spread @ w))
+        trace = inverse @ r - gain * ((spread * spread) @ r)
+        return _Half(b, w, pull=penalties * t * inverse, kappa=gain * product(b, spread), trace=trace)
 
     def residuals(self, coefficients: Array, penalties: Array, product: Product) -> tuple[Array, Array]:
         squares = np.zeros(1)
         trace = np.full(1, 2.0)
-        for b, w, pull, kappa, part in self._halves(coefficients, penalties, product):
-            pull *= pull
-            squares = (
-                squares + product(b * b, pull) - 2 * kappa * product(b * w, pull) + kappa**2 * (pull @ (w * w) + 1)
-            )
-            trace = trace + part
+        for parity in (0, 1):
+            half = self._half(parity, coefficients, penalties, product)
+            weights = np.square(half.pull, out=half.pull)
+            squares = squares + product(half.b * half.b, weights)
+            squares = squares - 2 * half.kappa * product(half.b * half.w, weights)
+            squares = squares + half.kappa**2 * (weights @ (half.w * half.w) + 1)
+            trace = trace + half.trace
         return squares, trace
 
     def smooth(self, x: Array, coefficients: Array, penalties: Array) -> tuple[Array, Array]:
         trace = np.full(1, 2.0)
-        for parity, (b, w, pull, kappa, part) in enumerate(self._halves(coefficients, penalties, _paired)):
-            coefficients[:, parity::2] = pull * (b - kappa[:, None] * w)
-            x[:, 0] -= kappa / math.sqrt(2)
-            x[:, -1] -= kappa / math.sqrt(2) * (-1) ** parity
-            trace = trace + part
+        for parity in (0, 1):
+            half = self._half(parity, coefficients, penalties, _paired)
+            coefficients[:, parity::2] = half.pull * (half.b - half.kappa[:, None] * half.w)
+            x[:, 0] -= half.kappa / math.sqrt(2)
+            x[:, -1] -= half.kappa / math.sqrt(2) * (-1) ** parity
+            trace = trace + half.trace
         x[:, 1:-1] += scipy.fft.dst(coefficients, type=1, norm="ortho", overwrite_x=True)
         return x, trace

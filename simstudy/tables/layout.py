@@ -102,21 +102,37 @@ class Top:
         """Say whether a first row of numbers is a header of years, or pandas' 0, 1, 2. Refuse one that may be."""
         own = self._under_numbers(row)
         below = [cell for other in self.body[1:] for cell in self._under_numbers(other)[:1] if is_number(cell)]
-        is_asked = any(name in row.cells and not (name.isdecimal() and int(name) <= self.width) for name in asked)
-        if is_asked or not below:
-            return bool(below)
+        if not below:
+            return False
+        if any(name in row.cells and not self._is_position(name) for name in asked):
+            return True
         if all(map(_is_year, own)) and not any(map(_is_year, below)):
-            is_header = {int(b) - int(a) for a, b in pairwise(own)} == {1}
-        elif [cell for cell in own if cell] == [str(k) for k in range(len(own) - own.count(""))]:
-            are_fractions = (all if self.separator else any)(re.search("[.,e]", cell) for cell in below)
-            if row.cells[0] and not (are_fractions or len(own) > 2):
-                return False
+            is_header = _are_consecutive(own)
+        elif self._may_be_from_pandas(row, own, below):
             is_header = not row.cells[0] or (bool(self.separator) and _are_from_pandas(below))
         else:
             return False
         if not is_header:
             raise InputError(f"{own[0]} could be a heading or a value. Give the table a header of words", (row.line,))
         return True
+
+    def _is_position(self, name: str) -> bool:
+        """Say whether what a user asked for may be a column's number."""
+        return name.isdecimal() and int(name) <= self.width
+
+    def _may_be_from_pandas(self, row: Row, own: list[str], below: list[str]) -> bool:
+        """Say whether a row counts 0, 1, 2, and stands out: by an empty corner, its length, or fractions below it."""
+        filled = [cell for cell in own if cell]
+        if filled != [str(k) for k in range(len(filled))]:
+            return False
+        is_fraction = [bool(re.search("[.,e]", cell)) for cell in below]
+        has_fractions = all(is_fraction) if self.separator else any(is_fraction)  # a workbook drops a final .0
+        return not row.cells[0] or len(own) > 2 or has_fractions
+
+
+def _are_consecutive(cells: list[str]) -> bool:
+    """Say whether there are several whole numbers, each 1 more than the last."""
+    return {int(second) - int(first) for first, second in pairwise(cells)} == {1}
 
 
 def _are_from_pandas(cells: list[str]) -> bool:
