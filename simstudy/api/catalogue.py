@@ -44,6 +44,14 @@ _LEGEND = (
     "A bare parameter is required, one in square brackets is optional, and name=value gives a default. "
     "Every estimator, model, loss and measure takes label."
 )
+_TERMS = (
+    "The data are x, and their means mu. The *MLE* (maximum likelihood estimator) is x itself. A rule *dominates* "
+    "another if its risk is nowhere greater and somewhere less. It is *minimax* if its risk is nowhere above the "
+    "MLE's, and *admissible* if no rule dominates it. *SURE* is Stein's unbiased risk estimate, which is made from a "
+    "rule's *divergence*: the sum of each estimate's slope in its own x. James-Stein and its kin take the share g off "
+    "x - centre, where S is the squared length of that in sigmas. An *atom* is a value that has a chance above 0, and "
+    "a *slab* is the rest of a prior. There are [more terms](terms.md)."
+)
 
 
 def as_text() -> str:
@@ -71,6 +79,8 @@ def as_markdown() -> str:
         "# Catalogue",
         "",
         f"Everything that a [config](config.md) can name. {_LEGEND}",
+        "",
+        _TERMS,
         "",
         "`make docs` generates this page from the code.",
     ]

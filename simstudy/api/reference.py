@@ -75,7 +75,8 @@ def as_markdown() -> str:
     lines = [
         "# Python interface",
         "",
-        "Every name is imported from `simstudy`. `make docs` generates this page from the code.",
+        "Every name is imported from `simstudy`. [Terms](terms.md) defines the statistical words.",
+        "`make docs` generates this page from the code.",
     ]
     for heading, entries in SECTIONS.items():
         lines += ["", f"## {heading}"]

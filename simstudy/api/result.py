@@ -76,6 +76,7 @@ class Result(Record):
         With a name, they change the report's figure of that name. With no name, `x` or `y`, they change its main one.
         """
         from simstudy.report.figures import chart_of, figure_views, study_figures
+        from simstudy.report.rays import ray_charts
         from simstudy.report.style import draw_named
 
         source = self._shown(labels)
@@ -93,6 +94,10 @@ class Result(Record):
         )
         if not keys:
             return draw_named(study_figures(source), name)
+        if name in [chart.name for chart in ray_charts(source)]:
+            if keys.keys() != {"width"}:
+                raise InputError(f"{name} takes only `width` and `labels`. Its numbers are in the table `rays`")
+            return draw_named(ray_charts(source, FigureView(**keys).width), name)
         view = _changed(FigureView, figure_views(source), name, keys, is_new=bool(x or y))
         return chart_of(source, view.spelt_as_in(source.vocabulary)).draw()
 

@@ -24,7 +24,7 @@ from simstudy.engine.tails import LIGHT, Tail
 from simstudy.engine.unseen import SHARE, Gauge, Rarities
 from simstudy.measures.base import Units
 from simstudy.storage.record import Record
-from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS
+from simstudy.storage.verdicts import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS
 
 _KEYS = ["scenario", "estimator"]
 _EXACT = "theory"
@@ -66,8 +66,8 @@ class Comparison:
     def status(self) -> int:
         """1 if they differ, 3 if there are `obstacles`, and else 0."""
         if (self.table.verdict == FAIL).any():
-            return 1
-        return 3 if self.obstacles else 0
+            return EXIT_STATUS[FAIL]
+        return EXIT_STATUS[INCONCLUSIVE if self.obstacles else PASS]
 
     @property
     def passed(self) -> bool:

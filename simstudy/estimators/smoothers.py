@@ -87,7 +87,7 @@ def _sure_on_grid(smoother: Smoother, coefficients: Array, variances: Array, gri
     return curves[0] if pieces == 1 else np.concatenate(curves, axis=-1)
 
 
-def _lowest_of_cubic(curves: Array, places: Array) -> Array:
+def _lowest_of_cubic(curves: Array, places: Indices) -> Array:
     """Give the steps from each curve's place to the lowest point of a cubic through it and its four neighbours."""
     rows = np.arange(len(curves))
     far_left, left, middle, right, far_right = (curves[rows, places + k] for k in range(-2, 3))

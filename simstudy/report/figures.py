@@ -9,7 +9,7 @@ from simstudy.report.drawing import Drawing
 from simstudy.report.layout import Layout
 from simstudy.report.names import plain
 from simstudy.report.rays import ray_charts
-from simstudy.report.source import EXACT, SE, VALUE, Source
+from simstudy.report.source import DIVISOR, EXACT, SE, VALUE, Source
 from simstudy.report.style import Chart
 from simstudy.study.document import as_yaml
 from simstudy.study.views import AGREEMENT, ESTIMATOR, QUANTITY, FigureView, views_in
@@ -37,7 +37,7 @@ def study_figures(source: Source) -> Iterator[Chart]:
 
 def chart_of(source: Source, view: FigureView) -> Chart:
     drawing = Drawing(Layout(source, view))
-    return Chart(view.name or "", " ".join(_caption(drawing)), drawing.figure, as_yaml(_as_item(view)))
+    return Chart(view.name or "", " ".join(filter(None, _caption(drawing))), drawing.figure, as_yaml(_as_item(view)))
 
 
 def _as_item(view: FigureView) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def _fixed(layout: Layout) -> str:
 def _of_marks(drawing: Drawing) -> Iterator[str]:
     layout = drawing.layout
     rows = layout.rows
-    if layout.quantities == ["theory"]:
+    if layout.quantities == ["theory"] or rows.empty:
         return
     yield "Points are simulated, with 95% intervals that are often smaller than the marker."
     if rows[SE].isna().any():
@@ -112,12 +112,7 @@ def _of_marks(drawing: Drawing) -> Iterator[str]:
     if layout.by == ESTIMATOR and (rows[ESTIMATOR] == "james_stein").any() and drawing.formula_of("james_stein"):
         yield "S is the squared length of x, in units of sigma."
     if reference := layout.view.relative_to:
-        yield _of_reference(layout, reference)
-
-
-def _of_reference(layout: Layout, reference: str) -> str:
-    source = layout.source
-    if all(source.divides_exactly(reference, quantity, layout.rows) for quantity in layout.quantities):
-        return source.ratio_words(layout.rows, reference)
-    name = plain(source.names.estimator(reference))
-    return f"Each value is divided by that of {name} on the same draws. {source.ratio_words(layout.rows, reference)}"
+        if DIVISOR in rows:
+            name = plain(layout.source.names.estimator(reference))
+            yield f"Each value is divided by that of {name} on the same draws."
+        yield layout.source.ratio_words(rows, reference)

@@ -85,18 +85,22 @@ def draw_figures(charts: Iterable["Chart"], folder: Path | None) -> list[dict[st
     return found
 
 
-def _study_charts(record: Record) -> Iterator["Chart"]:
-    if not record.is_partial:  # a stopped run must end at once
+def _source_of(record: Record) -> Source | None:
+    """Give what figures and tables are made from. A stopped run has none, since it must end at once."""
+    return None if record.is_partial else Source(record)
+
+
+def _study_charts(source: Source | None) -> Iterator["Chart"]:
+    if source:
         from simstudy.report.figures import study_figures
 
-        yield from study_figures(Source(record))
+        yield from study_figures(source)
 
 
-def _write_tables(record: Record, folder: Path) -> dict[str, Any]:
+def _write_tables(source: Source | None, folder: Path) -> dict[str, Any]:
     """Write the tables that the config asks for, and that of any printed values. Gives them for the page."""
-    if record.is_partial or not (record.manifest["config"].get("tables") or (record.checks.printed_se > 0).any()):
+    if source is None:
         return {"tables": {}, "printed": None}
-    source = Source(record)
     tables = {name: table_of(source, view) for name, view in table_views(source).items()}
     for name, table in tables.items():
         (folder / "tables").mkdir(exist_ok=True)
@@ -121,7 +125,8 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
     if "basis" in checks and checks.check.isin(terminal.OF_EVERY_MEAN).any():
         columns.insert(1, "basis")
     write_means(record, folder)
-    figures = draw_figures(_study_charts(record), folder)
+    source = _source_of(record)
+    figures = draw_figures(_study_charts(source), folder)
     rays = {figure["name"]: figure for figure in figures if re.fullmatch(r"counterexample_\d+", figure["name"])}
     notable = pd.concat(
         [record.problems, checks[checks.requested & (checks.verdict == PASS) & ~(checks.printed_se > 0)]]
@@ -141,7 +146,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
         notable=listing_of(notable[columns], 60),
         undecided=listing_of(checks.loc[(checks.verdict == INCONCLUSIVE) & ~checks.requested, columns], 100),
         withheld=listing_of(pd.DataFrame() if record.withheld is None else record.withheld[_OF_WITHHELD], 100),
-        **_write_tables(record, folder),
+        **_write_tables(source, folder),
         overview=listing_of(terminal.overview(record)),
         summary=listing_of(
             summary.drop(columns=[*record.manifest["design_columns"], "risk_skew"]).dropna(axis=1, how="all")
@@ -162,7 +167,7 @@ def _banner(record: Record) -> str:
 def study_fragment(record: Record) -> str:
     """For a notebook."""
     lines = [*terminal.verdict_lines(record), *terminal.notes(record), terminal.verdict(record)]
-    figures = draw_figures(islice(_study_charts(record), 1), None)
+    figures = draw_figures(islice(_study_charts(_source_of(record)), 1), None)
     return render_page(
         "fragment.html",
         title=record.manifest["title"],

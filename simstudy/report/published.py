@@ -19,9 +19,10 @@ _WHOSE = " whose"  # simulated or printed
 
 def printed_table(source: Source) -> Table | None:
     """Give two rows for each method: the simulated values, with a star where the check failed, and the printed ones."""
-    cells = _checked_cells(source)
-    if not 0 < cells["scenario"].nunique() <= MOST_COLUMNS:
+    checks = source.record.checks[source.record.checks["printed_se"] > 0]
+    if not 0 < checks["scenario"].nunique() <= MOST_COLUMNS:
         return None
+    cells = _checked_cells(source, checks)
     simulated = _entries(cells, "simulated", cells["observed"])
     for _, alike in cells.groupby(["scenario", QUANTITY]):
         decimals = max(decimals_for(alike["observed"], alike["printed_se"]), 0)
@@ -34,9 +35,8 @@ def printed_table(source: Source) -> Table | None:
     return pivoted(both, [*rows, _WHOSE], columns, source.names, f"{what}. A star marks a failed check.")
 
 
-def _checked_cells(source: Source) -> pd.DataFrame:
+def _checked_cells(source: Source, checks: pd.DataFrame) -> pd.DataFrame:
     """Give the checks of printed numbers, beside their scenarios' designs."""
-    checks = source.record.checks[source.record.checks["printed_se"] > 0]
     cells = checks[["scenario", ESTIMATOR, "observed", "expected", "printed_se", "verdict"]].copy()
     cells[QUANTITY] = checks["measure"].replace("", "risk") if "measure" in checks else "risk"
     cells = cells.drop_duplicates(["scenario", ESTIMATOR, QUANTITY])

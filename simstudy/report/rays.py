@@ -16,9 +16,10 @@ from simstudy.report.text import wrapped
 from simstudy.report.ticks import set_ticks
 
 _HEIGHT = 2.3  # inches
+_LEAST_WIDTH = 2.4  # of a panel that stands beside another
 
 
-def ray_charts(source: Source) -> Iterator[Chart]:
+def ray_charts(source: Source, width: float | None = None) -> Iterator[Chart]:
     record = source.record
     rays = {} if record.rays is None else dict(list(record.rays.groupby("counterexample")))
     for each in counterexamples_of(record):
@@ -26,15 +27,20 @@ def ray_charts(source: Source) -> Iterator[Chart]:
             how = "simulated, with 95% bands" if ray.risk_se.any() else "exact"
             along = "the ray through it" if each.mean.norm else "the diagonal"
             caption = f"{each.heading}. The risks along {along} are {how}."
-            yield Chart(f"counterexample_{each.number}", caption, partial(_draw, each, ray, source.names))
+            yield Chart(
+                f"counterexample_{each.number}", caption, partial(_draw, each, ray, source.names, width or PAGE)
+            )
 
 
-def _draw(each: Counterexample, ray: pd.DataFrame, names: Names) -> Figure:
+def _draw(each: Counterexample, ray: pd.DataFrame, names: Names, width: float) -> Figure:
     """Draw the risks and, for two rules, their difference, which may be too small to see otherwise."""
     about = each.about
-    with grid(PAGE, [_HEIGHT], 2 if about["over"] else 1) as (figure, axes):
+    panels = 2 if about["over"] else 1
+    columns = panels if width >= panels * _LEAST_WIDTH else 1
+    height = min(_HEIGHT, 0.55 * width)
+    with grid(width, [height] * (panels // columns), columns) as (figure, axes):
         _curve(axes[0], ray, "risk", 0, names.estimator(about["estimator"]))
-        axes[0].set_ylabel(wrapped(names.column("risk"), _HEIGHT - 0.3))
+        axes[0].set_ylabel(wrapped(names.column("risk"), height - 0.3))
         if about["over"]:
             _curve(axes[0], ray, "other", 1, names.estimator(about["over"]))
             _curve(axes[1], ray, "excess", 2, "the first less the second")
@@ -46,8 +52,8 @@ def _draw(each: Counterexample, ray: pd.DataFrame, names: Names) -> Figure:
         for axis in axes:
             label(axis, "the counterexample", axis.axvline(each.mean.norm, color=GREY, linestyle=":"))
             axis.set_xlabel(names.column("norm"))
-            set_ticks(axis.xaxis, PAGE / len(axes) - 1)
-            set_ticks(axis.yaxis, _HEIGHT - 0.4)
+            set_ticks(axis.xaxis, width / columns - 1)
+            set_ticks(axis.yaxis, height - 0.4)
     return figure
 
 

@@ -74,12 +74,9 @@ class Source:
             parts.append(part.assign(**{QUANTITY: quantity}))
         return pd.concat(parts, ignore_index=True)
 
-    def divides_exactly(self, reference: str | None, quantity: str, rows: pd.DataFrame) -> bool:
-        """Say whether values are relative to the MLE's exact risk, and not to a simulated one."""
-        return reference == "mle" and quantity in self.vocabulary.losses and bool(rows[MLE_RISK].notna().all())
-
     def _relative(self, rows: pd.DataFrame, everything: pd.DataFrame, quantity: str, reference: str) -> pd.DataFrame:
-        if self.divides_exactly(reference, quantity, rows):
+        """Divide by the MLE's exact risk if that will do. Otherwise the rows gain a simulated DIVISOR."""
+        if reference == "mle" and quantity in self.vocabulary.losses and rows[MLE_RISK].notna().all():
             return rows.assign(**{name: rows[name] / rows[MLE_RISK] for name in (VALUE, SE, EXACT)})
         theirs = _with_values(everything[everything[ESTIMATOR] == reference], quantity)
         other = beside(rows, theirs)
@@ -102,14 +99,17 @@ class Source:
 
     def covariances(self, rows: pd.DataFrame, others: Any, quantity: str) -> "pd.Series[float]":
         """Give the covariance of each row's value with that of another estimator, or NaN if it was not kept."""
-        pairs = self.record.pairs
-        if pairs is None or COORDINATE in rows.columns.difference(self.frame.columns):
+        if self.record.pairs is None or COORDINATE in rows.columns.difference(self.frame.columns):
             return pd.Series(np.nan, rows.index)
-        pairs = pairs[pairs["figure"] == quantity]
-        both = pd.concat([pairs, pairs.rename(columns={ESTIMATOR: "other", "other": ESTIMATOR})])
-        asked = rows[["scenario", ESTIMATOR]].assign(other=others).astype(object)
-        found = asked.merge(both.astype(dict.fromkeys(asked, object)), how="left")
+        asked = rows[["scenario", ESTIMATOR]].assign(other=others, figure=quantity).astype(object)
+        found = asked.merge(self._pairs_both_ways, how="left")
         return found["covariance"].set_axis(rows.index)
+
+    @cached_property
+    def _pairs_both_ways(self) -> pd.DataFrame:
+        assert self.record.pairs is not None
+        pairs = self.record.pairs.astype(dict.fromkeys(["scenario", "figure", ESTIMATOR, "other"], object))
+        return pd.concat([pairs, pairs.rename(columns={ESTIMATOR: "other", "other": ESTIMATOR})])
 
     def _pairing_words(self, rows: pd.DataFrame, reference: str) -> str:
         """Say whether the standard errors of these relative values allow for the pairing."""
@@ -123,10 +123,10 @@ class Source:
 
     def ratio_words(self, rows: pd.DataFrame, reference: str) -> str:
         """Say how far these relative values and their standard errors go."""
-        if all(self.divides_exactly(reference, str(quantity), rows) for quantity in rows[QUANTITY].unique()):
+        if DIVISOR not in rows:
             return "Each value is divided by the MLE's exact risk."
         words = self._pairing_words(rows, reference)
-        if DIVISOR in rows and (rows[DIVISOR].isna() & rows[VALUE].isna()).any():
+        if (rows[DIVISOR].isna() & rows[VALUE].isna()).any():
             words += " There is no ratio where the reference is 0, infinite or empty."
         return words.strip()
 

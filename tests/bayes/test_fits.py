@@ -39,7 +39,9 @@ def test_the_npmle_is_optimal_on_the_data_themselves(problem):
     fit = fit_prior("npmle", x, se)
     density = stats.norm.pdf(x[:, None], fit.prior.means, se[:, None]) @ fit.prior.weights
     grid = np.unique(np.round(np.add.outer(x, np.linspace(-1, 1, 101)) * 50)) / 50
-    assert np.max((1 / density) @ stats.norm.pdf(x[:, None], grid, se[:, None])) / x.size - 1 < 1e-6
+    gap = np.max((1 / density) @ stats.norm.pdf(x[:, None], grid, se[:, None])) / x.size - 1
+    assert gap - 1e-7 <= fit.gap < 1e-6
+    assert gap < 1e-6
     assert fit.log_likelihood == pytest.approx(np.log(density).sum())
     assert all(
         fit_prior(name, x, se).log_likelihood < fit.log_likelihood + 1e-6 * x.size

@@ -308,6 +308,32 @@ def test_a_mistake_is_a_config_error_with_its_line(write, text, message):
         read_study(write("c.yaml", start + text))
 
 
+@pytest.mark.parametrize(("width", "columns"), [(2.5, 1), (3.3, 1), (6.5, 2)])
+def test_a_counterexample_is_drawn_at_any_width(width, columns):
+    result = simstudy.load(ROOT / "results/reference/counterexample")
+    figure = result.plot("counterexample_1", width=width)
+    assert figure.get_figwidth() == width
+    assert figure.axes[0].get_gridspec().ncols == columns
+    assert not collisions(figure)
+    with pytest.raises(InputError, match="takes only `width`"):
+        result.plot("counterexample_1", x="n")
+
+
+def test_a_caption_speaks_of_the_divisor_that_was_used():
+    views = [
+        {"y": "power", "relative_to": "sure_soft"},
+        {"y": "risk", "relative_to": "sure_soft"},
+        {"relative_to": "mle"},
+    ]
+    result = run(means=["zero"], estimators=["mle", "sure_soft"], measures=["power"], figures=views, repetitions=200)
+    empty, simulated, exact = [chart.caption for chart in study_figures(Source(result))][:3]
+    assert "nothing to draw" in empty
+    assert "divided" not in empty
+    assert "on the same draws" in simulated
+    assert "exact risk" not in simulated
+    assert "divided by the MLE's exact risk" in exact
+
+
 def test_a_result_of_the_first_release_can_be_shown():
     result = simstudy.load(DATA / "format_1")
     assert not any(map(collisions, result.figures().values()))
