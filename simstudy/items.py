@@ -27,6 +27,7 @@ from simstudy.errors import InputError, at, unknown
 from simstudy.numerics.formula import Formula, read_as_number
 
 LARGEST = 1e100
+ConfigItem = str | Mapping[str, Any]  # a name, or a name with its parameters
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The estimates that follow from the fits: for the data, and for other values."""
 
 import warnings
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -58,7 +59,12 @@ class Analysis(FittedAnalysis):
         return beside(self.observations, self.own_columns)
 
     def at(
-        self, x: ArrayLike, se: ArrayLike | None = None, *, t_df: ArrayLike | None = None, covariates: Any = None
+        self,
+        x: ArrayLike,
+        se: ArrayLike | None = None,
+        *,
+        t_df: ArrayLike | None = None,
+        covariates: ArrayLike | Mapping[str, ArrayLike] | None = None,
     ) -> pd.DataFrame:
         """Give the estimates for other values, from the same fits."""
         points, rows = self._others(x, se, t_df, covariates)
@@ -80,8 +86,8 @@ class Analysis(FittedAnalysis):
         x: ArrayLike | None = None,
         se: ArrayLike | None = None,
         t_df: ArrayLike | None = None,
-        covariates: Any = None,
-    ) -> Any:
+        covariates: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    ) -> Array | float:
         """Give Pr(above < mu < below | x), for one x or several; by default, for each of the data."""
         low, high = self._bounds(above, below)
         rows = self.rows if x is None else self._others(x, se, t_df, covariates)[1]

@@ -1,4 +1,4 @@
-"""What effects are measured from: a centre, and a null. Centred are put into those terms before anything is fitted."""
+"""What effects are measured from: a centre, and a null. Rows are put into those terms before anything is fitted."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """The steps of an analysis: table, fits, estimates, report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -116,7 +116,7 @@ def analyze(
     lower_column: str | int | None = None,
     upper_column: str | int | None = None,
     t_df: ArrayLike | None = None,
-    covariates: Any = None,
+    covariates: ArrayLike | Mapping[str, ArrayLike] | None = None,
     sheet: str | int | None = None,
     example: str | None = None,
     kind: Kind | None = None,

@@ -45,7 +45,8 @@ _LEGEND = (
     "Every estimator, model, loss and measure takes label."
 )
 _TERMS = (
-    "The data are x, and their means mu. The *MLE* (maximum likelihood estimator) is x itself. A rule *dominates* "
+    "The data are x, and their means mu. A rule's *risk* is its mean loss, and its *centre* is what it shrinks "
+    "`toward`. The *MLE* (maximum likelihood estimator) is x itself. A rule *dominates* "
     "another if its risk is nowhere greater and somewhere less. It is *minimax* if its risk is nowhere above the "
     "MLE's, and *admissible* if no rule dominates it. *SURE* is Stein's unbiased risk estimate, which is made from a "
     "rule's *divergence*: the sum of each estimate's slope in its own x. James-Stein and its kin take the share g off "

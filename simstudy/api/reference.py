@@ -62,6 +62,7 @@ _ALIASES = {
     "Array": "ndarray",
     "Bold": f"Literal{list(get_args(Bold))}",
     "Columns": "str | Sequence[str]",
+    "ConfigItem": "str | Mapping",
     "Folder": "str | PathLike",
     "Function": "Callable",
     "Kind": f"Literal{list(get_args(Kind))}",

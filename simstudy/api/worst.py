@@ -1,6 +1,7 @@
 """The greatest risk of a rule over a set of means."""
 
 import math
+from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from simstudy.engine.quantities import Over, Score
 from simstudy.errors import InputError, at
 from simstudy.estimators.base import Estimator
 from simstudy.estimators.plugin import Python
+from simstudy.items import ConfigItem
 from simstudy.study.claims import NO_WORST_MEAN, OfEveryMean
 from simstudy.study.config import read_study
 from simstudy.study.regions import Region
@@ -41,17 +43,17 @@ class WorstCase:
 
 
 def worst_case(
-    rule: Any,
+    rule: Estimator | Callable[..., Any] | ConfigItem,
     n: int,
-    over: Any = None,
-    within: Any = "all",
+    over: Estimator | Callable[..., Any] | ConfigItem | None = None,
+    within: ConfigItem = "all",
     sigma: float = 1.0,
     calls: int | None = None,
     seed: int = 0,
     *,
     vectorized: bool = False,
-    loss: Any = "squared",
-    noise: Any = "normal",
+    loss: ConfigItem = "squared",
+    noise: ConfigItem = "normal",
     jobs: int | None = None,
 ) -> WorstCase:
     """Find the mean at which a rule's risk is greatest or, with `over`, at which it most exceeds that rule's.
@@ -63,7 +65,8 @@ def worst_case(
     >>> round(found.value, 4), found.basis
     (25.5192, 'exact')
     """
-    asked = OfEveryMean(estimator="rule", within=within, calls=calls)
+    keys: dict[str, Any] = {"within": within, "calls": calls}
+    asked = OfEveryMean(estimator="rule", **keys)
     if not isinstance(asked.within, Region):
         raise InputError("there are no scenarios here: give all, or a set such as {'ball': 8}", ("within",))
     named = {"rule": rule} if over is None else {"rule": rule, "over": over}

@@ -17,6 +17,7 @@ from simstudy.engine.tails import largest, watched_tail
 from simstudy.engine.unseen import unseen_chance
 from simstudy.errors import InputError
 from simstudy.estimators.base import Problem
+from simstudy.items import ConfigItem
 from simstudy.storage.verdicts import FAIL, INCONCLUSIVE, PASS, worst_of
 from simstudy.streams import Stream, key_of
 from simstudy.study.options import Options
@@ -61,7 +62,7 @@ def check_stein_identity(
     sigma: float = 1.0,
     *,
     derivative: Function | None = None,
-    noise: Any = "normal",
+    noise: ConfigItem = "normal",
     vectorized: bool = False,
     repetitions: int = 100_000,
     alpha: float = 0.001,

@@ -39,7 +39,7 @@ class Best:
         self._lacks_errors |= not is_judged.all()
         rows = rows[is_judged]
         if quantity == "risk" and is_least and "gain" in rows:
-            rows = rows[~_is_beaten_mle(rows)]
+            rows = rows[~_is_beaten_by_gain(rows)]
         leaders = rows.sort_values(VALUE, ascending=is_least, kind="stable").drop_duplicates(place)
         others = beside(rows, leaders)
         is_near = (rows[VALUE] - others[VALUE]).abs() <= REACH * self.source.se_of_difference(rows, others, quantity)
@@ -64,7 +64,10 @@ class Best:
         return " and the ".join(f"{self.view.bold_for(each)} {plain(names.column(each))}" for each in self.quantities)
 
 
-def _is_beaten_mle(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Find where another rule's gain shows the MLE to be worse. That is sharper than the MLE's own, plain, risk."""
-    beaten = rows["scenario"][rows["gain"] > REACH * rows["gain_se"]]
-    return (rows[ESTIMATOR] == "mle") & rows["scenario"].isin(beaten)
+def _is_beaten_by_gain(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Find which of the MLE and a rule is shown to be worse by the gain. That is sharper than the MLE's plain risk."""
+    is_mle = rows[ESTIMATOR] == "mle"
+    reach = REACH * rows["gain_se"]
+    has_mle = is_mle.groupby(rows["scenario"]).transform("any")
+    has_better_rule = (rows["gain"] > reach).groupby(rows["scenario"]).transform("any")
+    return (is_mle & has_better_rule) | (has_mle & (rows["gain"] < -reach))

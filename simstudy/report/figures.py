@@ -9,7 +9,7 @@ from simstudy.report.drawing import Drawing
 from simstudy.report.layout import Layout
 from simstudy.report.names import plain
 from simstudy.report.rays import ray_charts
-from simstudy.report.source import DIVISOR, EXACT, SE, VALUE, Source
+from simstudy.report.source import EXACT, SE, VALUE, Source
 from simstudy.report.style import Chart
 from simstudy.study.document import as_yaml
 from simstudy.study.views import AGREEMENT, ESTIMATOR, QUANTITY, FigureView, views_in
@@ -66,6 +66,8 @@ def _caption(drawing: Drawing) -> Iterator[str]:
     else:
         yield f"{'; '.join(plain(names.axis(quantity, rows)) for quantity in layout.quantities)}{_fixed(layout)}."
         yield from _of_marks(drawing)
+    if reference := layout.view.relative_to:
+        yield layout.source.ratio_words(rows, reference)
     if rows.empty:
         yield "There is nothing to draw."
     if any(
@@ -104,15 +106,10 @@ def _of_marks(drawing: Drawing) -> Iterator[str]:
         yield "Some have no standard error, and so no interval."
     if not (layout.is_categorical or layout.is_scatter):
         if rows[EXACT].notna().any():
-            yield "Solid lines are exact."
+            yield "Solid lines join exact values."
         if rows[EXACT].isna().any():
             yield "Dashes join simulated values."
         if any(panel.rows[layout.along].nunique() > drawing.most_markers for panel in layout.panels):
             yield f"At most {drawing.most_markers} points of a series are marked."
     if layout.by == ESTIMATOR and (rows[ESTIMATOR] == "james_stein").any() and drawing.formula_of("james_stein"):
         yield "S is the squared length of x, in units of sigma."
-    if reference := layout.view.relative_to:
-        if DIVISOR in rows:
-            name = plain(layout.source.names.estimator(reference))
-            yield f"Each value is divided by that of {name} on the same draws."
-        yield layout.source.ratio_words(rows, reference)

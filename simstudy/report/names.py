@@ -30,10 +30,16 @@ SIGNS = GREEK | {
     "leq": "\N{LESS-THAN OR EQUAL TO}",
     "geq": "\N{GREATER-THAN OR EQUAL TO}",
     "approx": "\N{ALMOST EQUAL TO}",
+    "neq": "\N{NOT EQUAL TO}",
+    "surd": "\N{SQUARE ROOT}",
+    "in": "\N{ELEMENT OF}",
+    "sim": "\N{TILDE OPERATOR}",
+    "partial": "\N{PARTIAL DIFFERENTIAL}",
+    "ell": "\N{SCRIPT SMALL L}",
     "infty": "\N{INFINITY}",
 }
 _SIGNS = SIGNS | {"|": SIGNS["Vert"]} | dict.fromkeys([",", "mathrm", "mathbf", "boldsymbol", "text"], "")
-_ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
+ACCENTS = {"hat": "\N{COMBINING CIRCUMFLEX ACCENT}", "bar": "\N{COMBINING MACRON}", "tilde": "\N{COMBINING TILDE}"}
 _SYMBOLS = {"n": "$n$", "sigma": r"$\sigma$", "norm": r"$\Vert\mu\Vert$", "noise_rho": r"$\rho$", "mu": r"$\mu_i$"}
 _WORDS = {
     "theory": "Exact risk",
@@ -64,7 +70,7 @@ def plain(text: str) -> str:
 def _in_letters(mathematics: str) -> str:
     """Put a sign in place of each command that has one. Any other command stays, so that nothing is lost."""
     text = re.sub(r"\\([a-zA-Z]+ ?|[|,])", lambda command: _SIGNS.get(command[1].strip(), command[0]), mathematics)
-    text = re.sub(r"\\(hat|bar|tilde) ?\{?(\w)\}?", lambda accent: accent[2] + _ACCENTS[accent[1]], text)
+    text = re.sub(r"\\(hat|bar|tilde) ?\{?(\w)\}?", lambda accent: accent[2] + ACCENTS[accent[1]], text)
     return text if "\\" in text else re.sub("[{}]", "", text)
 
 

@@ -9,13 +9,15 @@ from matplotlib.figure import Figure
 
 from simstudy.report.counterexamples import Counterexample, counterexamples_of
 from simstudy.report.drawing import PAGE
+from simstudy.report.marks import JOINED
 from simstudy.report.names import Names
 from simstudy.report.source import REACH, Source
-from simstudy.report.style import COLOURS, DASHES, GREY, Chart, grid, label
+from simstudy.report.style import COLOURS, GREY, Chart, grid, label
 from simstudy.report.text import wrapped
 from simstudy.report.ticks import set_ticks
 
 _HEIGHT = 2.3  # inches
+_WIDTHS = (1.8, 0.8, 1.2)  # of the lines, which tell them apart in grey
 _LEAST_WIDTH = 2.4  # of a panel that stands beside another
 
 
@@ -48,7 +50,7 @@ def _draw(each: Counterexample, ray: pd.DataFrame, names: Names, width: float) -
             axes[1].set_ylabel("Excess risk")
             _show_positive_part(axes[1], ray)
         else:
-            label(axes[0], "the claimed bound", axes[0].axhline(about["bound"], color=GREY, linestyle="--"))
+            label(axes[0], "the claimed bound", axes[0].axhline(about["bound"], color=GREY, linestyle="-."))
         for axis in axes:
             label(axis, "the counterexample", axis.axvline(each.mean.norm, color=GREY, linestyle=":"))
             axis.set_xlabel(names.column("norm"))
@@ -61,8 +63,10 @@ def _curve(axis: Axes, ray: pd.DataFrame, column: str, index: int, name: str) ->
     margin = REACH * ray[f"{column}_se"]
     values = ray[column].where(ray[column].abs() < float("inf"))
     axis.fill_between(ray.norm, values - margin, values + margin, color=COLOURS[index], alpha=0.2, linewidth=0)
-    (line,) = axis.plot(ray.norm, values, color=COLOURS[index], linestyle=DASHES[index])
-    label(axis, name, line, index)
+    is_simulated = bool(margin.any())
+    style = JOINED if is_simulated else "-"
+    (line,) = axis.plot(ray.norm, values, color=COLOURS[index], linestyle=style, linewidth=_WIDTHS[index])
+    label(axis, f"{name}, {'simulated' if is_simulated else 'exact'}", line, index)
 
 
 def _show_positive_part(axis: Axes, ray: pd.DataFrame) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from simstudy.engine.moments import MOST_SKEW, WITHIN
 from simstudy.measures.optimism import BEST_FIXED_RISK
-from simstudy.report.names import Names
+from simstudy.report.names import Names, plain
 from simstudy.report.terminal import errors_in_se
 from simstudy.storage.record import Record
 from simstudy.study import views
@@ -18,6 +18,7 @@ from simstudy.study.views import AGREEMENT, COORDINATE, ESTIMATOR, POSITION, QUA
 
 VALUE, SE, EXACT = " value", " se", " exact"  # with spaces, so that no user's column has these names
 MLE_RISK = " MLE's risk"
+IS_PAIRED = " is paired"  # of a relative value: its divisor is simulated, and not the MLE's exact risk
 DIVISOR = " divisor"  # of a value that is relative to a simulated one. It is NaN where that is 0, infinite or empty
 REACH = 1.96  # standard errors, of a 95% interval
 
@@ -77,7 +78,8 @@ class Source:
     def _relative(self, rows: pd.DataFrame, everything: pd.DataFrame, quantity: str, reference: str) -> pd.DataFrame:
         """Divide by the MLE's exact risk if that will do. Otherwise the rows gain a simulated DIVISOR."""
         if reference == "mle" and quantity in self.vocabulary.losses and rows[MLE_RISK].notna().all():
-            return rows.assign(**{name: rows[name] / rows[MLE_RISK] for name in (VALUE, SE, EXACT)})
+            divided = {name: rows[name] / rows[MLE_RISK] for name in (VALUE, SE, EXACT)}
+            return rows.assign(**divided, **{IS_PAIRED: False})
         theirs = _with_values(everything[everything[ESTIMATOR] == reference], quantity)
         other = beside(rows, theirs)
         divisor = other[VALUE].where(np.isfinite(other[VALUE]) & (other[VALUE] != 0))
@@ -85,7 +87,7 @@ class Source:
         se = self.se_of_difference(rows, other, quantity, ratio) / divisor.abs()
         exact = rows[EXACT] / other[EXACT].where(other[EXACT] != 0)
         se = se.mask(_is_too_sure(rows, ratio, se * divisor.abs(), (ratio - exact) * divisor, reference))
-        return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact, DIVISOR: divisor})
+        return rows.assign(**{VALUE: ratio, SE: se, EXACT: exact, DIVISOR: divisor, IS_PAIRED: True})
 
     def se_of_difference(self, rows: pd.DataFrame, others: pd.DataFrame, quantity: str, factor: Any = 1.0) -> Any:
         """Give the standard error of each value less `factor` times another estimator's, in the same scenario.
@@ -122,13 +124,21 @@ class Source:
         return "The standard errors allow for the pairing where its covariance was kept, and are bounds elsewhere."
 
     def ratio_words(self, rows: pd.DataFrame, reference: str) -> str:
-        """Say how far these relative values and their standard errors go."""
-        if DIVISOR not in rows:
-            return "Each value is divided by the MLE's exact risk."
-        words = self._pairing_words(rows, reference)
-        if (rows[DIVISOR].isna() & rows[VALUE].isna()).any():
-            words += " There is no ratio where the reference is 0, infinite or empty."
-        return words.strip()
+        """Say what these relative values are divided by, and how far they and their standard errors go."""
+        paired = rows[rows[IS_PAIRED]]
+        sentences = []
+        if words := self._quantities_in(rows[~rows[IS_PAIRED]]):
+            sentences.append(f"{words}: divided by the MLE's exact risk.")
+        if words := self._quantities_in(paired):
+            name = plain(self.names.estimator(reference))
+            sentences.append(f"{words}: divided by that of {name}, on the same draws.")
+            sentences.append(self._pairing_words(paired, reference))
+            if paired[DIVISOR].isna().any():
+                sentences.append("There is no ratio where the reference is 0, infinite or empty.")
+        return " ".join(filter(None, sentences))
+
+    def _quantities_in(self, rows: pd.DataFrame) -> str:
+        return "; ".join(plain(self.names.column(quantity)) for quantity in rows[QUANTITY].unique())
 
     def free(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give the rows' design without what only follows from the rest: formulas, and a norm that is no parameter."""

@@ -34,10 +34,11 @@ def table_of(source: Source, view: TableView) -> Table:
     cells[NUMBER] = cells[ERROR] = ""
     for _, alike in cells.groupby(_sharing_decimals(cells, rows, columns), sort=False, dropna=False):
         decimals = decimals_for(alike[VALUE], alike[SE]) if view.decimals is None else view.decimals
-        cells.loc[alike.index, NUMBER] = [written(value, decimals) for value in alike[VALUE]]
+        errors = alike[SE].where(np.isfinite(alike[VALUE]), 0.0)
+        own = [_own_decimals(decimals, se) for se in errors]
+        cells.loc[alike.index, NUMBER] = list(map(written, alike[VALUE], own))
         if view.se:
-            errors = [_written_se(se, decimals) for se in alike[SE].where(np.isfinite(alike[VALUE]), 0.0)]
-            cells.loc[alike.index, ERROR] = errors
+            cells.loc[alike.index, ERROR] = list(map(_written_se, errors, own))
     caption = " ".join(filter(None, _caption(source, view, cells, best)))
     return pivoted(cells, rows, columns, source.names, caption)
 
@@ -76,7 +77,19 @@ def decimals_for(values: "pd.Series[float]", errors: "pd.Series[float]") -> int:
     known = errors[errors > 0]
     if known.empty:
         return 0 if (sizes == sizes.round()).all() else most - 1
-    return min(-math.floor(math.log10(known.median() / 3)), most)
+    return min(_decimals_to_show(known.median()), most)
+
+
+def _decimals_to_show(se: float) -> int:
+    return -math.floor(math.log10(se / 3))
+
+
+def _own_decimals(shared: int, se: float) -> int:
+    """Give an entry's decimals. Beside others that are rounded to tens, a more precise one keeps its units."""
+    if shared >= 0:
+        return shared
+    wanted = _decimals_to_show(se) if se > 0 else 0
+    return min(max(wanted, shared), 0)
 
 
 def _written_se(se: float, decimals: int) -> str:

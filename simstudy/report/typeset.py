@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.errors import InputError
-from simstudy.report.names import SIGNS, plain
+from simstudy.report.names import ACCENTS, SIGNS, plain
 from simstudy.storage.folders import disk_errors
 from simstudy.study.labels import DOLLAR
 from simstudy.tables.cells import as_text
@@ -32,6 +33,9 @@ _LATEX = {
 }
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 _LATEX |= {letter: f"$\\{name}$" for name, letter in SIGNS.items()}
+_SCRIPTS = {"<super>": "^", "<sub>": "_"}  # by Unicode's name for the form
+_ACCENT_NAMES = {mark: name for name, mark in ACCENTS.items()}
+_LETTER = re.compile(f"(.)([{''.join(ACCENTS.values())}]?)")  # with any accent after it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -185,7 +189,18 @@ def _escaped(text: str, escape: Callable[[str], str]) -> str:
 
 
 def _latex(text: str) -> str:
-    return _escaped(text, lambda part: part.translate(str.maketrans(_LATEX)))
+    return _escaped(text, lambda part: _LETTER.sub(lambda found: _latex_letter(*found.groups()), part))
+
+
+def _latex_letter(letter: str, accent: str = "") -> str:
+    """Spell a character for pdflatex, which knows few beyond those of European languages."""
+    if accent:
+        return f"$\\{_ACCENT_NAMES[accent]}{{{_latex_letter(letter).strip('$')}}}$"
+    form = unicodedata.decomposition(letter).partition(" ")[0]
+    if form in _SCRIPTS:
+        level = "".join(map(_latex_letter, unicodedata.normalize("NFKD", letter)))
+        return f"${_SCRIPTS[form]}{{{level.replace('$', '')}}}$"
+    return _LATEX.get(letter, letter)
 
 
 def _latex_number(number: str) -> str:

@@ -315,8 +315,16 @@ def test_a_counterexample_is_drawn_at_any_width(width, columns):
     assert figure.get_figwidth() == width
     assert figure.axes[0].get_gridspec().ncols == columns
     assert not collisions(figure)
+    assert not figure.axes[0].lines[1].is_dashed()
     with pytest.raises(InputError, match="takes only `width`"):
         result.plot("counterexample_1", x="n")
+
+
+def test_a_simulated_ray_is_dashed():
+    checks = [{"dominates": {"estimator": "sure_soft", "calls": 10**5}}]
+    figure = run(n=10, means=["zero"], estimators=["sure_soft"], checks=checks).plot("counterexample_1")
+    assert figure.axes[0].lines[0].is_dashed()
+    assert legend(figure)[0].endswith("simulated")
 
 
 def test_a_caption_speaks_of_the_divisor_that_was_used():

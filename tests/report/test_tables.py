@@ -193,11 +193,34 @@ def test_the_formats(result):
     assert "\n'=x," in result.table(labels={"mle": "=x"}).to_csv()
 
 
+def test_a_precise_entry_is_not_rounded_to_tens_with_its_neighbours():
+    means = [{"sparse": {"count": 5, "value": 7}}]
+    result = run(n=1000, repetitions=1000, means=means, estimators=["mle", "james_stein_plus", "oracle"])
+    *others, oracle = result.table(relative_to="oracle").to_csv().splitlines()
+    assert oracle.startswith("Oracle,1,")
+    assert others[1].split(",")[1].endswith("0")
+
+
+def test_each_value_is_said_to_be_divided_by_what_it_was():
+    result = run(estimators=["mle", "sure_soft"], measures=["rmse"], repetitions=2000)
+    caption = result.table(value=["sure", "rmse"], relative_to="mle").caption
+    assert "SURE: divided by the MLE's exact risk." in caption
+    assert "divided by that of MLE, on the same draws. The standard errors allow for the pairing." in caption
+    assert "no ratio" not in caption
+
+
+def test_a_rule_whose_gain_is_plainly_negative_is_not_in_bold_beside_the_mle():
+    rules = ["mle", {"james_stein": {"constant": 20}}]
+    result = run(seed=0, n=10, repetitions=10_000, means=[{"constant": {"norm": 30}}], estimators=rules)
+    assert result.table().best.to_numpy().ravel().tolist() == [True, False]
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="it needs pdflatex, with booktabs")
 def test_the_latex_compiles(result, tmp_path):
     published = printed_table(Source(simstudy.load(ROOT / "results" / "reference" / "johnstone_silverman")))
     tables = [published, result.table(), result.table(rows=["n", "norm"], columns="estimator", value=["gain", "df"])]
     tables.append(result.table(rows=["n", "estimator"], relative_to="james_stein", labels={"mle": "Δ ≈ ∞ ≤"}))
+    tables.append(result.table(labels={"mle": "JS⁺⁻ μ₁ √n ≠ x̂ θ̂ ℓ₂ n² aⁿ ™ ª", "james_stein": "Šidák"}))
     body = "\n\n".join(table.to_latex() for table in tables)
     (tmp_path / "t.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
