@@ -27,7 +27,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for language, text in BLOCKS.findall(page.read_text()):
         if file := re.match(r"# (\w+\.\w+)\n", text):
             (tmp_path / file[1]).write_text(text[file.end() :])
-        if language == "yaml":
+        if language == "yaml" and not re.search(rf"^simstudy run {file[1]} *(#|$)", page.read_text(), re.M):
             simstudy.run(file[1]).assert_passed()
         elif language == "python" and not file:
             exec(compile(text, page.name, "exec"), names)
@@ -36,6 +36,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 [sys.executable, "-m", *shlex.split(line, comments=True)], capture_output=True, text=True
             )
             assert done.returncode == 0, (line, done.stdout, done.stderr)
+            assert "NOTHING FAILED" not in done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
