@@ -40,13 +40,16 @@ def pairs_of(outcome: Outcome, column: str, samples: Mapping[str, Estimate]) -> 
 
 def _terms(joint: Joint, products: Array, name: str, column: str, sample: Estimate) -> dict[int, float]:
     """Give the weights of the variables whose sum is behind a printed figure. They are empty if those were not kept."""
-    what = Column(column) if column != "risk" else Score.REDUCED if sample.is_reduced else Score.RISK
+    loss = Score.REDUCED if sample.is_reduced else Score.RISK
+    what = loss if column == "risk" else Column(column)
     place = joint.places.get((name, what))
     if place is None or (sample.controls and not joint.shared):
         return {}
     if not sample.controls:
         return {place: 1.0}
-    controls = [*range(len(joint.rows), len(products)), *(joint.own[name] if sample.controls > joint.shared else ())]
+    controls = list(range(len(joint.rows), len(products)))  # the shared ones
+    if sample.controls > joint.shared:
+        controls += joint.own[name]
     controls = [control for control in controls if 0 < products[control, control] < math.inf]
     sds = np.sqrt(np.diagonal(products)[controls])
     among = products[np.ix_(controls, controls)] / np.outer(sds, sds) + RESOLUTION * np.eye(sds.size)

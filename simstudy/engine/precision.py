@@ -27,9 +27,10 @@ def shortfall_of(evidence: Evidence, precision: Precision) -> float:
     if risk.reason or not target:
         return math.inf
     is_unmet = evidence.gauge(Score.RISK).unmet > risk.se
-    return max(
-        (risk.se / target) ** 2, (risk.sample.skew / MOST_SKEW_TO_STOP) ** 2, UNMET_SHORTFALL if is_unmet else 0.0
-    )
+    for_se = (risk.se / target) ** 2
+    for_skew = (risk.sample.skew / MOST_SKEW_TO_STOP) ** 2
+    for_prior = UNMET_SHORTFALL if is_unmet else 0.0
+    return max(for_se, for_skew, for_prior)
 
 
 def next_target(outcome: Outcome, precision: Precision) -> int:

@@ -123,7 +123,7 @@ class Scores:
     def _controls(self) -> Array:
         """Give the values of the shared controls, with room below them for any one rule's own."""
         plan = self.plan
-        if self._control_values is None:
+        if self._control_values is None:  # in Python 3.11 a cached_property would make the threads take turns
             height = len(plan.controls) + max(len(each.own) for each in plan.controlled)
             self._control_values = scratch("controls", height, self.draws.rows)
             for control, out in zip(plan.controls, self._control_values, strict=False):

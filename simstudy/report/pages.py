@@ -21,7 +21,7 @@ from simstudy.report.source import Source
 from simstudy.report.tables import table_of, table_views
 from simstudy.report.terminal import plural
 from simstudy.storage.record import Record
-from simstudy.storage.verdicts import EXIT_STATUS, FAIL, INCONCLUSIVE, PASS, VERDICTS
+from simstudy.storage.verdicts import INCONCLUSIVE, PASS, VERDICTS
 
 if TYPE_CHECKING:
     from simstudy.report.style import Chart
@@ -159,9 +159,7 @@ def write_study_report(record: Record, folder: Path, shown_as: str) -> None:
 def _banner(record: Record) -> str:
     if record.is_partial:
         return "partial"
-    if record.status == EXIT_STATUS[FAIL]:
-        return FAIL
-    return PASS if record.passed and len(record.conclusive) else INCONCLUSIVE
+    return record.worst_verdict if len(record.conclusive) else INCONCLUSIVE
 
 
 def study_fragment(record: Record) -> str:

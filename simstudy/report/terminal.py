@@ -139,8 +139,9 @@ def verdict(record: Record) -> str:
     )
     if record.is_partial:
         return f"Verdict: PARTIAL. The run was stopped early; so far {tally}"
-    words = {0: "PASS" if passed else "NOTHING FAILED, but nothing could be checked", 1: "FAIL", 3: "INCONCLUSIVE"}
-    sentences = [f"Verdict: {words[record.status]}", tally]
+    worst = record.worst_verdict
+    words = "NOTHING FAILED, but nothing could be checked" if worst == PASS and not passed else worst.upper()
+    sentences = [f"Verdict: {words}", tally]
     checked = set(record.checks.estimator.unique())
     decided = set(record.conclusive.estimator.unique())
     everyone = list(record.manifest["estimators"])

@@ -87,10 +87,15 @@ class Record:
         return pd.concat([failed, undecided])
 
     @property
+    def worst_verdict(self) -> str:
+        """The worst verdict among its problems. A stopped run is at best inconclusive."""
+        of_run = INCONCLUSIVE if self.is_partial else PASS
+        return worst_of([of_run, *self.problems.verdict.unique()])
+
+    @property
     def status(self) -> int:
         """The command's exit status: 1 if a check failed, 3 if one that was asked for is undecided, and else 0."""
-        of_run = INCONCLUSIVE if self.is_partial else PASS
-        return EXIT_STATUS[worst_of([of_run, *self.problems.verdict.unique()])]
+        return EXIT_STATUS[self.worst_verdict]
 
     @property
     def passed(self) -> bool:
